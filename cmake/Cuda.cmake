@@ -1,0 +1,33 @@
+# Finds CUDA's headers and libraries, and sets GPUPOOL_HAS_CUDA.
+#
+# FindCUDAToolkit is no use here: it wants nvcc, which gpupool does not need, and unversioned library names, which
+# NVIDIA's wheels do not have. The driver is loaded at run time.
+
+set(GPUPOOL_HAS_CUDA OFF)
+if(NOT GPUPOOL_CUDA)
+  return()
+endif()
+
+set(hints ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+find_path(GPUPOOL_CUDA_INCLUDE cufft.h HINTS ${hints} PATH_SUFFIXES include)
+find_library(GPUPOOL_CUBLAS NAMES cublas libcublas.so.13 HINTS ${hints} PATH_SUFFIXES lib64 lib)
+find_library(GPUPOOL_CUFFT NAMES cufft libcufft.so.12 HINTS ${hints} PATH_SUFFIXES lib64 lib)
+find_library(GPUPOOL_NVRTC NAMES nvrtc libnvrtc.so.13 HINTS ${hints} PATH_SUFFIXES lib64 lib)
+if(NOT (GPUPOOL_CUDA_INCLUDE AND GPUPOOL_CUBLAS AND GPUPOOL_CUFFT AND GPUPOOL_NVRTC))
+  message(STATUS "No CUDA toolkit found (set CUDA_HOME): building the CPU backend only")
+  return()
+endif()
+
+file(STRINGS ${GPUPOOL_CUDA_INCLUDE}/cuda.h version REGEX "^#define CUDA_VERSION ")
+string(REGEX MATCH "[0-9]+" version "${version}")
+if(version LESS 12040)
+  message(WARNING "CUDA in ${GPUPOOL_CUDA_INCLUDE} is older than 12.4: building the CPU backend only")
+  return()
+endif()
+
+message(STATUS "Building the CUDA backend with ${GPUPOOL_CUDA_INCLUDE}")
+set(GPUPOOL_HAS_CUDA ON)
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${GPUPOOL_CUDA_INCLUDE})
+# An RPATH, unlike a RUNPATH, also serves the libraries that cuFFT and NVRTC load for themselves.
+target_link_options(cuda_headers INTERFACE LINKER:--disable-new-dtags)

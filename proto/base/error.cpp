@@ -1,0 +1,21 @@
+#include "proto/base/error.hpp"
+
+#include <new>
+
+namespace gp {
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Code::kOutOfMemory, "the host is out of memory"};
+  } catch (const std::exception& error) {
+    return {Code::kInternal, error.what()};
+  } catch (...) {
+    return {Code::kInternal, "unknown exception"};
+  }
+}
+
+}  // namespace gp

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include "proto/base/text.hpp"
+
+namespace gp {
+
+// The values travel on the wire and equal the C API's gpupool_status: append only.
+enum class Code : uint32_t {
+  kOk,
+  kInvalidValue,
+  kInvalidType,
+  kInvalidIndex,
+  kInvalidAxis,
+  kOverflow,
+  kUnsupported,
+  kOutOfMemory,
+  kCompileError,
+  kKernelFault,
+  kJobTimeout,
+  kDeviceLost,
+  kDaemonUnavailable,
+  kStaleHandle,
+  kTimeout,
+  kInterrupted,
+  kInternal,
+};
+
+// For a number from another process: whatever names no failure becomes kInternal.
+constexpr Code failure_code(uint64_t value) {
+  return value == 0 || value > static_cast<uint64_t>(Code::kInternal) ? Code::kInternal : static_cast<Code>(value);
+}
+
+class Error : public std::runtime_error {
+ public:
+  Error(Code code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Code code() const { return code_; }
+
+ private:
+  Code code_;
+};
+
+template <class... Parts>
+[[noreturn]] void fail(Code code, const Parts&... parts) {
+  throw Error(code, cat(parts...));
+}
+
+// The exception being handled, as an Error. Call it inside a catch block.
+Error current_error();
+
+}  // namespace gp

@@ -1,0 +1,122 @@
+#include "proto/base/layout.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "proto/base/error.hpp"
+
+namespace gp {
+namespace {
+
+// Both factors are at least 0. The division is left off the usual path.
+bool product_too_large(int64_t a, int64_t b) { return (a | b) >> 28 != 0 && b != 0 && a > kMaxBytes / b; }
+
+}  // namespace
+
+void append(std::string& out, const Dims& dims) {
+  out += '(';
+  for (size_t i = 0; i < dims.size(); ++i) out += cat(i != 0 ? ", " : "", dims[i]);
+  out += dims.size() == 1 ? ",)" : ")";
+}
+
+Dims make_dims(std::span<const int64_t> values) {
+  if (values.size() > kMaxRank) {
+    fail(Code::kInvalidValue, "an array may have at most ", kMaxRank, " dimensions, not ", values.size());
+  }
+  return {values.begin(), values.end()};
+}
+
+int64_t checked_bytes(const Dims& shape, DType dtype) {
+  int64_t bytes = itemsize(dtype);
+  bool empty = false;
+  for (const int64_t length : shape) {
+    if (length < 0) fail(Code::kInvalidValue, "negative dimensions are not allowed: ", shape);
+    if (product_too_large(bytes, length)) fail(Code::kInvalidValue, "array is too big: ", shape, " of ", dtype);
+    empty |= length == 0;
+    bytes *= std::max<int64_t>(length, 1);
+  }
+  return empty ? 0 : bytes;
+}
+
+Layout Layout::contiguous(DType dtype, const Dims& shape) {
+  checked_bytes(shape, dtype);
+  Layout layout{dtype, 0, shape, shape};
+  int64_t stride = itemsize(dtype);
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    layout.strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return layout;
+}
+
+void Layout::check_within(uint64_t buffer_bytes) const {
+  const bool empty = checked_bytes(shape, dtype) == 0;
+  bool sane = offset_bytes >= -kMaxBytes && offset_bytes <= kMaxBytes;
+  int64_t low_bits = offset_bytes;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const int64_t stride = strides[axis];
+    sane = sane && stride >= -kMaxBytes && stride <= kMaxBytes &&
+           !product_too_large(std::abs(stride), std::max<int64_t>(shape[axis] - 1, 0));
+    low_bits |= stride;
+  }
+  if ((low_bits & (itemsize(dtype) - 1)) != 0) {
+    fail(Code::kInvalidValue, "offset ", offset_bytes, " and strides ", strides, " are not aligned for ", dtype);
+  }
+  if (sane && empty) return;
+  const Extent bounds = sane ? extent() : Extent{-1, -1};
+  if (bounds.begin < 0 || static_cast<uint64_t>(bounds.end) > buffer_bytes) {
+    fail(Code::kInvalidValue, "a view of shape ", shape, ", strides ", strides, " and offset ", offset_bytes,
+         " reaches outside its buffer of ", buffer_bytes, " bytes");
+  }
+}
+
+int64_t Layout::count() const {
+  int64_t total = 1;
+  for (const int64_t length : shape) total *= length;
+  return total;
+}
+
+bool Layout::is_contiguous() const {
+  int64_t expected = itemsize(dtype);
+  for (size_t axis = rank(); axis-- > 0;) {
+    if (shape[axis] != 1 && strides[axis] != expected) return count() == 0;
+    expected *= shape[axis];
+  }
+  return true;
+}
+
+Layout::Extent Layout::extent() const {
+  Extent bounds{offset_bytes, offset_bytes + itemsize(dtype)};
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if (shape[axis] == 0) return {0, 0};
+    (strides[axis] < 0 ? bounds.begin : bounds.end) += strides[axis] * (shape[axis] - 1);
+  }
+  return bounds;
+}
+
+void merge_axes(std::span<Layout* const> layouts) {
+  const size_t rank = layouts[0]->rank();
+  size_t kept = 0;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t length = layouts[0]->shape[axis];
+    if (length == 1) continue;
+    const bool joins = kept != 0 && std::ranges::all_of(layouts, [&](const Layout* layout) {
+                         return layout->strides[kept - 1] == layout->strides[axis] * length;
+                       });
+    if (!joins) ++kept;
+    for (Layout* layout : layouts) {
+      layout->shape[kept - 1] = joins ? layout->shape[kept - 1] * length : length;
+      layout->strides[kept - 1] = layout->strides[axis];
+    }
+  }
+  for (Layout* layout : layouts) {
+    layout->shape.resize(kept);
+    layout->strides.resize(kept);
+    if (kept == 0) {
+      layout->shape.push_back(1);
+      layout->strides.push_back(itemsize(layout->dtype));
+    }
+  }
+}
+
+}  // namespace gp

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <boost/container/static_vector.hpp>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "proto/base/dtype.hpp"
+
+namespace gp {
+
+inline constexpr size_t kMaxRank = 32;
+// The largest array. Sums of a few offsets below it cannot overflow.
+inline constexpr int64_t kMaxBytes = int64_t{1} << 56;
+
+// A shape, strides or a list of axes.
+struct Dims : boost::container::static_vector<int64_t, kMaxRank> {
+  using static_vector::static_vector;
+  std::span<const int64_t> span() const { return {data(), size()}; }
+};
+
+// Prints as Python does: "(2, 3)", "(4,)".
+void append(std::string& out, const Dims& dims);
+
+// Throws past kMaxRank.
+Dims make_dims(std::span<const int64_t> values);
+
+// Throws if a length is negative or the total passes kMaxBytes.
+int64_t checked_bytes(const Dims& shape, DType dtype);
+
+// Where an array's elements lie in its buffer. Strides are in bytes, and may be zero or negative.
+struct Layout {
+  DType dtype = DType::kBool;
+  int64_t offset_bytes = 0;
+  Dims shape;
+  Dims strides;
+
+  // C order, at offset 0. Throws as checked_bytes does.
+  static Layout contiguous(DType dtype, const Dims& shape);
+
+  // Throws unless the shape is valid and every element is aligned and inside a buffer of this size. The
+  // members below assume a layout that has passed.
+  void check_within(uint64_t buffer_bytes) const;
+
+  size_t rank() const { return shape.size(); }
+  int64_t count() const;
+  int64_t bytes() const { return count() * itemsize(dtype); }
+  bool is_contiguous() const;
+
+  struct Extent {
+    int64_t begin;
+    int64_t end;
+  };
+  // From the first byte that the elements touch to one past the last.
+  Extent extent() const;
+
+  bool operator==(const Layout&) const = default;
+};
+
+// Rewrites layouts of one shape to the fewest axes (at least one) that pair the same elements, in the same order.
+void merge_axes(std::span<Layout* const> layouts);
+
+}  // namespace gp

@@ -1,0 +1,49 @@
+#include "proto/ops/elementwise.hpp"
+
+#include <algorithm>
+
+#include "proto/base/error.hpp"
+
+namespace gp::ops {
+namespace {
+
+struct Named {
+  std::string_view name;
+  Function function;
+};
+
+constexpr auto kByName = [] {
+  std::array<Named, kFunctions.size()> table{};
+  for (size_t i = 0; i < table.size(); ++i) table[i] = {kFunctions[i].traits.name, static_cast<Function>(i)};
+  std::ranges::sort(table, {}, &Named::name);
+  return table;
+}();
+
+static_assert(std::ranges::all_of(kFunctions, [](const FunctionInfo& f) { return f.traits.arity <= kMaxInputs; }));
+
+}  // namespace
+
+Function find_function(std::string_view name) {
+  const auto* found = std::ranges::lower_bound(kByName, name, {}, &Named::name);
+  if (found == kByName.end() || found->name != name) {
+    fail(Code::kUnsupported, "there is no elementwise function named '", printable(name), "'");
+  }
+  return found->function;
+}
+
+DType loop_dtype(Function function, DType common) {
+  const Traits& rules = traits(function);
+  if (has_loop(rules, common)) return common;
+  if (is_inexact(common) || rules.otherwise == Otherwise::kRefuse) {
+    fail(Code::kInvalidType, rules.name, ": not defined for ", common);
+  }
+  if (rules.otherwise == Otherwise::kFloat64) return DType::kFloat64;
+  return promote(common, has_loop(rules, DType::kInt8) ? DType::kInt8 : DType::kFloat16);
+}
+
+DType result_dtype(Function function, DType loop) {
+  const Gives gives = traits(function).gives;
+  return gives == Gives::kBool ? DType::kBool : gives == Gives::kReal ? real_of(loop) : loop;
+}
+
+}  // namespace gp::ops

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace gp::os {
+
+// Owns one of the operating system's handles. None is inherited by a program that the process runs.
+class Descriptor {
+ public:
+  using Native = int;
+
+  Descriptor() = default;
+  explicit Descriptor(Native native) : native_(native) {}
+  Descriptor(Descriptor&& other) noexcept : native_(std::exchange(other.native_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(native_, other.native_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  void close() noexcept;
+  Native native() const { return native_; }
+  explicit operator bool() const { return native_ >= 0; }
+
+ private:
+  Native native_ = -1;
+};
+
+using SharedDescriptor = std::shared_ptr<const Descriptor>;
+
+inline SharedDescriptor share(Descriptor descriptor) { return std::make_shared<Descriptor>(std::move(descriptor)); }
+
+}  // namespace gp::os

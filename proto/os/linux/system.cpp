@@ -1,0 +1,108 @@
+#include "proto/os/system.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "proto/os/descriptor.hpp"
+#include "proto/os/linux/errors.hpp"
+
+namespace gp::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_own_directory(const std::string& path, mode_t forbidden) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & forbidden) == 0;
+}
+
+}  // namespace
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void set_default_environment(const char* name, const char* value) { setenv(name, value, 0); }
+
+int64_t process_id() { return getpid(); }
+
+std::string process_name(int64_t pid) {
+  const Descriptor file(open(cat("/proc/", pid, "/comm").c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 64> name{};
+  const ssize_t count = file ? read(file.native(), name.data(), name.size()) : 0;
+  return count > 0 ? std::string(name.data(), count - 1) : "";
+}
+
+std::string runtime_directory() {
+  const std::string base = environment("XDG_RUNTIME_DIR");
+  // After `su`, the variable can still name the first user's directory.
+  std::string path = base.starts_with('/') && is_own_directory(base, 0) ? base + "/gpupool" : cat("/tmp/gpupool-", geteuid());
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) fail_with(errno, "create ", printable(path));
+  if (!is_own_directory(path, 0077)) {
+    fail(Code::kDaemonUnavailable, printable(path),
+         " must be a directory of yours with mode 700; remove it, or set GPUPOOL_SOCKET");
+  }
+  return path;
+}
+
+std::string cache_directory() {
+  fs::path path = environment("GPUPOOL_CACHE_DIR");
+  if (path.empty()) {
+    const fs::path xdg = environment("XDG_CACHE_HOME");
+    const fs::path home = environment("HOME");
+    if (!xdg.is_absolute() && !home.is_absolute()) return "";
+    path = (xdg.is_absolute() ? xdg : home / ".cache") / "gpupool";
+  }
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  mkdir(path.c_str(), 0700);
+  path = fs::canonical(path, error);
+  // What is cached there gets executed, so nobody else may be able to write to it.
+  return !error && is_own_directory(path, S_IWOTH) && access(path.c_str(), W_OK) == 0 ? path.string() : "";
+}
+
+std::string executable_directory() { return fs::read_symlink("/proc/self/exe").parent_path().string(); }
+
+std::string module_directory(const void* address) {
+  Dl_info module{};
+  std::error_code error;
+  const fs::path path = dladdr(address, &module) != 0 ? fs::canonical(module.dli_fname, error) : fs::path();
+  return path.empty() ? executable_directory() : path.parent_path().string();
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+uint64_t physical_memory_bytes() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
+
+uint64_t raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+void set_up_thread(const char* name) {
+  prctl(PR_SET_NAME, name);
+  prctl(PR_SET_TIMERSLACK, 1000);
+}
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) { pthread_atfork(before, in_parent, in_child); }
+
+}  // namespace gp::os

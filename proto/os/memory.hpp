@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "proto/os/descriptor.hpp"
+
+namespace gp::os {
+
+inline constexpr uint64_t kPageBytes = 4096;
+
+// Zeroed memory for sharing. It has no name that a crash could leave behind, and nobody can change its size.
+// `label` shows in memory maps.
+Descriptor create_shared_memory(const char* label, uint64_t bytes);
+
+// All of a shared memory, mapped for reading and writing. It needs the descriptor only while being made.
+class Mapping {
+ public:
+  explicit Mapping(const Descriptor& memory);
+  Mapping(Mapping&&) noexcept;
+  Mapping& operator=(Mapping&&) noexcept;
+  ~Mapping();
+
+  std::byte* data() const { return data_; }
+  uint64_t bytes() const { return bytes_; }
+  template <class T>
+  T& as() const {
+    return *reinterpret_cast<T*>(data_);
+  }
+
+  // Gives every page memory now, keeping its contents.
+  void populate() const;
+  // Frees the pages, in every process that maps them. They read as zeros afterwards.
+  void discard() const;
+
+ private:
+  struct Region;
+  std::unique_ptr<Region> region_;
+  std::byte* data_;
+  uint64_t bytes_;
+};
+
+// Zeroed memory of this process alone, which takes room only where it is touched.
+class PrivatePages {
+ public:
+  // With `guarded`, touching the first page faults.
+  explicit PrivatePages(uint64_t bytes, bool guarded = false);
+  PrivatePages(const PrivatePages&) = delete;
+  PrivatePages& operator=(const PrivatePages&) = delete;
+  ~PrivatePages();
+
+  std::byte* data() const { return data_; }
+
+  // Moves the pages to the address of `mapping`, which has the same size, in place of the shared ones.
+  void replace(const Mapping& mapping) noexcept;
+
+ private:
+  std::byte* data_;
+  uint64_t bytes_;
+};
+
+}  // namespace gp::os

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/os/descriptor.hpp"
+
+namespace gp::os {
+
+struct Exit {
+  int code = 0;    // if it exited
+  int signal = 0;  // if it did not
+
+  bool ok() const { return code == 0 && signal == 0; }
+  // It ran an illegal access or instruction, or aborted.
+  bool crashed() const;
+  std::string describe() const;
+};
+
+// A child process. Destroying it kills and reaps one that still runs.
+class Process {
+ public:
+  struct Options {
+    std::vector<std::string> command;  // a name with no slash is looked up on PATH
+    std::vector<std::string> environment = {};  // NAME=value, over this process's own
+    const Descriptor* link = nullptr;           // for the child's inherited_link()
+    bool own_group = true;                      // so that kill() reaches its children, and a terminal's Ctrl-C does not
+  };
+
+  // The child reads nothing, and inherits no other descriptor, blocked signal or ignored signal.
+  explicit Process(const Options& options);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  int64_t pid() const { return pid_; }
+
+  // Readable when read_output() has news.
+  const Descriptor& output() const { return output_; }
+  // Appends some of the child's stdout and stderr, without blocking. False once both are closed and read.
+  bool read_output(std::string& into);
+
+  void kill() noexcept;
+  std::optional<Exit> poll() noexcept;
+  // Blocks until the child has ended, and appends the first MiB of its output.
+  Exit finish(std::string& output);
+
+ private:
+  std::optional<Exit> reap(int flags) noexcept;
+
+  int pid_ = 0;
+  bool own_group_;
+  Descriptor output_;
+  std::optional<Exit> exit_;
+};
+
+// For a child started with Options::link: returns the link, and from now on the child dies with its parent and
+// leaves requests to terminate to that parent.
+Descriptor inherited_link();
+
+// Readable once that process has ended. Empty where the system cannot tell.
+Descriptor watch_process(int64_t pid);
+
+// Continues in a new process that has none of its starter's session, directory, descriptors or signal settings.
+// The original process waits for the returned function to be called, prints its message and exits with its code.
+std::function<void(int code, const std::string& message)> detach();
+
+}  // namespace gp::os

@@ -1,0 +1,39 @@
+// Facts about this process, its user and the machine.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace gp::os {
+
+// Empty if unset.
+std::string environment(const char* name);
+// Call it before the process has threads.
+void set_default_environment(const char* name, const char* value);
+
+int64_t process_id();
+// Empty if unknown. Not printable: a process picks its own name.
+std::string process_name(int64_t pid);
+
+// For sockets. Made if missing; throws unless it is this user's and closed to all others.
+std::string runtime_directory();
+// For compiled kernels and the log: GPUPOOL_CACHE_DIR, else the user's cache. Made if missing; empty if it cannot be.
+std::string cache_directory();
+
+std::string executable_directory();
+// Of the library or program that holds this address.
+std::string module_directory(const void* address);
+
+unsigned usable_cores();
+uint64_t physical_memory_bytes();
+
+// Raises the limit on open descriptors as far as it goes, and returns it.
+uint64_t raise_descriptor_limit();
+
+// Names the calling thread, and asks that its short sleeps end on time.
+void set_up_thread(const char* name);
+
+// Runs the handlers around each fork, on the thread that forks.
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+}  // namespace gp::os

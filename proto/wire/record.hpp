@@ -1,0 +1,122 @@
+// The records of the ring. This file is the specification.
+//
+//   RecordHeader | parameters (param_bytes) | view_count x ( ViewHeader | shape[rank] | strides[rank] )
+//
+// Every part is a multiple of 8 bytes, in the host's byte order. A record that fails marks the buffers it would
+// have written as failed, and so does any record that reads a failed buffer.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "proto/ops/kernel.hpp"
+
+namespace gp::wire {
+
+inline constexpr size_t kMaxRecordBytes = 12288;
+
+// Append only. In each comment: the parameters; then the views, in order.
+enum class Opcode : uint8_t {
+  kAllocate,     // Allocate; none
+  kFree,         // Handle; none
+  kUpload,       // Transfer; destination (contiguous)
+  kDownload,     // Transfer; source (contiguous)
+  kFence,        // Transfer, of which only `reply` counts; one to report on, or none for any unreported failure
+  kElementwise,  // Elementwise, then a Scalar per bit of scalar_mask; output, then the other inputs, all one shape
+  kFft,          // Fft; output, input (both contiguous, with one batch axis first)
+  kGemm,         // Blas; c (batch, m, n), a (batch, m, k), b (batch, k, n)
+  kGemv,         // Blas; y (m), a (m, n), x (n)
+  kAxpy,         // Blas; y, x
+  kScal,         // Blas; x
+  kDot,          // Blas; result (), x, y
+  kNrm2,         // Blas; result (), x
+  kLaunch,       // Launch, then per parameter an Argument and its value's bytes; the array arguments
+  kDropKernel,   // uint64_t id; none
+};
+inline constexpr Opcode kLastOpcode = Opcode::kDropKernel;
+
+struct RecordHeader {
+  static constexpr uint8_t kFlush = 1;  // launch this and all before it now
+
+  uint32_t bytes;  // of the whole record
+  Opcode opcode;
+  uint8_t flags;
+  uint16_t lane;  // 0: a client has one lane
+  uint32_t param_bytes;
+  uint32_t view_count;
+};
+
+// Names a buffer in one client's table. The client picks it, and counts the generation up each time it reuses a slot.
+struct Handle {
+  uint32_t slot;
+  uint32_t generation;
+  bool operator==(const Handle&) const = default;
+};
+
+enum class Access : uint8_t { kRead = 1, kWrite = 2, kReadWrite = 3 };
+constexpr bool reads(Access access) { return access != Access::kWrite; }
+constexpr bool writes(Access access) { return access != Access::kRead; }
+
+struct ViewHeader {
+  Handle handle;
+  int64_t offset_bytes;
+  uint8_t dtype;
+  Access access;
+  uint16_t unused;
+  uint32_t rank;
+};
+
+struct HostRef {
+  uint64_t segment;
+  uint64_t offset_bytes;
+};
+
+// One element of the dtype that the record names.
+struct alignas(8) Scalar {
+  std::array<std::byte, 16> bytes;
+};
+
+struct Allocate {
+  Handle handle;
+  uint64_t bytes;
+};
+
+struct Transfer {
+  HostRef data;
+  HostRef reply;  // unused by kUpload
+};
+
+struct alignas(8) Elementwise {
+  uint8_t function;
+  uint8_t loop_dtype;
+  uint8_t scalar_mask;  // bit i: input i is a Scalar of loop_dtype
+  std::array<uint8_t, 5> unused;
+};
+
+// Transforms all axes but the first, of which there are one to three. Nothing is scaled. The dtypes tell the kind:
+// real to complex is forward; complex to real is inverse, has one axis, and destroys its input.
+struct Fft {
+  uint64_t inverse;
+};
+
+struct Blas {
+  std::array<double, 2> alpha;  // real, imaginary
+  std::array<double, 2> beta;
+  uint64_t conjugate;  // kDot: of x
+};
+
+struct Launch {
+  uint64_t kernel;
+  ops::LaunchShape shape;
+  uint32_t argument_count;
+};
+
+struct Argument {
+  uint32_t is_array;  // if so it is the next view, and no bytes follow
+  uint32_t bytes;
+};
+
+static_assert(sizeof(RecordHeader) == 16 && sizeof(ViewHeader) == 24 && sizeof(Launch) == 40);
+
+}  // namespace gp::wire

@@ -1,0 +1,74 @@
+// The memory that one client shares with its worker. This file is the specification.
+//
+//   segment 0   +--------+---------------------------+--------------------------------+
+//               | Header | ring of records           | arena                          |
+//               +--------+---------------------------+--------------------------------+
+//               0        kRingOffset                 kRingOffset + ring_bytes
+//   segments 1..kMaxSegments-1: more arena, added on request and taken back when idle
+//
+// The supervisor makes every segment and seals its size, so no access to one can fault.
+//
+// A position counts the bytes ever written to the ring, and lies at position % ring_bytes; a record may wrap. A
+// record's *ticket* is the position of its end. The client may overwrite a record only once `completed` has
+// reached its ticket, so the ring is also the journal from which a new worker learns what was unfinished.
+//
+// The client can write every byte here at any time. The worker therefore copies a record before it checks it,
+// keeps its own positions elsewhere, and never waits on anything here. The worst that a client can do is to get
+// wrong results, miss its own wake-up, or be disconnected.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "proto/base/units.hpp"
+
+namespace gp::wire {
+
+// Covers this file, record.hpp and control.proto.
+inline constexpr uint32_t kProtocolVersion = 1;
+
+inline constexpr uint64_t kRingOffset = 4096;
+inline constexpr uint64_t kMinRingBytes = 16 * kKiB;
+inline constexpr uint32_t kMaxSegments = 64;
+inline constexpr uint64_t kMaxSegmentBytes = kGiB;
+inline constexpr uint32_t kMaxHandles = 1U << 20;
+
+// A segment's lease lets the worker take back arena from a client that never runs. The client counts it up: even
+// while it holds any of the segment, odd while it holds none. The worker may swap an odd value for kLeaseRevoked;
+// the client must swap it for the next even one before it uses the segment again. One of the two wins.
+inline constexpr uint64_t kLeaseRevoked = ~uint64_t{0};
+constexpr bool lease_is_spare(uint64_t lease) { return lease % 2 == 1 && lease != kLeaseRevoked; }
+
+// Fields with different writers are 128 bytes apart, since x86 fetches cache lines in pairs.
+struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding)
+  // Client: records before this position are whole.
+  alignas(128) std::atomic<uint64_t> head;
+
+  // Device or worker: every record up to this ticket has finished, and its results and Reply are visible.
+  alignas(128) std::atomic<uint64_t> completed;
+
+  // Set by a worker that has stopped watching `head`; cleared by either side. The worker sets it and then reads
+  // `head`; the client writes `head` and then reads this. All four are seq_cst, so one side sees the other.
+  alignas(128) std::atomic<uint32_t> wants_doorbell;
+
+  // The lowest ticket that a sleeping client thread awaits, or 0. The thread reads `wakes`, lowers `awaited`,
+  // reads `completed`, and sleeps while `wakes` is unchanged. Having seen a ticket complete, the worker reads
+  // `awaited`, and if it is due clears it, counts `wakes` up and wakes every sleeper.
+  alignas(128) std::atomic<uint64_t> awaited;
+  std::atomic<uint32_t> wakes;
+
+  alignas(128) std::array<std::atomic<uint64_t>, kMaxSegments> leases;
+};
+static_assert(sizeof(Header) <= kRingOffset && std::atomic<uint64_t>::is_always_lock_free);
+
+// In the arena, one per record that is waited for. The client zeroes `code`. The worker writes the rest only if
+// the record failed, and before it completes.
+struct Reply {
+  uint32_t code;
+  uint32_t message_bytes;
+  std::array<char, 504> message;
+};
+
+}  // namespace gp::wire
