@@ -53,7 +53,7 @@ class PrivatePages {
   std::byte* data() const { return data_; }
 
   // Moves the pages to the address of `mapping`, which has the same size, in place of the shared ones.
-  void replace(const Mapping& mapping) noexcept;
+  bool replace(const Mapping& mapping) noexcept;
 
  private:
   std::byte* data_;

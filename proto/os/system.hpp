@@ -9,7 +9,7 @@ namespace gp::os {
 // Empty if unset.
 std::string environment(const char* name);
 // Call it before the process has threads.
-void set_default_environment(const char* name, const char* value);
+void set_environment(const char* name, const std::string& value);
 
 int64_t process_id();
 // Empty if unknown. Not printable: a process picks its own name.
@@ -32,6 +32,9 @@ uint64_t raise_descriptor_limit();
 
 // Names the calling thread, and asks that its short sleeps end on time.
 void set_up_thread(const char* name);
+
+// Flushes the standard streams and ends the process, without running destructors under its other threads.
+[[noreturn]] void exit_now(int code);
 
 // Runs the handlers around each fork, on the thread that forks.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());

@@ -71,8 +71,9 @@ PrivatePages::~PrivatePages() {
   if (data_ != nullptr) munmap(data_, bytes_);
 }
 
-void PrivatePages::replace(const Mapping& mapping) noexcept {
+bool PrivatePages::replace(const Mapping& mapping) noexcept {
   if (mremap(data_, bytes_, bytes_, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.data()) != MAP_FAILED) data_ = nullptr;
+  return data_ == nullptr;
 }
 
 }  // namespace gp::os

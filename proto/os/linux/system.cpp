@@ -10,11 +10,16 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 
 #include "proto/os/descriptor.hpp"
 #include "proto/os/linux/errors.hpp"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 namespace gp::os {
 namespace {
@@ -34,7 +39,7 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-void set_default_environment(const char* name, const char* value) { setenv(name, value, 0); }
+void set_environment(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
 int64_t process_id() { return getpid(); }
 
@@ -101,6 +106,14 @@ uint64_t raise_descriptor_limit() {
 void set_up_thread(const char* name) {
   prctl(PR_SET_NAME, name);
   prctl(PR_SET_TIMERSLACK, 1000);
+}
+
+void exit_now(int code) {
+  std::ignore = std::fflush(nullptr);
+#ifdef __SANITIZE_ADDRESS__
+  if (code == 0) __lsan_do_leak_check();
+#endif
+  std::_Exit(code);
 }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) { pthread_atfork(before, in_parent, in_child); }

@@ -1,0 +1,113 @@
+// The CPU as a device: a stream is a thread, and a slab is shared memory.
+
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/backend/cpu/operations.hpp"
+#include "proto/os/system.hpp"
+
+namespace gp::cpu {
+namespace {
+
+using wire::Opcode;
+
+class CpuSlab final : public Slab {
+ public:
+  explicit CpuSlab(const os::Descriptor& memory) : mapping_(memory) {}
+  std::byte* data() const override { return mapping_.data(); }
+  void clear() override { mapping_.discard(); }
+
+ private:
+  os::Mapping mapping_;
+};
+
+class CpuPin final : public Pin {
+ public:
+  explicit CpuPin(std::byte* address) : address_(address) {}
+  std::byte* device_address() const override { return address_; }
+
+ private:
+  std::byte* address_;
+};
+
+void run_now(const Job& job, const Resource* resource, std::byte* scratch) {
+  switch (job.opcode) {
+    case Opcode::kUpload: std::memcpy(job.operands[0].data, job.host, job.operands[0].bytes()); break;
+    case Opcode::kDownload: std::memcpy(job.host, job.operands[0].data, job.operands[0].bytes()); break;
+    case Opcode::kElementwise: run_elementwise(job); break;
+    case Opcode::kFft: run_fft(job, resource->value(), scratch); break;
+    case Opcode::kLaunch: run_kernel(job, resource->value<LoadedKernel>()); break;
+    default: run_blas(job, scratch);
+  }
+}
+
+class CpuStream final : public Stream {
+ public:
+  void run(const Job& job, const Resource* resource, std::byte* scratch) override {
+    thread_.post([job, resource, scratch] { run_now(job, resource, scratch); });
+  }
+
+  uint64_t mark(std::byte* device_address, uint64_t value) override {
+    thread_.post([this, device_address, value] {
+      if (device_address != nullptr) reinterpret_cast<std::atomic<uint64_t>*>(device_address)->store(value);
+      ++reached_;
+    });
+    return ++marks_;
+  }
+
+  uint64_t reached() const override { return reached_.load(); }
+  void check_health() override {}  // a fault here ends the process by itself
+
+ private:
+  uint64_t marks_ = 0;
+  std::atomic<uint64_t> reached_ = 0;
+  TaskThread thread_{"gpupool-stream"};
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const Services& services) : plans_(services.plans) {}
+
+  const Info& info() const override { return info_; }
+  void enter_thread() override {}
+
+  NewSlab create_slab(uint64_t bytes) override {
+    os::Descriptor memory = os::create_shared_memory("gpupool-slab", bytes);
+    auto slab = open_slab(memory, bytes);
+    return {std::move(slab), std::move(memory)};
+  }
+
+  std::unique_ptr<Slab> open_slab(const os::Descriptor& descriptor, uint64_t /*bytes*/) override {
+    return std::make_unique<CpuSlab>(descriptor);
+  }
+
+  std::unique_ptr<Pin> pin(const os::Mapping& mapping) override { return std::make_unique<CpuPin>(mapping.data()); }
+
+  std::vector<std::unique_ptr<Stream>> create_streams() override {
+    std::vector<std::unique_ptr<Stream>> streams(std::max(os::usable_cores() / info_.dispatch_threads, 4U));
+    std::ranges::generate(streams, [] { return std::make_unique<CpuStream>(); });
+    return streams;
+  }
+
+  Needs prepare(const Job& job) override {
+    if (job.opcode != Opcode::kFft) return {nullptr, blas_scratch_bytes(job)};
+    const Dims lengths = FftProblem(job).lengths;
+    return {plans_.get(cat(lengths), [&](const auto& build) { build([lengths] { return plan_fft(lengths); }); })};
+  }
+
+  std::unique_ptr<LoadedKernel> load(const KernelCode& code) override { return load_kernel(code); }
+
+ private:
+  // Half of the memory, because a slab's pages are found only when touched, and then failure is fatal. Spinning is
+  // brief, because it takes a core from the work.
+  const Info info_{cat("CPU (", os::usable_cores(), " cores)"), "cpu", os::physical_memory_bytes() / 2, 2, 50us};
+  ResourceCache& plans_;
+};
+
+}  // namespace
+}  // namespace gp::cpu
+
+std::unique_ptr<gp::Backend> gp::create_backend(unsigned device, const Backend::Services& services) {
+  if (device != 0) fail(Code::kInvalidValue, "there is no device ", device, ": the CPU backend has one");
+  return std::make_unique<cpu::CpuBackend>(services);
+}

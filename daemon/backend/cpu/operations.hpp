@@ -1,0 +1,22 @@
+// The CPU backend's jobs. Each runs to its end on the calling thread, and cannot fail: what needs memory gets it as
+// scratch or in its plan.
+#pragma once
+
+#include <memory>
+
+#include "daemon/backend/backend.hpp"
+
+namespace gp::cpu {
+
+void run_elementwise(const Job& job);
+
+std::unique_ptr<Resource::Value> plan_fft(const Dims& lengths);
+void run_fft(const Job& job, Resource::Value& plan, std::byte* scratch);
+
+uint64_t blas_scratch_bytes(const Job& job);
+void run_blas(const Job& job, std::byte* scratch);
+
+std::unique_ptr<LoadedKernel> load_kernel(const KernelCode& code);
+void run_kernel(const Job& job, const LoadedKernel& kernel);
+
+}  // namespace gp::cpu

@@ -1,0 +1,89 @@
+#include "daemon/backend/cuda/driver.hpp"
+
+#include <cstdio>
+
+#include "daemon/common/ledger.hpp"
+#include "proto/base/error.hpp"
+#include "proto/os/system.hpp"
+
+#define GP_QUOTE(name) #name
+
+namespace gp::cuda {
+namespace {
+
+os::Library open_driver() {
+  try {
+    return os::Library("libcuda.so.1");
+  } catch (const Error& error) {
+    fail(Code::kUnsupported, "no NVIDIA driver is installed (", error.what(), ")");
+  }
+}
+
+// kKernelFault stands for the errors after which every call fails.
+Code classify(CUresult result) {
+  switch (result) {
+    case CUDA_ERROR_OUT_OF_MEMORY: return Code::kOutOfMemory;
+    case CUDA_ERROR_INVALID_IMAGE:
+    case CUDA_ERROR_INVALID_PTX:
+    case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+    case CUDA_ERROR_NO_BINARY_FOR_GPU:
+    case CUDA_ERROR_INVALID_SOURCE:
+    case CUDA_ERROR_NOT_FOUND: return Code::kCompileError;
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: return Code::kInvalidValue;
+    case CUDA_ERROR_NO_DEVICE:
+    case CUDA_ERROR_NOT_SUPPORTED: return Code::kUnsupported;
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_ECC_UNCORRECTABLE: return Code::kKernelFault;
+    default: return Code::kInternal;
+  }
+}
+
+}  // namespace
+
+Driver::Driver() : library_(open_driver()) {
+  int version = 0;
+  reinterpret_cast<decltype(cuDriverGetVersion)>(library_.symbol("cuDriverGetVersion"))(&version);
+  if (version / 1000 < CUDA_VERSION / 1000 || version < 12040) {
+    fail(Code::kUnsupported, "the NVIDIA driver supports CUDA ", version / 1000, ".", version % 1000 / 10,
+         ", but this build is for CUDA ", CUDA_VERSION / 1000, ".", CUDA_VERSION % 1000 / 10);
+  }
+#define GP_ROW(name) name = reinterpret_cast<decltype(name)>(library_.symbol(GP_QUOTE(name)));  // NOLINT
+  GP_DRIVER_CALLS(GP_ROW)
+#undef GP_ROW
+  check(cuInit(0), "start CUDA");
+}
+
+void Driver::check_health(CUstream stream) const {
+  const CUresult result = cuStreamQuery(stream);
+  if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) die(result);
+}
+
+std::string Driver::describe(CUresult result) const {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  cuGetErrorName(result, &name);
+  cuGetErrorString(result, &text);
+  return name != nullptr && text != nullptr ? cat(text, " (", name, ")") : cat("CUDA error ", static_cast<int>(result));
+}
+
+void Driver::raise(CUresult result, std::string_view doing) const {
+  if (classify(result) == Code::kKernelFault) die(result);
+  fail(classify(result), "cannot ", doing, ": ", describe(result));
+}
+
+// The supervisor takes the last line as the reason.
+void Driver::die(CUresult result) const {
+  std::ignore = std::fprintf(stderr, "%s\n", describe(result).c_str());
+  os::exit_now(kExitDeviceFault);
+}
+
+}  // namespace gp::cuda

@@ -1,0 +1,55 @@
+// The CUDA driver, loaded at run time so that its absence can be explained.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "proto/os/library.hpp"
+
+#define GP_DRIVER_CALLS(ROW)                                                                                        \
+  ROW(cuInit) ROW(cuDriverGetVersion) ROW(cuGetErrorName) ROW(cuGetErrorString) ROW(cuDeviceGet) ROW(cuDeviceGetCount) \
+  ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute) ROW(cuDevicePrimaryCtxRetain) ROW(cuCtxSetCurrent) ROW(cuMemGetInfo) \
+  ROW(cuMemCreate) ROW(cuMemRelease) ROW(cuMemAddressReserve) ROW(cuMemAddressFree) ROW(cuMemMap) ROW(cuMemUnmap)    \
+  ROW(cuMemSetAccess) ROW(cuMemExportToShareableHandle) ROW(cuMemImportFromShareableHandle) ROW(cuMemHostAlloc)      \
+  ROW(cuMemHostRegister) ROW(cuMemHostUnregister) ROW(cuMemHostGetDevicePointer) ROW(cuMemcpyHtoDAsync)              \
+  ROW(cuMemcpyDtoHAsync) ROW(cuMemcpyDtoDAsync) ROW(cuMemsetD8Async) ROW(cuStreamCreate) ROW(cuStreamQuery)          \
+  ROW(cuStreamSynchronize) ROW(cuStreamBatchMemOp) ROW(cuModuleLoadDataEx) ROW(cuModuleUnload)                       \
+  ROW(cuModuleGetFunction) ROW(cuFuncGetAttribute) ROW(cuFuncSetAttribute) ROW(cuFuncGetParamInfo) ROW(cuFuncLoad)   \
+  ROW(cuLaunchKernel)
+
+namespace gp::cuda {
+
+class Driver {
+ public:
+  // Throws if there is no driver, or it is too old.
+  Driver();
+
+  // Throws for a failure. For one that has ended the context, ends the process with kExitDeviceFault.
+  void check(CUresult result, std::string_view doing) const {
+    if (result != CUDA_SUCCESS) raise(result, doing);
+  }
+  // Libraries report a dead context as some failure of their own. Call this before believing them.
+  void check_health(CUstream stream) const;
+  [[noreturn]] void die(CUresult result) const;
+
+  // cuda.h renames many calls to versioned ones; the members and the symbols looked up follow it.
+#define GP_ROW(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+  GP_DRIVER_CALLS(GP_ROW)
+#undef GP_ROW
+
+ private:
+  std::string describe(CUresult result) const;
+  [[noreturn]] void raise(CUresult result, std::string_view doing) const;
+
+  os::Library library_;
+};
+
+inline CUdeviceptr device_pointer(const std::byte* address) { return reinterpret_cast<CUdeviceptr>(address); }
+inline std::byte* address_of(CUdeviceptr pointer) {
+  return reinterpret_cast<std::byte*>(pointer);  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace gp::cuda

@@ -1,0 +1,78 @@
+#include <cufftXt.h>
+
+#include <array>
+#include <mutex>
+
+#include "daemon/backend/cuda/operations.hpp"
+
+namespace gp::cuda {
+namespace {
+
+using Type = FftProblem::Type;
+
+void check(const Driver& driver, CUstream stream, cufftResult result, std::string_view doing) {
+  if (result == CUFFT_SUCCESS) return;
+  driver.check_health(stream);
+  if (result == CUFFT_ALLOC_FAILED) fail(Code::kOutOfMemory, "cuFFT has no memory to ", doing);
+  if (result == CUFFT_INVALID_SIZE || result == CUFFT_NOT_SUPPORTED) fail(Code::kUnsupported, "cuFFT cannot ", doing);
+  fail(Code::kInternal, "cuFFT failed to ", doing, ", with error ", static_cast<int>(result));
+}
+
+// It owns no work area, so one plan serves every stream: each run brings its client's scratch.
+struct Plan final : Resource::Value {
+  ~Plan() override {
+    if (created) cufftDestroy(handle);
+  }
+
+  cufftHandle handle = 0;
+  bool created = false;
+  std::mutex mutex;  // from setting the stream and work area to the launch
+};
+
+std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double, int64_t batch, const Dims& lengths) {
+  constexpr std::array<std::array<cufftType, 2>, 3> kTypes{
+      {{CUFFT_C2C, CUFFT_Z2Z}, {CUFFT_R2C, CUFFT_D2Z}, {CUFFT_C2R, CUFFT_Z2D}}};
+  const std::string doing = cat("plan ", batch, " transforms of shape ", lengths);
+  auto plan = std::make_unique<Plan>();
+  check(driver, nullptr, cufftCreate(&plan->handle), doing);
+  plan->created = true;
+  check(driver, nullptr, cufftSetAutoAllocation(plan->handle, 0), doing);
+  std::array<long long, 3> sizes{};
+  std::ranges::copy(lengths, sizes.begin());
+  size_t work_bytes = 0;
+  check(driver, nullptr,
+        cufftMakePlanMany64(plan->handle, static_cast<int>(lengths.size()), sizes.data(), nullptr, 1, 0, nullptr, 1, 0,
+                            kTypes[static_cast<size_t>(type)][is_double ? 1 : 0], batch, &work_bytes),
+        doing);
+  plan->scratch_bytes = work_bytes;
+  // cuFFT does not tell. Twiddles and, for awkward lengths, padded chirps come to a few numbers per point.
+  plan->held_bytes = 64 * kKiB;
+  for (const int64_t length : lengths) plan->held_bytes += length * (is_double ? 64 : 32);
+  return plan;
+}
+
+}  // namespace
+
+Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job) {
+  const FftProblem problem(job);
+  std::string key = ResourceCache::key(problem.type, problem.is_double, problem.batch);
+  for (const int64_t length : problem.lengths) key += ResourceCache::key(length);
+  return {plans.get(key, [&](const ResourceCache::Build& build) {
+    build([&driver, problem] { return make_plan(driver, problem.type, problem.is_double, problem.batch, problem.lengths); });
+  })};
+}
+
+void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resource& plan, std::byte* scratch) {
+  const Operand& out = job.operands[0];
+  const Operand& in = job.operands[1];
+  const bool inverse = in.dtype == out.dtype ? job.inverse : is_complex(in.dtype);
+  auto& shared = plan.value<Plan>();
+  const std::scoped_lock lock(shared.mutex);
+  check(driver, stream, cufftSetStream(shared.handle, stream), "use a stream");
+  if (shared.scratch_bytes != 0) check(driver, stream, cufftSetWorkArea(shared.handle, scratch), "use a work area");
+  check(driver, stream, cufftXtExec(shared.handle, in.data, out.data, inverse ? CUFFT_INVERSE : CUFFT_FORWARD), "transform");
+}
+
+void warm_fft(const Driver& driver) { make_plan(driver, Type::kComplex, false, 1, {64}); }
+
+}  // namespace gp::cuda

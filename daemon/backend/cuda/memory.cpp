@@ -1,0 +1,112 @@
+#include "daemon/backend/cuda/memory.hpp"
+
+#include <cstdio>
+
+namespace gp::cuda {
+namespace {
+
+// Left unmapped on each side of a slab, so that most overruns fault instead of reaching a neighbour.
+constexpr uint64_t kGapBytes = 128 * kMiB;
+
+class HostPin final : public Pin {
+ public:
+  HostPin(const Driver& driver, std::byte* host) : driver_(driver), host_(host) {}
+  ~HostPin() override { driver_.cuMemHostUnregister(host_); }
+
+  void locate() { driver_.check(driver_.cuMemHostGetDevicePointer(&device_, host_, 0), "map host memory"); }
+  std::byte* device_address() const override { return address_of(device_); }
+
+ private:
+  const Driver& driver_;
+  std::byte* host_;
+  CUdeviceptr device_ = 0;
+};
+
+}  // namespace
+
+class Memory::DeviceSlab final : public Slab {
+ public:
+  // Takes the handle over.
+  DeviceSlab(const Memory& memory, CUmemGenericAllocationHandle handle, uint64_t bytes)
+      : memory_(memory), driver_(memory.driver_), handle_(handle), bytes_(bytes) {}
+
+  ~DeviceSlab() override {
+    if (mapped_) driver_.cuMemUnmap(range_ + kGapBytes, bytes_);
+    if (range_ != 0) driver_.cuMemAddressFree(range_, bytes_ + 2 * kGapBytes);
+    driver_.cuMemRelease(handle_);
+  }
+
+  void map() {
+    driver_.check(driver_.cuMemAddressReserve(&range_, bytes_ + 2 * kGapBytes, kSlabUnitBytes, 0, 0), "reserve addresses");
+    driver_.check(driver_.cuMemMap(range_ + kGapBytes, bytes_, 0, handle_, 0), "map device memory");
+    mapped_ = true;
+    const CUmemAccessDesc access{memory_.location_, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    driver_.check(driver_.cuMemSetAccess(range_ + kGapBytes, bytes_, &access, 1), "map device memory");
+  }
+
+  std::byte* data() const override { return address_of(range_ + kGapBytes); }
+
+  void clear() override {
+    driver_.check(driver_.cuMemsetD8Async(range_ + kGapBytes, 0, bytes_, memory_.clearing_), "zero device memory");
+    driver_.check(driver_.cuStreamSynchronize(memory_.clearing_), "zero device memory");
+  }
+
+ private:
+  const Memory& memory_;
+  const Driver& driver_;
+  CUmemGenericAllocationHandle handle_;
+  uint64_t bytes_;
+  CUdeviceptr range_ = 0;
+  bool mapped_ = false;
+};
+
+Memory::Memory(const Driver& driver, CUdevice device) : driver_(driver) {
+  location_.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  location_.id = device;
+  driver.check(driver.cuStreamCreate(&clearing_, CU_STREAM_NON_BLOCKING), "create a stream");
+}
+
+NewSlab Memory::create_slab(uint64_t bytes) const {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  properties.location = location_;
+  CUmemGenericAllocationHandle handle = 0;
+  const CUresult result = driver_.cuMemCreate(&handle, bytes, &properties, 0);
+  if (size_t free = 0, total = 0; result == CUDA_ERROR_OUT_OF_MEMORY && driver_.cuMemGetInfo(&free, &total) == CUDA_SUCCESS) {
+    fail(Code::kOutOfMemory, "the GPU has ", Bytes{free}, " free of ", Bytes{total});
+  }
+  driver_.check(result, "allocate device memory");
+  auto slab = std::make_unique<DeviceSlab>(*this, handle, bytes);
+  slab->map();
+  slab->clear();  // the driver may hand back what another client has just freed
+  os::Descriptor::Native exported{};
+  driver_.check(driver_.cuMemExportToShareableHandle(&exported, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
+                "export device memory");
+  return {std::move(slab), os::Descriptor(exported)};
+}
+
+std::unique_ptr<Slab> Memory::open_slab(const os::Descriptor& descriptor, uint64_t bytes) const {
+  CUmemGenericAllocationHandle handle = 0;
+  driver_.check(driver_.cuMemImportFromShareableHandle(&handle, address_of(descriptor.native()),
+                                                       CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
+                "import device memory");
+  auto slab = std::make_unique<DeviceSlab>(*this, handle, bytes);
+  slab->map();
+  return slab;
+}
+
+std::unique_ptr<Pin> Memory::pin(const os::Mapping& mapping) const {
+  try {
+    driver_.check(driver_.cuMemHostRegister(mapping.data(), mapping.bytes(), CU_MEMHOSTREGISTER_DEVICEMAP),
+                  cat("pin ", Bytes{mapping.bytes()}));
+    auto pin = std::make_unique<HostPin>(driver_, mapping.data());
+    pin->locate();
+    return pin;
+  } catch (const Error& error) {
+    std::ignore = std::fprintf(stderr, "%s; transfers from it will be slower\n", error.what());
+    return nullptr;
+  }
+}
+
+}  // namespace gp::cuda

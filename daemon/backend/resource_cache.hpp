@@ -1,0 +1,97 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "daemon/backend/task_thread.hpp"
+#include "proto/base/error.hpp"
+
+namespace gp {
+
+// A plan or a loaded kernel, which may still be being built.
+class Resource {
+ public:
+  struct Value {
+    Value() = default;
+    Value(const Value&) = delete;
+    Value& operator=(const Value&) = delete;
+    virtual ~Value() = default;
+
+    uint64_t held_bytes = 0;     // what keeping it costs
+    uint64_t scratch_bytes = 0;  // what each use needs
+  };
+
+  bool ready() const { return ready_.load(std::memory_order_acquire); }
+
+  // Once ready. Throws if the build failed.
+  template <class T = Value>
+  T& value() const {
+    if (error_) throw Error(*error_);
+    return static_cast<T&>(*value_);
+  }
+
+ private:
+  friend class ResourceCache;
+
+  std::string key_;
+  std::unique_ptr<Value> value_;
+  std::optional<Error> error_;
+  std::atomic<bool> ready_ = false;
+};
+
+// Resources shared by all clients. Past either limit it drops the least recently used of those that nobody holds;
+// so what is in use can exceed the limits. Values are built and destroyed on the gate. Thread-safe.
+class ResourceCache {
+ public:
+  struct Limits {
+    size_t count;
+    uint64_t bytes;
+  };
+  using Builder = std::function<std::unique_ptr<Resource::Value>()>;
+  // Call it exactly once, from any thread, to have the builder run on the gate.
+  using Build = std::function<void(Builder)>;
+
+  // Keeps `size` equal to the number of values held.
+  ResourceCache(TaskThread& gate, Limits limits, std::atomic<uint64_t>& size);
+
+  // On a miss, calls `start(Build)`. A failed build is not remembered.
+  template <class Start>
+  std::shared_ptr<const Resource> get(std::string_view key, const Start& start) {
+    bool is_new = false;
+    std::shared_ptr<Resource> resource = find_or_add(key, is_new);
+    if (is_new) start(builder_for(resource));
+    return resource;
+  }
+
+  // A key made of the bytes of some integers.
+  template <class... Parts>
+  static std::string key(Parts... parts) {
+    std::string bytes;
+    (bytes.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+    return bytes;
+  }
+
+ private:
+  using Order = std::list<std::shared_ptr<Resource>>;  // least recently used first
+
+  std::shared_ptr<Resource> find_or_add(std::string_view key, bool& is_new);
+  Build builder_for(const std::shared_ptr<Resource>& resource);
+  void build(Resource& resource, const Builder& builder);
+
+  TaskThread& gate_;
+  const Limits limits_;
+  std::atomic<uint64_t>& size_;
+  std::mutex mutex_;
+  Order order_;
+  std::unordered_map<std::string_view, Order::iterator> index_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace gp

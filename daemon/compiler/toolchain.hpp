@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/common/link.hpp"
+
+namespace gp {
+
+// Each compiler program links one definition of these two.
+
+// Changes whenever the same request could give another image.
+std::string toolchain_identity();
+// Throws kCompileError with the compiler's log.
+pb::KernelImage compile(const pb::Compile& request);
+
+// The user's options, in NVRTC's spelling. Throws on any that could read or write files, or is unknown.
+std::vector<std::string> checked_options(const pb::KernelSource& source);
+
+// Source to append to a user's, which leaves the kernel's parameters in the image for read_signature() to find.
+std::string signature_source(const std::string& kernel_name);
+void read_signature(pb::KernelImage& image);
+
+}  // namespace gp

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "daemon/supervisor/worker_host.hpp"
+#include "proto/os/socket.hpp"
+
+namespace gp {
+
+// One socket: a client's, or a tool's. A goodbye, a crash and an eviction all end in close().
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  // What it needs from the supervisor.
+  class Owner {
+   public:
+    // Calls back once that device's worker has started, or cannot. The error is then its reason.
+    using WithWorker = std::function<void(WorkerHost*, const std::optional<Error>&)>;
+    virtual void with_worker(uint32_t device, WithWorker callback) = 0;
+    virtual std::string status_json() const = 0;
+    virtual const std::string& why_not_cuda() const = 0;
+    virtual void stop(const std::string& why) = 0;
+    virtual void closed(uint64_t connection) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  Connection(EventLoop& loop, Owner& owner, const Settings& settings, uint64_t id, os::Descriptor socket, const os::Peer& peer);
+
+  bool is_client() const { return greeted_; }
+  bool uses(const WorkerHost* worker) const { return worker_ == worker; }
+  // Tells the peer why, if there is a reason.
+  void close(const std::optional<Error>& why);
+
+ private:
+  void on_request(const pb::Request& request);
+  void handle(const pb::Request& request);
+  void hello(uint64_t id, const pb::Hello& hello);
+  void welcome(uint64_t id, WorkerHost& worker);
+  void add_segment(uint64_t id, uint64_t bytes);
+  void add_kernel(uint64_t id, const pb::KernelSource& source);
+  void load_kernel(uint64_t id, pb::KernelImage image);
+
+  // Makes a callback that does nothing once the connection has closed, and answers request `id` if it throws.
+  template <class Step>
+  auto later(uint64_t id, Step step);
+  void respond(uint64_t id, pb::Response response, std::vector<os::SharedDescriptor> descriptors = {});
+  void refuse(uint64_t id, const Error& error);
+
+  Owner& owner_;
+  const Settings& settings_;
+  const uint64_t id_;
+  const int64_t pid_;
+  AsyncChannel channel_;
+  os::Descriptor process_;
+  std::optional<Watch> process_watch_;
+  bool greeted_ = false;
+  bool closed_ = false;
+  size_t unanswered_ = 0;
+  WorkerHost* worker_ = nullptr;
+  std::shared_ptr<ClientRecord> record_;
+};
+
+}  // namespace gp

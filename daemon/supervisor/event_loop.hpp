@@ -1,0 +1,65 @@
+// The supervisor's one thread, on Boost.Asio. Only event_loop.cpp includes Asio, which is slow to compile.
+// No handler runs once its Timer or Watch has been destroyed.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "proto/base/units.hpp"
+#include "proto/os/descriptor.hpp"
+
+namespace gp {
+
+using Handler = std::function<void()>;
+
+class EventLoop {
+ public:
+  EventLoop();
+  ~EventLoop();
+
+  void run();
+  void stop();
+  void post(Handler handler);
+  // Destroys the object once the current handler, which may be one of its own, has returned.
+  void dispose(std::shared_ptr<void> object) {
+    post([object = std::move(object)] {});
+  }
+  // For each SIGTERM, SIGINT and SIGHUP.
+  void on_stop_signal(Handler handler);
+
+ private:
+  friend class Timer;
+  friend class Watch;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+class Timer {
+ public:
+  explicit Timer(EventLoop& loop);
+  ~Timer();
+
+  // Replaces what was set before.
+  void start(Duration delay, Handler handler);
+  void cancel();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// Each call runs its handler once. Destroy it before closing the descriptor.
+class Watch {
+ public:
+  Watch(EventLoop& loop, const os::Descriptor& descriptor);
+  ~Watch();
+
+  void when_readable(Handler handler);
+  void when_writable(Handler handler);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace gp

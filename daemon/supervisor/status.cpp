@@ -1,0 +1,54 @@
+#include "daemon/supervisor/status.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "proto/control/endpoint.hpp"
+#include "proto/os/system.hpp"
+
+namespace gp {
+
+std::string status_json(const Settings& settings, const std::string& why_not_cuda, const Workers& workers) {
+  using Json = nlohmann::ordered_json;
+  Json devices = Json::array();
+  Json clients = Json::array();
+  for (const auto& [device, worker] : workers) {
+    if (!worker->started()) continue;
+    uint64_t bytes_in_use = 0;
+    for (const auto& [id, client] : worker->clients()) {
+      const Ledger& ledger = client->ledger.as<Ledger>();
+      const uint64_t bytes = ledger.bytes_in_use;
+      bytes_in_use += bytes;
+      clients.push_back({{"pid", client->pid},
+                         {"name", printable(os::process_name(client->pid))},
+                         {"device", device},
+                         {"bytes_in_use", bytes},
+                         {"pinned_bytes", client->shared_bytes()},
+                         {"kernels", client->kernels.size()},
+                         {"jobs_run", ledger.jobs_run.load()},
+                         {"jobs_skipped", ledger.jobs_skipped.load()}});
+    }
+    const auto pid = worker->pid();
+    devices.push_back({{"device", device},
+                       {"backend", worker->backend()},
+                       {"name", printable(worker->description().name())},
+                       {"state", worker->ready() ? "ready" : "restarting"},
+                       {"worker_pid", pid ? Json(*pid) : Json()},
+                       {"restarts", worker->restarts()},
+                       {"bytes_in_use", bytes_in_use},
+                       {"bytes_reserved", worker->reserved_bytes()},
+                       {"bytes_total", worker->description().memory_bytes()},
+                       {"fft_plans", worker->counters().fft_plans.load()},
+                       {"kernels", worker->counters().kernels.load()}});
+  }
+  return Json{{"pid", os::process_id()},
+              {"version", kVersion},
+              {"protocol", wire::kProtocolVersion},
+              {"socket", printable(settings.socket)},
+              {"why_not_cuda", why_not_cuda.empty() ? Json() : Json(printable(why_not_cuda))},
+              {"devices", devices},
+              {"workers", devices},
+              {"clients", clients}}
+      .dump();
+}
+
+}  // namespace gp

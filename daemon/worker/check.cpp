@@ -1,0 +1,172 @@
+#include "daemon/worker/check.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "proto/ops/blas.hpp"
+
+namespace gp {
+namespace {
+
+using wire::Access;
+using wire::Opcode;
+
+void require(bool holds, const Job& job, const char* rule) {
+  if (holds) return;
+  std::string got;
+  for (const Operand& operand : job.operands) {
+    got += cat(got.empty() ? "; got " : ", ", operand.dtype, " ", operand.shape, " with strides ", operand.strides);
+  }
+  fail(Code::kInvalidValue, rule, got);
+}
+
+// The output's marks come first in `job`; the others are inputs.
+void require_operands(const Job& job, size_t count, Access output) {
+  require(job.operands.size() == count, job, "wrong number of operands");
+  for (size_t i = 0; i < count; ++i) {
+    const auto needed = static_cast<unsigned>(i == 0 ? output : Access::kRead);
+    require((static_cast<unsigned>(job.operands[i].access) & needed) == needed, job, "an operand is wrongly marked");
+    require(job.operands[i].count() != 0, job, "an operand is empty");
+  }
+}
+
+void require_ranks(const Job& job, std::initializer_list<size_t> ranks, Access output) {
+  require_operands(job, ranks.size(), output);
+  require(std::ranges::equal(job.operands, ranks, {}, &Layout::rank), job, "an operand has the wrong rank");
+}
+
+// So that the output is written in the order of its addresses, with as few axes as can be.
+void order_axes(Job& job) {
+  const Operand& out = job.operands[0];
+  for (size_t next = 1; next < out.rank(); ++next) {
+    for (size_t axis = next; axis > 0 && std::abs(out.strides[axis - 1]) < std::abs(out.strides[axis]); --axis) {
+      for (Operand& operand : job.operands) {
+        std::swap(operand.shape[axis - 1], operand.shape[axis]);
+        std::swap(operand.strides[axis - 1], operand.strides[axis]);
+      }
+    }
+  }
+  std::array<Layout*, ops::kMaxInputs + 1> layouts{};
+  std::ranges::transform(job.operands, layouts.begin(), [](Operand& operand) { return &operand; });
+  merge_axes({layouts.data(), job.operands.size()});
+}
+
+void check_elementwise(Job& job) {
+  const Job::Elementwise& step = job.elementwise;
+  const ops::Traits& traits = ops::traits(step.function);
+  require(step.scalar_mask >> traits.arity == 0, job, "too many scalars");
+  require_operands(job, 1 + traits.arity - std::popcount(step.scalar_mask), Access::kWrite);
+  if (!ops::has_loop(traits, step.loop)) fail(Code::kInvalidType, "not defined for ", step.loop);
+  for (const Operand& operand : job.operands) {
+    require(operand.shape == job.operands[0].shape, job, "the operands must have one shape");
+  }
+  order_axes(job);
+}
+
+void check_fft(const Job& job) {
+  require_operands(job, 2, Access::kWrite);
+  const Operand& out = job.operands[0];
+  const Operand& in = job.operands[1];
+  require(ops::is_blas_dtype(in.dtype) && real_of(in.dtype) == real_of(out.dtype) &&
+              (is_complex(in.dtype) || is_complex(out.dtype)),
+          job, "the dtypes do not make a transform");
+  require(in.rank() >= 2 && in.rank() <= 4 && out.rank() == in.rank(), job, "one to three axes can be transformed");
+  require(in.handle != out.handle, job, "the output must not share the input's buffer");
+  for (const Operand& operand : job.operands) {
+    require(operand.is_contiguous() && operand.offset_bytes % (2 * itemsize(real_of(in.dtype))) == 0, job,
+            "the operands must be contiguous, and aligned as complex numbers");
+  }
+  const Operand& signal = is_complex(out.dtype) ? in : out;
+  Dims spectrum = signal.shape;
+  if (!is_complex(signal.dtype)) spectrum.back() = spectrum.back() / 2 + 1;
+  require(spectrum == (is_complex(out.dtype) ? out : in).shape, job, "the shapes do not match");
+  if (!is_complex(out.dtype)) {
+    require(in.rank() == 2 && in.access == Access::kReadWrite, job, "complex to real has one axis, and writes its input");
+  }
+}
+
+void check_gemm(const Job& job) {
+  const bool keeps_c = job.blas.beta[0] != 0 || job.blas.beta[1] != 0;
+  require_ranks(job, {3, 3, 3}, keeps_c ? Access::kReadWrite : Access::kWrite);
+  const Operand& c = job.operands[0];
+  const Operand& a = job.operands[1];
+  const Operand& b = job.operands[2];
+  require(is_inexact(c.dtype) && a.dtype == c.dtype && b.dtype == c.dtype, job, "one floating-point dtype is needed");
+  require(a.shape == Dims{c.shape[0], c.shape[1], a.shape[2]} && b.shape == Dims{c.shape[0], a.shape[2], c.shape[2]},
+          job, "the shapes do not match");
+  for (const Operand& matrix : job.operands) {
+    const auto order = ops::matrix_order(matrix);
+    require(order && matrix.strides[0] >= 0 && (&matrix != &c || !order->by_columns), job, "BLAS cannot take these strides");
+  }
+}
+
+void check_vector_blas(const Job& job) {
+  const auto& operands = job.operands;
+  switch (job.opcode) {
+    case Opcode::kGemv:
+      require_ranks(job, {1, 2, 1}, job.blas.beta == std::array{0.0, 0.0} ? Access::kWrite : Access::kReadWrite);
+      require(operands[1].shape == Dims{operands[0].shape[0], operands[2].shape[0]}, job, "the shapes do not match");
+      require(ops::matrix_order(operands[1]).has_value(), job, "BLAS cannot take these strides");
+      break;
+    case Opcode::kAxpy:
+      require_ranks(job, {1, 1}, Access::kReadWrite);
+      require(operands[0].shape == operands[1].shape, job, "the shapes do not match");
+      break;
+    case Opcode::kDot:
+      require_ranks(job, {0, 1, 1}, Access::kWrite);
+      require(operands[1].shape == operands[2].shape, job, "the shapes do not match");
+      break;
+    case Opcode::kNrm2: require_ranks(job, {0, 1}, Access::kWrite); break;
+    default: require_ranks(job, {1}, Access::kReadWrite);
+  }
+  const DType dtype = operands.back().dtype;
+  for (const Operand& operand : operands) {
+    const DType wanted = job.opcode == Opcode::kNrm2 && operand.rank() == 0 ? real_of(dtype) : dtype;
+    require(ops::is_blas_dtype(dtype) && operand.dtype == wanted, job, "one single or double dtype is needed");
+    require(operand.rank() != 1 || ops::increment(operand) > 0, job, "BLAS cannot take these strides");
+  }
+}
+
+}  // namespace
+
+void check(Job& job) {
+  switch (job.opcode) {
+    case Opcode::kAllocate:
+      if (job.buffer.bytes > kMaxBytes) fail(Code::kInvalidValue, Bytes{job.buffer.bytes}, " is too big");
+      [[fallthrough]];
+    case Opcode::kFree:
+    case Opcode::kDropKernel: require(job.operands.empty(), job, "wrong number of operands"); break;
+    case Opcode::kUpload:
+    case Opcode::kDownload:
+      require_operands(job, 1, job.opcode == Opcode::kUpload ? Access::kWrite : Access::kRead);
+      require(job.operands[0].is_contiguous(), job, "the array must be contiguous");
+      break;
+    case Opcode::kFence:
+      require(job.operands.empty() || (job.operands.size() == 1 && job.operands[0].access == Access::kRead), job,
+              "at most one array can be waited for");
+      break;
+    case Opcode::kElementwise: check_elementwise(job); break;
+    case Opcode::kFft: check_fft(job); break;
+    case Opcode::kGemm: check_gemm(job); break;
+    case Opcode::kLaunch:
+      require(std::ranges::count(job.launch.arguments, true, &Job::Launch::Argument::is_array) == std::ssize(job.operands),
+              job, "wrong number of operands");
+      break;
+    default: check_vector_blas(job);
+  }
+}
+
+void check_launch(const Job& job, const ops::Signature& signature) {
+  signature.check_launch(job.launch.shape, job.launch.arguments.size());
+  for (size_t i = 0; i < signature.parameters.size(); ++i) {
+    const Job::Launch::Argument& argument = job.launch.arguments[i];
+    if (argument.bytes != signature.parameters[i].bytes) {
+      fail(Code::kInvalidType, "argument ", i, " has ", argument.bytes, " bytes but its parameter has ",
+           signature.parameters[i].bytes);
+    }
+  }
+}
+
+}  // namespace gp

@@ -1,0 +1,126 @@
+#include "daemon/worker/client.hpp"
+
+#include <algorithm>
+
+#include "proto/os/wake.hpp"
+
+namespace gp {
+namespace {
+
+// Jobs that nobody waits for are launched after this much silence.
+constexpr Duration kSilence = 100us;
+
+}  // namespace
+
+Client::Client(Parts parts, const Context& context, std::span<SharedStream> streams)
+    : id_(parts.id),
+      context_(context),
+      doorbell_(std::move(parts.doorbell)),
+      ledger_memory_(std::move(parts.ledger)),
+      ledger_(ledger_memory_.as<Ledger>()),
+      host_(parts.segments.at(0)),
+      header_(host_.header()),
+      reader_(host_.first(), context.ring_bytes, finished_before_takeover()),
+      executor_(id_, context, ledger_, host_),
+      lane_(streams, reader_.position()),
+      last_moved_(Clock::now()) {
+  for (auto& [index, segment] : parts.segments) add_segment(index, std::move(segment));
+  for (auto& [id, kernel] : parts.kernels) add_kernel(id, std::move(kernel));
+  recover();
+}
+
+// The device tells the client of a completion before the worker notes it, so only the client's counter is sure to
+// be current. It can be believed here: nothing of the last worker's still runs, so a lie spoils only the liar's data.
+uint64_t Client::finished_before_takeover() const {
+  return std::clamp(header_.completed.load(), ledger_.retired.load(), ledger_.begun.load());
+}
+
+void Client::recover() {
+  const uint64_t begun = ledger_.begun;
+  for (Job job; reader_.next(begun, job);) executor_.lose(job);
+  lane_.advance(begun);
+  // The last worker may have died owing a wake-up.
+  header_.wakes.fetch_add(1);
+  os::wake_sleepers(header_.wakes);
+}
+
+bool Client::step(Time now) {
+  bool moved = retire();
+  if (!graph_.sealed()) moved |= read(now);
+  if (graph_.sealed() && launch()) {
+    moved = true;
+    retire();
+  }
+  if (moved) last_moved_ = now;
+  return moved;
+}
+
+bool Client::read(Time now) {
+  // Pairs with the store in the client's Ring::publish.
+  const uint64_t head = last_ticket_ ? *last_ticket_ : header_.head.load(std::memory_order_acquire);
+  if (head == reader_.position()) {
+    if (!graph_.empty() && now - last_read_ >= kSilence) graph_.seal();
+    return false;
+  }
+  if (std::exchange(dozing_, false)) header_.wants_doorbell.store(0, std::memory_order_relaxed);
+  last_read_ = now;
+  try {
+    while (!graph_.sealed() && reader_.next(head, graph_.next())) graph_.commit();
+  } catch (const Error& error) {
+    context_.notices.evicted(id_, error);
+    abandon();
+  }
+  return true;
+}
+
+bool Client::launch() {
+  const uint64_t before = lane_.launched();
+  while (graph_.sealed() && executor_.execute(graph_.jobs(), lane_)) {
+    lane_.advance(graph_.jobs()[0].ticket);
+    graph_.pop();
+  }
+  // Also when a job must wait: it may be waiting for these to retire.
+  lane_.mark(host_.completed_on_device());
+  return lane_.launched() != before;
+}
+
+bool Client::retire() {
+  if (!lane_.poll()) return false;
+  const uint64_t ticket = lane_.retired();
+  ledger_.retired.store(ticket, std::memory_order_relaxed);
+  // Not while the device may be writing a later ticket. A locked instruction would not exclude it.
+  const bool device_writes = lane_.in_flight() && host_.completed_on_device() != nullptr;
+  if (!device_writes && header_.completed.load(std::memory_order_relaxed) != ticket) header_.completed.store(ticket);
+  // Pairs with the client's Ring::sleep: it sees the completion, or we see what it awaits.
+  const uint64_t awaited = header_.awaited.fetch_add(0);
+  if (awaited != 0 && awaited <= ticket) {
+    header_.awaited.store(0);
+    header_.wakes.fetch_add(1);
+    os::wake_sleepers(header_.wakes);
+  }
+  executor_.retire(ticket);
+  return true;
+}
+
+bool Client::doze() {
+  if (last_ticket_ || graph_.sealed()) return true;  // no record could be read now
+  dozing_ = true;
+  header_.wants_doorbell.store(1);
+  return header_.head.load() == reader_.position();
+}
+
+void Client::tidy() {
+  if (!busy()) executor_.rest();
+  host_.revoke_idle(lane_.retired(), [this](uint32_t index) { context_.notices.segment_dropped(id_, index); });
+}
+
+void Client::close() {
+  if (!last_ticket_) last_ticket_ = header_.head.load();
+}
+
+void Client::abandon() {
+  graph_.clear();
+  last_ticket_ = reader_.position();
+}
+
+}  // namespace gp

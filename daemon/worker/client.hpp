@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "daemon/worker/executor.hpp"
+#include "daemon/worker/pending_graph.hpp"
+#include "daemon/worker/ring_reader.hpp"
+
+namespace gp {
+
+// Everything that a worker holds for one client. Destroying it returns all of that, so do so only once finished().
+// It is made on one thread, and then belongs to a dispatch thread. No member blocks.
+class Client {
+ public:
+  struct Parts {
+    uint64_t id;
+    os::Descriptor doorbell;
+    os::Mapping ledger;
+    std::map<uint32_t, std::shared_ptr<HostSegment>> segments;
+    std::map<uint64_t, ClientKernel> kernels;
+  };
+
+  // If the ledger has been another worker's, takes over its arrays and settles the jobs it left unfinished.
+  Client(Parts parts, const Context& context, std::span<SharedStream> streams);
+
+  uint64_t id() const { return id_; }
+  const os::Descriptor& doorbell() const { return doorbell_; }
+
+  void add_segment(uint32_t index, std::shared_ptr<HostSegment> segment) { host_.add(index, std::move(segment)); }
+  void add_kernel(uint64_t id, ClientKernel kernel) { executor_.add_kernel(id, std::move(kernel)); }
+
+  // Retires, reads and launches what it can, one graph at most. True if anything moved.
+  bool step(Time now);
+
+  // Whether step() has something to wait for other than the client.
+  bool busy() const { return !graph_.empty() || lane_.retired() != lane_.launched(); }
+  Time last_moved() const { return last_moved_; }
+
+  // Asks to be rung for the next record. False if that has come already.
+  bool doze();
+  void check_health() const { lane_.check_health(); }
+  // Call it every few seconds: it returns memory that has gone unused.
+  void tidy();
+
+  // Runs what has been submitted so far, and no more.
+  void close();
+  // Launches nothing more.
+  void abandon();
+  bool finished() const { return last_ticket_ && reader_.position() == *last_ticket_ && !busy(); }
+
+ private:
+  uint64_t finished_before_takeover() const;
+  void recover();
+  bool read(Time now);
+  bool launch();
+  bool retire();
+
+  const uint64_t id_;
+  const Context& context_;
+  os::Descriptor doorbell_;
+  os::Mapping ledger_memory_;
+  Ledger& ledger_;
+  HostSegments host_;
+  wire::Header& header_;
+  RingReader reader_;
+  PendingGraph graph_;
+  Executor executor_;
+  Lane lane_;
+  std::optional<uint64_t> last_ticket_;
+  Time last_read_;
+  Time last_moved_;
+  bool dozing_ = true;
+};
+
+}  // namespace gp

@@ -1,0 +1,16 @@
+#include "daemon/worker/context.hpp"
+
+namespace gp {
+
+std::shared_ptr<const Resource> Context::load(const std::shared_ptr<const KernelCode>& code) const {
+  return kernels.get(ResourceCache::key(code->serial), [&](const ResourceCache::Build& build) {
+    build([&backend = backend, code] {
+      auto kernel = backend.load(*code);
+      kernel->code = code;
+      kernel->held_bytes = 2 * code->image.size();
+      return kernel;
+    });
+  });
+}
+
+}  // namespace gp

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "daemon/worker/client.hpp"
+#include "proto/os/wake.hpp"
+
+namespace gp {
+
+// A thread that serves some clients from its own streams: it reads their rings, launches, and sees jobs retire.
+// It spins while things move, polls ever more slowly while it waits for the device, and sleeps when all its clients
+// are idle. Rings that stay idle are not scanned. It runs until the process ends. All members are thread-safe.
+class Dispatcher {
+ public:
+  // Returns when its streams are ready.
+  explicit Dispatcher(const Context& context);
+
+  std::span<SharedStream> streams() { return streams_; }
+  size_t client_count() const { return client_count_; }
+
+  // These return at once, and take effect in order.
+  void attach(std::shared_ptr<Client> client);
+  void detach(uint64_t client);
+  // `change` gets null if the client has gone.
+  void with_client(uint64_t client, std::function<void(Client*)> change);
+  // Calls `done` once all that has been submitted has finished.
+  void drain(std::function<void()> done);
+
+ private:
+  struct Served {
+    std::shared_ptr<Client> client;
+    bool active = false;
+    bool detached = false;
+  };
+
+  void post(std::function<void()> task);
+  [[noreturn]] void run();
+  bool step_clients(Time now);
+  bool doze_all();
+  void listen(Duration timeout);
+  void activate(uint64_t client);
+  void tidy();
+
+  const Context& context_;
+  const Duration spin_;
+  std::vector<SharedStream> streams_;
+  os::DoorbellSet doorbells_;
+  os::Descriptor inbox_bell_;
+  std::mutex inbox_mutex_;
+  std::vector<std::function<void()>> inbox_;
+  std::atomic<bool> inbox_posted_ = false;  // spares a spinning thread the system call
+  std::atomic<size_t> client_count_ = 0;
+
+  std::map<uint64_t, Served> clients_;
+  std::vector<Served*> active_;
+  std::vector<uint64_t> rung_;
+  std::function<void()> drained_;
+};
+
+}  // namespace gp

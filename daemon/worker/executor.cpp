@@ -1,0 +1,216 @@
+#include "daemon/worker/executor.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/worker/check.hpp"
+#include "daemon/worker/decode.hpp"
+
+namespace gp {
+namespace {
+
+using wire::Opcode;
+
+// Past this many, a failure is still reported by its arrays, but not by a wait for everything.
+constexpr size_t kMaxUnreported = 64;
+
+bool overwrites(const Operand& operand, const Buffer& buffer) {
+  return operand.access == wire::Access::kWrite && operand.is_contiguous() &&
+         static_cast<uint64_t>(operand.bytes()) == buffer.bytes;
+}
+
+// The job for which the first one, an allocation, is made.
+const Job& first_user(std::span<const Job> pending) {
+  const auto user = std::ranges::find_if(pending, [&](const Job& job) {
+    return !job.reply && std::ranges::count(job.operands, pending[0].buffer.handle, &Operand::handle) != 0;
+  });
+  return user != pending.end() ? *user : pending[0];
+}
+
+}  // namespace
+
+Executor::Executor(uint64_t client, const Context& context, Ledger& ledger, HostSegments& host)
+    : client_(client),
+      context_(context),
+      ledger_(ledger),
+      host_(host),
+      heap_(context.slabs, client),
+      buffers_(ledger, heap_) {}
+
+bool Executor::execute(std::span<Job> pending, Lane& lane) {
+  Job& job = pending[0];
+  if (!lane.has_room()) return false;
+  try {
+    if (job.rejected) throw Error(*job.rejected);
+    if (job.opcode == Opcode::kAllocate) return allocate(pending);
+    if (job.opcode == Opcode::kFree) {
+      begin(job);
+      buffers_.remove(buffers_.at(job.buffer.handle));
+    } else if (job.opcode == Opcode::kDropKernel) {
+      begin(job);
+      drop_kernel(job.launch.kernel);
+    } else if (job.unread) {
+      count_up(ledger_.jobs_skipped);
+    } else if (const auto inherited = bind(job)) {
+      spoil(job, inherited);
+    } else if (job.opcode == Opcode::kFence) {
+      if (job.operands.empty()) spoil(job, take_unreported());
+    } else if (!launch(job, lane)) {
+      return false;
+    }
+  } catch (...) {
+    spoil(job, new_failure(job, current_error()));
+  }
+  needs_.reset();
+  begin(job);
+  return true;
+}
+
+bool Executor::allocate(std::span<Job> pending) {
+  const Job& job = pending[0];
+  buffers_.check_unused(job.buffer.handle);
+  std::optional<Block> block = Block{};
+  std::shared_ptr<Failure> failure;
+  try {
+    if (!job.unread && job.buffer.bytes != 0) block = try_allocate(job.buffer.bytes, "an array");
+  } catch (const Error& error) {
+    failure = new_failure(first_user(pending), error);
+  }
+  if (!block) return false;
+  begin(job);
+  buffers_.add(job.buffer, *block, std::move(failure));
+  return true;
+}
+
+std::optional<Block> Executor::try_allocate(uint64_t bytes, const char* what) {
+  try {
+    if (buffers_.bytes_in_use() + bytes > context_.client_memory_bytes) {
+      fail(Code::kOutOfMemory, "a client may hold ", Bytes{context_.client_memory_bytes});
+    }
+    return heap_.allocate(bytes);
+  } catch (const Error& error) {
+    fail(error.code(), "cannot allocate ", Bytes{bytes}, " for ", what, " beside the ", Bytes{buffers_.bytes_in_use()},
+         " that this client holds: ", error.what());
+  }
+}
+
+// Gives the operands their addresses. Returns the failure of the first that cannot serve.
+std::shared_ptr<Failure> Executor::bind(Job& job) {
+  for (Operand& operand : job.operands) {
+    Buffer& buffer = buffers_.at(operand.handle);
+    if (buffer.failure && !(buffer.has_memory() && overwrites(operand, buffer))) return buffer.failure;
+    operand.check_within(buffer.has_memory() ? buffer.bytes : 0);
+    operand.data = operand.count() != 0 ? buffer.block.data + operand.offset_bytes : nullptr;
+  }
+  return nullptr;
+}
+
+bool Executor::launch(Job& job, Lane& lane) {
+  if (!needs_ && job.opcode == Opcode::kLaunch) {
+    const auto kernel = kernels_.find(job.launch.kernel);
+    if (kernel == kernels_.end()) fail(Code::kStaleHandle, job.launch.kernel, " names no kernel of this client");
+    check_launch(job, kernel->second.signature);
+    needs_ = Needs{context_.load(kernel->second.code)};
+  } else if (!needs_) {
+    needs_ = context_.backend.prepare(job);
+  }
+  const auto& resource = needs_->resource;
+  if (resource && !resource->ready()) return false;
+  const uint64_t scratch_bytes = needs_->scratch_bytes + (resource ? resource->value().scratch_bytes : 0);
+  if (!reserve_scratch(scratch_bytes)) return false;
+
+  if (job.opcode == Opcode::kUpload || job.opcode == Opcode::kDownload) {
+    job.host = host_.use(job.host_ref, job.operands[0].bytes(), job.ticket);
+    if (job.host == nullptr) fail(Code::kInvalidValue, "the host memory named is not in this client's arena");
+  }
+  begin(job);
+  if (scratch_bytes != 0) scratch_last_use_ = job.ticket;
+  note_written(job);
+  lane.run(job, std::move(needs_->resource), scratch_.data);
+  count_up(ledger_.jobs_run);
+  return true;
+}
+
+bool Executor::reserve_scratch(uint64_t bytes) {
+  if (bytes <= scratch_.bytes) return true;
+  heap_.free(std::exchange(scratch_, {}), scratch_last_use_);
+  scratch_ = try_allocate(bytes, "a work area").value_or(Block{});
+  return scratch_.bytes != 0;
+}
+
+void Executor::note_written(const Job& job) {
+  for (const Operand& operand : job.operands) {
+    Buffer& buffer = buffers_.at(operand.handle);
+    buffer.last_use = job.ticket;
+    if (buffer.failure) buffers_.set_failure(buffer, nullptr);  // bind() let it through: it is being overwritten
+  }
+}
+
+void Executor::drop_kernel(uint64_t id) {
+  if (kernels_.erase(id) != 0) context_.notices.kernel_dropped(client_, id);
+}
+
+void Executor::rest() { heap_.free(std::exchange(scratch_, {}), scratch_last_use_); }
+
+void Executor::lose(Job& job) {
+  // A kernel that was unfinished when the device faulted is the likeliest cause of every loss after it.
+  const bool suspect = context_.predecessor_faulted && job.opcode == Opcode::kLaunch;
+  const auto loss = [&] {
+    if (suspect || !loss_) {
+      loss_ = new_failure(job, {suspect ? Code::kKernelFault : Code::kDeviceLost,
+                                cat("this job was unfinished when the worker ", context_.predecessor_end)});
+    }
+    return loss_;
+  };
+  if (job.opcode == Opcode::kAllocate) {
+    if (job.rejected || buffers_.has_seen(job.buffer.handle)) return;
+    buffers_.check_unused(job.buffer.handle);
+    buffers_.add(job.buffer, {}, loss());
+  } else if (job.opcode == Opcode::kFree) {
+    if (Buffer* buffer = buffers_.find(job.buffer.handle)) buffers_.remove(*buffer);
+  } else if (job.opcode == Opcode::kDropKernel) {
+    drop_kernel(job.launch.kernel);
+  } else if (job.opcode != Opcode::kFence) {
+    spoil(job, loss());
+  } else if (job.operands.empty()) {
+    spoil(job, take_unreported());
+  } else {
+    const Buffer* buffer = buffers_.find(job.operands[0].handle);
+    spoil(job, buffer != nullptr ? buffer->failure : loss());
+  }
+}
+
+std::shared_ptr<Failure> Executor::new_failure(const Job& job, const Error& error) {
+  const auto kernel = job.opcode == Opcode::kLaunch ? kernels_.find(job.launch.kernel) : kernels_.end();
+  const std::string prefix = cat(kernel != kernels_.end() ? kernel->second.signature.name : job_name(job), ": ");
+  const std::string_view message = error.what();
+  auto failure = std::make_shared<Failure>(Failure{{error.code(), cat(message.starts_with(prefix) ? "" : prefix, message)}});
+  std::erase_if(unreported_, [](const auto& earlier) { return earlier->reported; });
+  if (unreported_.size() < kMaxUnreported) unreported_.push_back(failure);
+  return failure;
+}
+
+// The oldest, which stands for them all.
+std::shared_ptr<Failure> Executor::take_unreported() {
+  const auto oldest = std::ranges::find(unreported_, false, &Failure::reported);
+  auto failure = oldest != unreported_.end() ? *oldest : nullptr;
+  unreported_.clear();
+  return failure;
+}
+
+void Executor::spoil(const Job& job, const std::shared_ptr<Failure>& failure) {
+  if (!failure) return;
+  begin(job);
+  for (const Operand& operand : job.operands) {
+    Buffer* buffer = wire::writes(operand.access) ? buffers_.find(operand.handle) : nullptr;
+    if (buffer != nullptr) buffers_.set_failure(*buffer, failure);
+  }
+  std::byte* place = job.reply ? host_.use(*job.reply, sizeof(wire::Reply), job.ticket) : nullptr;
+  if (place == nullptr) return;
+  wire::Reply reply{static_cast<uint32_t>(failure->error.code()), 0, {}};
+  reply.message_bytes = std::string_view(failure->error.what()).copy(reply.message.data(), reply.message.size());
+  std::memcpy(place, &reply, sizeof reply);
+  failure->reported = true;
+}
+
+}  // namespace gp

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "daemon/worker/buffer_table.hpp"
+#include "daemon/worker/context.hpp"
+#include "daemon/worker/host_segments.hpp"
+#include "daemon/worker/lane.hpp"
+
+namespace gp {
+
+struct ClientKernel {
+  std::shared_ptr<const KernelCode> code;
+  ops::Signature signature;
+};
+
+// Carries out one client's jobs against its arrays, memory and kernels, and keeps track of their failures.
+class Executor {
+ public:
+  Executor(uint64_t client, const Context& context, Ledger& ledger, HostSegments& host);
+
+  void add_kernel(uint64_t id, ClientKernel kernel) { kernels_[id] = std::move(kernel); }
+
+  // Launches the first job, or fails it. Returns false, having done neither, if it must wait for memory, a plan, a
+  // kernel or room on the stream; the next call must then bring the same job. Never blocks.
+  bool execute(std::span<Job> pending, Lane& lane);
+
+  // Recovery: settles a job that the last worker may have left half done.
+  void lose(Job& job);
+
+  void retire(uint64_t ticket) { heap_.retire(ticket); }
+  // Call it when nothing is pending or in flight.
+  void rest();
+
+ private:
+  bool allocate(std::span<Job> pending);
+  std::optional<Block> try_allocate(uint64_t bytes, const char* what);
+  bool launch(Job& job, Lane& lane);
+  bool reserve_scratch(uint64_t bytes);
+  std::shared_ptr<Failure> bind(Job& job);
+  void note_written(const Job& job);
+  void drop_kernel(uint64_t id);
+  void begin(const Job& job) { ledger_.begun.store(job.ticket, std::memory_order_release); }
+
+  std::shared_ptr<Failure> new_failure(const Job& job, const Error& error);
+  std::shared_ptr<Failure> take_unreported();
+  void spoil(const Job& job, const std::shared_ptr<Failure>& failure);
+
+  const uint64_t client_;
+  const Context& context_;
+  Ledger& ledger_;
+  HostSegments& host_;
+  Heap heap_;
+  BufferTable buffers_;
+  std::map<uint64_t, ClientKernel> kernels_;
+  std::optional<Needs> needs_;  // of the job that is waiting; held, so that the cache cannot drop them meanwhile
+  Block scratch_;               // one serves all jobs, since they run in order
+  uint64_t scratch_last_use_ = 0;
+  std::deque<std::shared_ptr<Failure>> unreported_;
+  std::shared_ptr<Failure> loss_;
+};
+
+}  // namespace gp

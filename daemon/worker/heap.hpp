@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "daemon/worker/slab_pool.hpp"
+#include "proto/base/range_allocator.hpp"
+
+namespace gp {
+
+struct Block {
+  std::byte* data = nullptr;
+  uint64_t bytes = 0;
+  uint64_t slab = 0;
+  uint64_t offset_bytes = 0;
+  size_t loan = 0;
+};
+
+// One client's device memory: blocks cut from slabs that hold nobody else's data. Never blocks.
+class Heap {
+ public:
+  Heap(SlabPool& pool, uint64_t owner) : pool_(pool), owner_(owner) {}
+
+  // Nothing if the caller must try again, with the same size, after a slab has arrived or more jobs have retired.
+  // Throws if the memory cannot be had.
+  std::optional<Block> allocate(uint64_t bytes);
+
+  // The block is reused only once `ticket` has retired, so that the jobs that read it could run again.
+  void free(const Block& block, uint64_t ticket);
+  void retire(uint64_t ticket);
+
+  // Recovery: takes a block that a ledger names. Nothing if its slab is gone.
+  std::optional<Block> claim(uint64_t slab, uint64_t offset_bytes, uint64_t bytes);
+
+ private:
+  struct Lent {
+    SlabPool::Loan loan;
+    uint64_t used_bytes = 0;
+  };
+  struct Freed {
+    Block block;
+    uint64_t ticket;
+  };
+
+  bool grow(uint64_t bytes);
+  size_t add(SlabPool::Loan loan);
+  Block use(uint64_t address, uint64_t bytes);
+  void release(const Block& block);
+
+  SlabPool& pool_;
+  const uint64_t owner_;
+  std::vector<Lent> loans_;
+  uint64_t lent_bytes_ = 0;
+  RangeAllocator free_;  // over addresses made of a loan's index and an offset
+  std::shared_ptr<SlabPool::Request> request_;
+  bool short_of_memory_ = false;
+  std::deque<Freed> freed_;
+  uint64_t freed_bytes_ = 0;
+  uint64_t retired_ = 0;
+};
+
+}  // namespace gp

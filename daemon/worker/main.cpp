@@ -1,0 +1,30 @@
+// A worker: the one process that uses a device. It is linked once per backend.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "daemon/worker/worker.hpp"
+#include "proto/os/process.hpp"
+#include "proto/os/system.hpp"
+
+int main() {
+  using namespace gp;
+  try {
+    SupervisorLink link(os::inherited_link());
+    auto [start, frame] = link.receive();
+    Worker* worker = nullptr;
+    try {
+      worker = new Worker(link, start.start(), frame.take(0));
+    } catch (...) {
+      link.answer(start.id(), failed_answer(current_error()));
+      os::exit_now(EXIT_FAILURE);
+    }
+    pb::Answer answer;
+    *answer.mutable_device() = worker->describe();
+    link.answer(start.id(), answer);
+    worker->serve();
+  } catch (...) {
+    std::ignore = std::fprintf(stderr, "%s\n", current_error().what());
+    os::exit_now(EXIT_FAILURE);
+  }
+}

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "daemon/backend/job.hpp"
+
+namespace gp {
+
+// The jobs that a client has submitted and the worker has not launched. Jobs are the nodes, in program order, and
+// the handles they share are the edges. It is filled, sealed, then emptied from the front.
+class PendingGraph {
+ public:
+  static constexpr size_t kMaxJobs = 64;
+
+  // Where the next job is to be decoded, before commit(). Jobs are reused, so a steady stream allocates nothing.
+  Job& next();
+  // Seals the graph if the job asks for a flush or fills it.
+  void commit();
+
+  // Marks as `unread` the jobs whose results are freed before anything can observe them.
+  void seal();
+  bool sealed() const { return sealed_; }
+
+  bool empty() const { return first_ == end_; }
+  std::span<Job> jobs() { return {jobs_.data() + first_, end_ - first_}; }
+  void pop();
+  void clear();
+
+ private:
+  std::vector<Job> jobs_;
+  std::vector<wire::Handle> doomed_;
+  size_t first_ = 0;
+  size_t end_ = 0;
+  bool sealed_ = false;
+};
+
+}  // namespace gp

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/backend/job.hpp"
+#include "proto/os/memory.hpp"
+#include "proto/wire/segment.hpp"
+
+namespace gp {
+
+// The worker's end of a client's ring.
+class RingReader {
+ public:
+  RingReader(const os::Mapping& segment, uint64_t ring_bytes, uint64_t position);
+
+  // Decodes the next record, if one lies wholly before `head`. Throws if the client has broken the ring's framing,
+  // after which no record boundary can be trusted.
+  bool next(uint64_t head, Job& job);
+
+  uint64_t position() const { return position_; }
+
+ private:
+  void copy_out(std::span<std::byte> into) const;
+
+  std::span<const std::byte> ring_;
+  uint64_t position_;
+};
+
+}  // namespace gp

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "daemon/backend/backend.hpp"
+#include "daemon/backend/task_thread.hpp"
+
+namespace gp {
+
+// All of a worker's device memory. It lends whole slabs to clients' heaps, zeroes a slab before it passes to another
+// client, and returns to the driver those that nobody has wanted for a while. Thread-safe.
+class SlabPool {
+ public:
+  static constexpr Duration kKeepSpare = 3s;
+
+  // Whoever keeps slabs alive when this process dies. Both block until that is done, and may throw.
+  struct Keeper {
+    std::function<uint64_t(os::Descriptor, uint64_t bytes)> hold;  // gives the slab's id
+    std::function<void(uint64_t id)> drop;
+  };
+
+  struct Entry {
+    std::unique_ptr<Slab> slab;
+    uint64_t id;
+    uint64_t bytes;
+    Time spare_since;
+  };
+  struct GiveBack {
+    SlabPool* pool;
+    uint64_t owner;
+    void operator()(Entry* entry) const { pool->give_back(std::unique_ptr<Entry>(entry), owner); }
+  };
+  // End it only when no job uses the slab.
+  using Loan = std::unique_ptr<Entry, GiveBack>;
+
+  struct Request {
+    std::atomic<bool> ready = false;
+    Loan loan;
+    std::optional<Error> error;
+  };
+
+  SlabPool(Backend& backend, Keeper keeper, uint64_t limit_bytes);
+
+  // One that `owner` had before, if any suits. Never blocks.
+  Loan take_back(uint64_t owner, uint64_t needed_bytes);
+  // Finds or makes one, of `wanted_bytes` if there is room, on the pool's own thread.
+  std::shared_ptr<Request> request(uint64_t owner, uint64_t needed_bytes, uint64_t wanted_bytes);
+
+  // Recovery: takes over a predecessor's slabs, lends each to the client whose ledger names it (null if there is no
+  // such slab), and frees the rest.
+  void adopt(uint64_t id, uint64_t bytes, const os::Descriptor& descriptor);
+  Loan claim(uint64_t owner, uint64_t id);
+  void finish_recovery();
+
+  // Call it now and then. Never blocks.
+  void trim();
+
+ private:
+  using Spares = std::multimap<uint64_t, std::unique_ptr<Entry>>;  // by last owner
+
+  void give_back(std::unique_ptr<Entry> entry, uint64_t owner);
+  Loan take_best(Spares::iterator first, Spares::iterator last, uint64_t owner, uint64_t needed_bytes, Time spare_by);
+  Loan obtain(uint64_t owner, uint64_t needed_bytes, uint64_t wanted_bytes);
+  Loan create(uint64_t owner, uint64_t bytes);
+  void release_spares(Time spare_by);
+
+  Backend& backend_;
+  const Keeper keeper_;
+  const uint64_t limit_bytes_;
+  std::atomic<uint64_t> reserved_bytes_ = 0;
+  std::mutex mutex_;
+  Spares spares_;
+  std::map<uint64_t, std::unique_ptr<Entry>> adopted_;
+  TaskThread thread_{"gpupool-slabs"};
+};
+
+}  // namespace gp

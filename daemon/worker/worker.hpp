@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/worker/dispatcher.hpp"
+#include "daemon/worker/supervisor_link.hpp"
+
+namespace gp {
+
+// Owns a device, and does what the supervisor asks. It is never destroyed: the process just ends.
+class Worker {
+ public:
+  // Returns when the device is warm. Throws the reason if it cannot be used.
+  Worker(SupervisorLink& link, const pb::Start& start, const os::Descriptor& counters);
+
+  pb::Device describe() const;
+  [[noreturn]] void serve();
+
+ private:
+  using Incoming = SupervisorLink::Incoming;
+
+  Backend::Services backend_services();
+  SlabPool::Keeper slab_keeper();
+  Context::Notices notices();
+
+  void post(Incoming incoming);
+  void handle(Incoming& incoming);
+  void attach(Incoming& incoming);
+  void add_segment(Incoming& incoming);
+  void add_kernel(const pb::Link& message);
+  void drain();
+  Dispatcher& dispatcher_of(uint64_t client);
+  std::shared_ptr<const KernelCode> intern(const pb::KernelImage& image);
+
+  SupervisorLink& link_;
+  os::Mapping counters_;
+  TaskThread gate_{"gpupool-gate"};
+  ResourceCache plans_;
+  ResourceCache kernels_;
+  std::unique_ptr<Backend> backend_;
+  uint64_t memory_bytes_;
+  SlabPool slabs_;
+  Context context_;
+  std::vector<std::unique_ptr<Dispatcher>> dispatchers_;
+
+  // Requests are handled here, since pinning takes long and the receiving thread must go on taking answers.
+  TaskThread requests_{"gpupool-setup"};
+  std::map<uint64_t, Dispatcher*> dispatcher_by_client_;
+  std::unordered_multimap<size_t, std::weak_ptr<const KernelCode>> codes_;  // by the hash of the image
+  uint64_t last_serial_ = 0;
+};
+
+}  // namespace gp
