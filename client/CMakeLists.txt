@@ -1,0 +1,28 @@
+add_library(gp_client OBJECT
+  src/api_arrays.cpp src/api_clients.cpp src/arena.cpp src/array.cpp src/blas.cpp src/client.cpp src/connect.cpp
+  src/control.cpp src/elementwise.cpp src/fft.cpp src/fork_guard.cpp src/kernel.cpp src/message.cpp src/ring.cpp
+  src/scalar.cpp src/session.cpp src/transfer.cpp src/wait.cpp)
+target_include_directories(gp_client PUBLIC include)
+target_link_libraries(gp_client PUBLIC gp_endpoint gp_ops)
+# For control.proto's field numbers. Nothing of protobuf is linked.
+add_dependencies(gp_client gp_control_pb)
+target_include_directories(gp_client SYSTEM PRIVATE ${GPUPOOL_GENERATED} ${Protobuf_INCLUDE_DIRS})
+
+add_library(gpupool_client SHARED)
+add_library(gpupool::client ALIAS gpupool_client)
+target_link_libraries(gpupool_client PRIVATE gp_client)
+target_include_directories(gpupool_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+# nodelete: the handlers for fork must outlive a dlclose.
+target_link_options(gpupool_client PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,defs LINKER:-z,nodelete)
+set_target_properties(gpupool_client PROPERTIES
+  OUTPUT_NAME gpupool VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(NOT SKBUILD)
+  install(TARGETS gpupool_client DESTINATION lib)
+  install(DIRECTORY include/ DESTINATION include)
+endif()
+
+if(GPUPOOL_PYTHON)
+  add_subdirectory(python)
+endif()

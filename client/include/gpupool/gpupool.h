@@ -1,0 +1,265 @@
+/* gpupool's C API: arrays on a GPU, for a process that never loads CUDA.
+ *
+ * Every function is thread-safe. One that returns a status sets its outputs only on GPUPOOL_OK; otherwise
+ * gpupool_last_error() has the message. Each *_free takes NULL, never blocks, and may be called while jobs still
+ * use the object.
+ *
+ * Jobs are asynchronous, and run in the order submitted. Shapes and dtypes are checked at once. What fails later
+ * marks the job's outputs, and is returned by a wait on them or on anything computed from them. */
+#ifndef GPUPOOL_GPUPOOL_H_
+#define GPUPOOL_GPUPOOL_H_
+
+/* NOLINTBEGIN(modernize-*, performance-enum-size): this is C */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef GPUPOOL_API
+#define GPUPOOL_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The enumerations are passed as integers, so that any value is safe to pass. */
+typedef int32_t gpupool_status;
+enum {
+  GPUPOOL_OK,
+  GPUPOOL_INVALID_VALUE, /* a shape, size or null pointer */
+  GPUPOOL_INVALID_TYPE,  /* a dtype, or a kernel's argument */
+  GPUPOOL_INVALID_INDEX,
+  GPUPOOL_INVALID_AXIS,
+  GPUPOOL_OVERFLOW, /* a scalar does not fit its dtype */
+  GPUPOOL_UNSUPPORTED,
+  GPUPOOL_OUT_OF_MEMORY,
+  GPUPOOL_COMPILE_ERROR,
+  GPUPOOL_KERNEL_FAULT,
+  GPUPOOL_JOB_TIMEOUT, /* reserved: jobs have no deadline yet */
+  GPUPOOL_DEVICE_LOST,
+  GPUPOOL_DAEMON_UNAVAILABLE,
+  GPUPOOL_STALE_HANDLE,
+  GPUPOOL_TIMEOUT, /* of a wait; the job goes on */
+  GPUPOOL_INTERRUPTED,
+  GPUPOOL_INTERNAL_ERROR
+};
+
+typedef int32_t gpupool_dtype;
+enum {
+  GPUPOOL_BOOL,
+  GPUPOOL_INT8,
+  GPUPOOL_INT16,
+  GPUPOOL_INT32,
+  GPUPOOL_INT64,
+  GPUPOOL_UINT8,
+  GPUPOOL_UINT16,
+  GPUPOOL_UINT32,
+  GPUPOOL_UINT64,
+  GPUPOOL_FLOAT16,
+  GPUPOOL_FLOAT32,
+  GPUPOOL_FLOAT64,
+  GPUPOOL_COMPLEX64,
+  GPUPOOL_COMPLEX128
+};
+
+#define GPUPOOL_MAX_RANK 32
+
+typedef struct gpupool_client gpupool_client;
+typedef struct gpupool_array gpupool_array;
+typedef struct gpupool_host gpupool_host;
+typedef struct gpupool_future gpupool_future;
+typedef struct gpupool_kernel gpupool_kernel;
+
+GPUPOOL_API const char* gpupool_version(void);
+/* The message of this thread's last failure. Valid until its next. */
+GPUPOOL_API const char* gpupool_last_error(void);
+/* NumPy's name; NULL if it is not a dtype. */
+GPUPOOL_API const char* gpupool_dtype_name(gpupool_dtype dtype);
+/* 0 if it is not a dtype. */
+GPUPOOL_API size_t gpupool_dtype_bytes(gpupool_dtype dtype);
+
+/* ---- Clients. Wherever one is taken, NULL means the process's default, which connects on first use. A client
+ * connects again by itself after a fork or the daemon's death; its older arrays are then stale. */
+
+typedef struct gpupool_options {
+  size_t struct_bytes;
+  const char* socket;  /* NULL: GPUPOOL_SOCKET, else the user's own daemon */
+  const char* backend; /* "auto", "cuda" or "cpu"; NULL: GPUPOOL_BACKEND, else "auto" */
+  int32_t autostart;   /* start a daemon if none answers; -1: unless GPUPOOL_AUTOSTART is 0 */
+  int32_t spin_us;     /* how long a wait spins before it sleeps; -1: as the daemon advises */
+  uint32_t device;
+} gpupool_options;
+#define GPUPOOL_DEFAULT_OPTIONS {sizeof(gpupool_options), NULL, NULL, -1, -1, 0}
+
+GPUPOOL_API gpupool_status gpupool_connect(const gpupool_options* options, gpupool_client** client);
+/* The connection lasts until its arrays, futures, kernels and host memory have been freed too. */
+GPUPOOL_API void gpupool_client_free(gpupool_client* client);
+/* "cuda" or "cpu"; the string is static. */
+GPUPOOL_API gpupool_status gpupool_backend(gpupool_client* client, const char** name);
+/* What `gpupool status --json` prints. */
+GPUPOOL_API gpupool_status gpupool_status_json(gpupool_client* client, char** json);
+GPUPOOL_API void gpupool_string_free(char* string);
+
+/* For a language's run time. Set them once, before other calls. None is called with a lock held. */
+typedef struct gpupool_hooks {
+  void* (*begin_wait)(void); /* before anything that may take long */
+  void (*end_wait)(void* from_begin_wait);
+  int (*interrupted)(void); /* polled outside those two; nonzero ends the call with GPUPOOL_INTERRUPTED */
+  int (*warn)(const char* message); /* in place of stderr; nonzero does the same */
+} gpupool_hooks;
+GPUPOOL_API void gpupool_set_hooks(const gpupool_hooks* hooks);
+
+/* ---- Arrays. Each is a strided view of a buffer on the device, which lasts as long as any view of it. */
+
+typedef struct gpupool_layout {
+  gpupool_dtype dtype;
+  size_t rank;
+  const int64_t* shape;
+  const int64_t* strides_bytes; /* may be zero or negative */
+  int64_t offset_bytes;         /* of the first element, in the buffer */
+} gpupool_layout;
+
+/* Row-major, with unspecified contents. */
+GPUPOOL_API gpupool_status gpupool_empty(gpupool_client* client, gpupool_dtype dtype, size_t rank, const int64_t* shape,
+                                         gpupool_array** array);
+GPUPOOL_API void gpupool_array_free(gpupool_array* array);
+/* Its pointers last as long as `array`. All zeros for NULL. */
+GPUPOOL_API gpupool_layout gpupool_array_layout(const gpupool_array* array);
+
+/* Any view of the same buffer. It must be aligned and inside the buffer. */
+GPUPOOL_API gpupool_status gpupool_view(const gpupool_array* array, const gpupool_layout* layout, gpupool_array** view);
+/* `count` elements from `start`, `step` apart. Negative axes count from the end, here and below. */
+GPUPOOL_API gpupool_status gpupool_slice(const gpupool_array* array, int64_t axis, int64_t start, int64_t count,
+                                         int64_t step, gpupool_array** view);
+/* `axes` NULL reverses them. */
+GPUPOOL_API gpupool_status gpupool_transpose(const gpupool_array* array, size_t rank, const int64_t* axes,
+                                             gpupool_array** view);
+GPUPOOL_API gpupool_status gpupool_broadcast(const gpupool_array* array, size_t rank, const int64_t* shape,
+                                             gpupool_array** view);
+/* A view where strides allow, else a copy. One length may be -1. */
+GPUPOOL_API gpupool_status gpupool_reshape(const gpupool_array* array, size_t rank, const int64_t* shape,
+                                           gpupool_array** result);
+
+/* ---- Waiting. */
+
+/* Completes when all that was submitted before it has. Gives the failure of `array`. */
+GPUPOOL_API gpupool_status gpupool_array_future(const gpupool_array* array, gpupool_future** future);
+/* Likewise, but gives the client's oldest failure that no wait has given yet. */
+GPUPOOL_API gpupool_status gpupool_client_future(gpupool_client* client, gpupool_future** future);
+/* A negative timeout is none. May be repeated. */
+GPUPOOL_API gpupool_status gpupool_future_wait(const gpupool_future* future, double timeout_seconds);
+GPUPOOL_API void gpupool_future_free(gpupool_future* future);
+
+/* ---- Transfers. The host's side is row-major and `bytes` must be the array's size. */
+
+/* The source may be overwritten on return. */
+GPUPOOL_API gpupool_status gpupool_upload(const gpupool_array* to, const void* from, size_t bytes);
+/* Waits. */
+GPUPOOL_API gpupool_status gpupool_download(const gpupool_array* from, void* to, size_t bytes);
+
+/* Pinned memory, which the device reaches directly: the two calls above make no copy of it. A forked child gets a
+ * private snapshot. It stays valid if the daemon dies. */
+GPUPOOL_API gpupool_status gpupool_host_alloc(gpupool_client* client, size_t bytes, gpupool_host** host);
+GPUPOOL_API void* gpupool_host_data(const gpupool_host* host);
+GPUPOOL_API void gpupool_host_free(gpupool_host* host);
+/* Leave that part of `host` alone until the future completes. */
+GPUPOOL_API gpupool_status gpupool_upload_async(const gpupool_array* to, const gpupool_host* from, size_t offset_bytes,
+                                                gpupool_future** future);
+GPUPOOL_API gpupool_status gpupool_download_async(const gpupool_array* from, const gpupool_host* to,
+                                                  size_t offset_bytes, gpupool_future** future);
+
+/* ---- Elementwise jobs, with NumPy's broadcasting, promotion and handling of overlap. */
+
+typedef struct gpupool_scalar {
+  gpupool_dtype dtype;
+  int32_t weak; /* as a Python number: only its kind counts in promotion */
+  union {
+    int64_t integer;           /* bool and signed dtypes */
+    uint64_t unsigned_integer; /* unsigned dtypes */
+    double parts[2];           /* the others: real, imaginary */
+  } value;
+} gpupool_scalar;
+
+typedef struct gpupool_operand {
+  const gpupool_array* array; /* NULL: it is the scalar */
+  gpupool_scalar scalar;
+} gpupool_operand;
+
+/* `function` is NumPy's name for it, such as "add". At least one input is an array. */
+GPUPOOL_API gpupool_status gpupool_apply(const char* function, size_t count, const gpupool_operand* inputs,
+                                         gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_apply_into(const char* function, size_t count, const gpupool_operand* inputs,
+                                              const gpupool_array* out);
+/* Copies or fills, casting as needed. */
+GPUPOOL_API gpupool_status gpupool_assign(const gpupool_array* to, const gpupool_operand* from);
+/* A new row-major array. */
+GPUPOOL_API gpupool_status gpupool_cast(const gpupool_array* array, gpupool_dtype dtype, gpupool_array** result);
+
+/* ---- FFT. */
+
+typedef int32_t gpupool_fft_kind;
+enum { GPUPOOL_FFT, GPUPOOL_IFFT, GPUPOOL_RFFT, GPUPOOL_IRFFT };
+typedef int32_t gpupool_fft_norm;
+enum { GPUPOOL_NORM_BACKWARD, GPUPOOL_NORM_ORTHO, GPUPOOL_NORM_FORWARD };
+
+/* numpy.fft.fftn, ifftn, rfftn or irfftn over `count` axes. `axes` NULL means the last ones. `lengths` is NumPy's
+ * `s`, and may be NULL. The result is new and row-major; the input is never changed. */
+GPUPOOL_API gpupool_status gpupool_fft(gpupool_fft_kind kind, const gpupool_array* array, size_t count,
+                                       const int64_t* axes, const int64_t* lengths, gpupool_fft_norm norm,
+                                       gpupool_array** result);
+
+/* ---- BLAS, on arrays of any strides. Except in matmul, the arrays have one dtype: float32, float64, complex64,
+ * complex128, or (for gemm) float16. Where beta is 0, the output's old contents are not read. */
+
+typedef int32_t gpupool_transposition;
+enum { GPUPOOL_AS_IS, GPUPOOL_TRANSPOSED, GPUPOOL_CONJUGATE_TRANSPOSED };
+
+typedef struct gpupool_complex {
+  double real;
+  double imaginary;
+} gpupool_complex;
+
+/* numpy.matmul. */
+GPUPOOL_API gpupool_status gpupool_matmul(const gpupool_array* a, const gpupool_array* b, gpupool_array** result);
+/* c = alpha op(a) op(b) + beta c. Axes before the last two are batches, and broadcast to those of c. */
+GPUPOOL_API gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
+                                        const gpupool_array* b, gpupool_transposition op_b, gpupool_complex beta,
+                                        const gpupool_array* c);
+/* y = alpha op(a) x + beta y */
+GPUPOOL_API gpupool_status gpupool_gemv(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
+                                        const gpupool_array* x, gpupool_complex beta, const gpupool_array* y);
+/* y += alpha x */
+GPUPOOL_API gpupool_status gpupool_axpy(gpupool_complex alpha, const gpupool_array* x, const gpupool_array* y);
+/* x *= alpha */
+GPUPOOL_API gpupool_status gpupool_scal(gpupool_complex alpha, const gpupool_array* x);
+/* These two give a zero-dimensional array. */
+GPUPOOL_API gpupool_status gpupool_dot(const gpupool_array* x, int conjugate_x, const gpupool_array* y,
+                                       gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_nrm2(const gpupool_array* x, gpupool_array** result);
+
+/* ---- Custom kernels. */
+
+typedef int32_t gpupool_code_format;
+enum { GPUPOOL_CUDA_SOURCE, GPUPOOL_PTX, GPUPOOL_CUBIN };
+
+/* Compiles and loads, and waits for that. The kernel stays usable after a fork or the daemon's death. */
+GPUPOOL_API gpupool_status gpupool_kernel_create(gpupool_client* client, gpupool_code_format format, const void* code,
+                                                 size_t code_bytes, const char* name, size_t option_count,
+                                                 const char* const* options, gpupool_kernel** kernel);
+GPUPOOL_API void gpupool_kernel_free(gpupool_kernel* kernel);
+
+typedef struct gpupool_argument {
+  gpupool_operand operand;
+  const void* struct_data; /* if not NULL, the argument is these bytes instead */
+  size_t struct_bytes;
+} gpupool_argument;
+
+/* The kernel sees each array as row-major: one that is not is packed first, and written back afterwards. */
+GPUPOOL_API gpupool_status gpupool_launch(const gpupool_kernel* kernel, const uint32_t grid[3], const uint32_t block[3],
+                                          uint32_t shared_bytes, size_t count, const gpupool_argument* arguments);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, performance-enum-size) */
+
+#endif /* GPUPOOL_GPUPOOL_H_ */

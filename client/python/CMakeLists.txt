@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  binding/convert.cpp binding/indexing.cpp binding/jobs.cpp binding/module.cpp binding/ndarray.cpp binding/transfer.cpp)
+target_link_libraries(_core PRIVATE gp_client)
+# The C API stays inside, so that it cannot meet another gpupool in the same process.
+target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS _core DESTINATION .)
+
+# An importable package in the build tree, laid out as the wheel is.
+set(package ${PROJECT_BINARY_DIR}/python/gpupool)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS gpupool/*.py gpupool/*.pyi gpupool/py.typed)
+foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,156 @@
+// Python's values to the C API's.
+
+#include <algorithm>
+
+#include "client/python/binding/binding.hpp"
+
+namespace gp::python {
+namespace {
+
+bool is_instance(nb::handle source, nb::handle type) {
+  return PyObject_TypeCheck(source.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+gpupool_scalar from_integer(nb::handle source, bool may_be_float) {
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(source.ptr(), &overflow);
+  if (overflow == 0) return {GPUPOOL_INT64, 1, {.integer = value}};
+  const uint64_t large = PyLong_AsUnsignedLongLong(source.ptr());
+  if (PyErr_Occurred() == nullptr) return {GPUPOOL_UINT64, 1, {.unsigned_integer = large}};
+  PyErr_Clear();
+  if (!may_be_float) raise(PyExc_OverflowError, "a Python integer does not fit 64 bits");
+  return {GPUPOOL_FLOAT64, 1, {.parts = {PyFloat_AS_DOUBLE(checked(PyNumber_Float(source.ptr())).ptr()), 0}}};
+}
+
+gpupool_scalar from_numpy(nb::handle source) {
+  const gpupool_dtype dtype = to_dtype(source.attr("dtype"));
+  gpupool_scalar scalar{};
+  if (dtype <= GPUPOOL_UINT64) {
+    scalar = from_integer(checked(PyNumber_Long(source.ptr())), false);
+  } else {
+    const Py_complex value = PyComplex_AsCComplex(source.ptr());
+    scalar.value = {.parts = {value.real, value.imag}};
+  }
+  return {dtype, 0, scalar.value};
+}
+
+}  // namespace
+
+void raise(PyObject* type, const std::string& message) {
+  PyErr_SetString(type, message.c_str());
+  throw nb::python_error();
+}
+
+void raise(gpupool_status status) {
+  // An interruption has left its own exception, such as KeyboardInterrupt.
+  if (status != GPUPOOL_INTERRUPTED || PyErr_Occurred() == nullptr) {
+    const nb::bytes message(gpupool_last_error());
+    const nb::object error = nb::module_::import_("gpupool._errors").attr("from_status")(status, message);
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+  }
+  throw nb::python_error();
+}
+
+const NumPy& numpy() {
+  static const NumPy names = [] {
+    const nb::module_ module = nb::module_::import_("numpy");
+    const auto keep = [&](const char* name) { return nb::object(module.attr(name)).release(); };
+    NumPy found{keep("ndarray"), keep("generic"), keep("dtype"), keep("asarray"), keep("empty"), {}};
+    for (gpupool_dtype dtype = 0; dtype < std::ssize(found.dtypes); ++dtype) {
+      found.dtypes[dtype] = found.dtype(gpupool_dtype_name(dtype)).release();
+    }
+    return found;
+  }();
+  return names;
+}
+
+size_t Array::size() const {
+  const gpupool_layout view = layout();
+  size_t count = 1;
+  for (const int64_t length : std::span(view.shape, view.rank)) count *= length;
+  return count;
+}
+
+Integers::Integers(nb::handle source) {
+  if (!PyTuple_Check(source.ptr()) && !PyList_Check(source.ptr()) && PySequence_Size(source.ptr()) < 0) {
+    PyErr_Clear();
+    push(to_index(source));
+    return;
+  }
+  for (const nb::handle item : source) push(to_index(item));
+}
+
+void Integers::push(int64_t value) {
+  if (count == values.size()) {
+    raise(PyExc_ValueError, "an array may have at most " + std::to_string(values.size()) + " dimensions");
+  }
+  values[count++] = value;
+}
+
+int64_t to_index(nb::handle source) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(source.ptr(), nullptr);  // clamps, and then fails a range check
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+nb::tuple to_tuple(const int64_t* values, size_t count) {
+  const nb::object tuple = checked(PyTuple_New(static_cast<Py_ssize_t>(count)));
+  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
+  return nb::borrow<nb::tuple>(tuple);
+}
+
+gpupool_dtype to_dtype(nb::handle source) {
+  const auto& dtypes = numpy().dtypes;
+  const auto find = [&](const auto& matches) {
+    return static_cast<gpupool_dtype>(std::ranges::find_if(dtypes, matches) - dtypes.begin());
+  };
+  gpupool_dtype found = find([&](nb::handle known) { return known.is(source); });
+  if (found < std::ssize(dtypes)) return found;
+  const nb::object dtype = numpy().dtype(source);
+  found = find([&](nb::handle known) { return known.is(dtype); });
+  if (found < std::ssize(dtypes)) return found;
+  const nb::object name = dtype.attr("name");  // the same for either byte order, and for long and long long
+  found = find([&](nb::handle known) { return name.equal(known.attr("name")); });
+  if (found < std::ssize(dtypes)) return found;
+  raise(PyExc_TypeError, std::string("gpupool has no arrays of ") + nb::repr(dtype).c_str());
+}
+
+const Array* as_array(nb::handle source) {
+  static const nb::handle type = nb::type<Array>();
+  return source.type().is(type) && nb::inst_ready(source) ? nb::inst_ptr<Array>(source) : nullptr;
+}
+
+std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float) {
+  PyObject* object = source.ptr();
+  if (PyBool_Check(object)) return gpupool_scalar{GPUPOOL_BOOL, 1, {.integer = object == Py_True ? 1 : 0}};
+  if (PyLong_Check(object)) return from_integer(source, may_be_float);
+  if (!PyFloat_CheckExact(object) && is_instance(source, numpy().generic)) return from_numpy(source);
+  if (!PyFloat_Check(object) && !PyComplex_Check(object)) return std::nullopt;
+  const Py_complex value = PyComplex_AsCComplex(object);
+  return gpupool_scalar{PyFloat_Check(object) ? GPUPOOL_FLOAT64 : GPUPOOL_COMPLEX128, 1, {.parts = {value.real, value.imag}}};
+}
+
+bool is_array_like(nb::handle source) {
+  PyObject* object = source.ptr();
+  return as_array(source) != nullptr || PyLong_Check(object) || PyFloat_Check(object) || PyComplex_Check(object) ||
+         PyList_Check(object) || PyTuple_Check(object) || is_instance(source, numpy().generic) ||
+         is_instance(source, numpy().ndarray);
+}
+
+Operand::Operand(nb::handle source, const Array* beside) {
+  if (const Array* array = as_array(source)) {
+    operand_.array = array->handle();
+  } else if (const auto scalar = to_scalar(source, beside != nullptr && beside->layout().dtype >= GPUPOOL_FLOAT16)) {
+    operand_.scalar = *scalar;
+  } else {
+    uploaded_ = upload(source, nb::none());
+    operand_.array = uploaded_.handle();
+  }
+}
+
+}  // namespace gp::python

@@ -1,0 +1,54 @@
+#include <chrono>
+#include <thread>
+
+#include "client/python/binding/binding.hpp"
+
+namespace gp::python {
+namespace {
+
+// At exit, Python before 3.14 ends a daemon thread that asks for the lock back by unwinding its stack, which would
+// abort in a destructor. Such a thread stops here instead, as it does in later versions.
+void take_lock_back(void* thread) {
+  struct StopIfUnwinding {
+    bool unwinding = true;
+    ~StopIfUnwinding() {
+      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  PyEval_RestoreThread(static_cast<PyThreadState*>(thread));
+  guard.unwinding = false;
+}
+
+constexpr gpupool_hooks kHooks{
+    []() -> void* { return PyEval_SaveThread(); },
+    take_lock_back,
+    [] { return PyErr_CheckSignals(); },
+    [](const char* message) { return PyErr_WarnEx(PyExc_RuntimeWarning, message, 1); },
+};
+
+void synchronize() {
+  const Owned<gpupool_future, gpupool_future_free> future(create<gpupool_future>(gpupool_client_future, nullptr));
+  check(gpupool_future_wait(future.get(), -1));
+}
+
+nb::str status_json() {
+  const Owned<char, gpupool_string_free> json(create<char>(gpupool_status_json, nullptr));
+  return nb::str(json.get());
+}
+
+}  // namespace
+}  // namespace gp::python
+
+NB_MODULE(_core, module) {  // NOLINT: the macro's own style
+  using namespace gp::python;
+  nb::set_leak_warnings(false);  // arrays may well be alive at exit
+  numpy();
+  gpupool_set_hooks(&kHooks);
+  module.attr("version") = gpupool_version();
+  define_ndarray(module);
+  define_transfers(module);
+  define_jobs(module);
+  module.def("synchronize", synchronize,
+             "Wait for all that this process has submitted, and raise the oldest failure that nothing has raised yet.");
+  module.def("status_json", status_json);
+}

@@ -1,0 +1,98 @@
+// Between NumPy's arrays and gpupool's.
+
+#include "client/python/binding/binding.hpp"
+
+namespace gp::python {
+namespace {
+
+using namespace nb::literals;
+
+// A smaller result is copied out of the arena, so that keeping many does not pin memory.
+constexpr size_t kMinPinnedResultBytes = size_t{64} << 10;
+
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&view_); }
+
+  // Leaves an exception set if it fails.
+  bool try_open(nb::handle source) { return PyObject_GetBuffer(source.ptr(), &view_, PyBUF_C_CONTIGUOUS) == 0; }
+  void open(nb::handle source) {
+    if (!try_open(source)) throw nb::python_error();
+  }
+  const Py_buffer* operator->() const { return &view_; }
+
+ private:
+  Py_buffer view_{};
+};
+
+// The base of a NumPy array that lives in the arena.
+struct PinnedMemory {
+  Owned<gpupool_host, gpupool_host_free> host;
+  size_t bytes;
+
+  static int export_buffer(PyObject* exporter, Py_buffer* view, int flags) {
+    const PinnedMemory& self = *nb::inst_ptr<PinnedMemory>(exporter);
+    return PyBuffer_FillInfo(view, exporter, gpupool_host_data(self.host.get()), static_cast<Py_ssize_t>(self.bytes), 0, flags);
+  }
+};
+
+// The result's memory is pinned if there is room under the quota.
+nb::object allocate_result(const Array& array) {
+  const gpupool_layout layout = array.layout();
+  const nb::tuple shape = to_tuple(layout.shape, layout.rank);
+  const nb::handle dtype = numpy().dtypes[layout.dtype];
+  if (array.bytes() >= kMinPinnedResultBytes) {
+    gpupool_host* host = nullptr;
+    const gpupool_status status = gpupool_host_alloc(nullptr, array.bytes(), &host);
+    if (status == GPUPOOL_OK) return numpy().ndarray(shape, dtype, PinnedMemory{decltype(PinnedMemory::host)(host), array.bytes()});
+    if (status == GPUPOOL_INTERRUPTED) raise(status);
+  }
+  return numpy().empty(shape, dtype);
+}
+
+}  // namespace
+
+Array upload(nb::handle source, nb::handle dtype) {
+  const bool as_it_is = dtype.is_none() && source.type().is(numpy().ndarray);
+  nb::object values = as_it_is ? nb::borrow(source) : numpy().asarray(source, dtype);
+  const nb::object given = values.attr("dtype");
+  const gpupool_dtype type = to_dtype(given);
+  Buffer buffer;
+  if (!given.is(numpy().dtypes[type]) || !buffer.try_open(values)) {
+    PyErr_Clear();
+    buffer.open(numpy().asarray(values, numpy().dtypes[type], "C"));
+  }
+  Integers shape;
+  for (const Py_ssize_t length : std::span(buffer->shape, buffer->ndim)) shape.push(length);
+  Array array = Array::from(gpupool_empty, nullptr, type, shape.count, shape.values.data());
+  check(gpupool_upload(array.handle(), buffer->buf, buffer->len));
+  return array;
+}
+
+nb::object asarray(nb::handle source, nb::handle dtype) {
+  const Array* array = as_array(source);
+  if (array == nullptr) return nb::cast(upload(source, dtype));
+  if (dtype.is_none() || to_dtype(dtype) == array->layout().dtype) return nb::borrow(source);
+  return nb::cast(Array::from(gpupool_cast, array->handle(), to_dtype(dtype)));
+}
+
+nb::object download(const Array& array) {
+  nb::object result = allocate_result(array);
+  Buffer buffer;
+  buffer.open(result);
+  check(gpupool_download(array.handle(), buffer->buf, buffer->len));
+  return result;
+}
+
+void define_transfers(nb::module_& module) {
+  static std::array<PyType_Slot, 2> slots{{{Py_bf_getbuffer, reinterpret_cast<void*>(PinnedMemory::export_buffer)}, {}}};
+  const nb::class_<PinnedMemory> pinned(module, "PinnedMemory", nb::type_slots(slots.data()), nb::is_final());
+
+  module.def("asarray", asarray, "a"_a.none(), "dtype"_a = nb::none(),
+             "Return `a` as a gpupool array, uploading it unless it is one. `a` may be overwritten afterwards.");
+}
+
+}  // namespace gp::python

@@ -1,0 +1,65 @@
+"""gpupool's exceptions. Bad shapes, dtypes and indices raise what NumPy raises instead."""
+
+from numpy.exceptions import AxisError
+
+
+class Error(Exception):
+    """The base of gpupool's own exceptions."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """gpupool, or the backend in use, lacks the feature that the message names."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The device, a quota or the host has no room. Other arrays are unharmed."""
+
+
+class CompileError(Error):
+    """A custom kernel does not compile or load. The message holds the compiler's log."""
+
+
+class KernelFault(Error):
+    """The device faulted while a custom kernel that this array depends on was unfinished."""
+
+
+class JobTimeout(Error):
+    """Reserved for a job that passes its deadline. Jobs have no deadline yet."""
+
+
+class DeviceLost(Error):
+    """The worker ended while a job that this array depends on was unfinished."""
+
+
+class DaemonUnavailable(Error):
+    """No daemon could be reached or started, or it went away. The next new array tries again."""
+
+
+class StaleHandle(Error):
+    """The array belongs to a daemon that has gone, or to the process that forked this one."""
+
+
+# By gpupool_status.
+_TYPES: dict[int, type[Exception]] = {
+    1: ValueError,
+    2: TypeError,
+    3: IndexError,
+    4: AxisError,
+    5: OverflowError,
+    6: UnsupportedError,
+    7: OutOfMemoryError,
+    8: CompileError,
+    9: KernelFault,
+    10: JobTimeout,
+    11: DeviceLost,
+    12: DaemonUnavailable,
+    13: StaleHandle,
+    14: TimeoutError,
+}
+
+for _type in (Error, *Error.__subclasses__()):
+    _type.__module__ = "gpupool"
+
+
+def from_status(status: int, message: bytes) -> Exception:
+    return _TYPES.get(status, Error)(message.decode(errors="backslashreplace"))

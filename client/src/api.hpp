@@ -1,0 +1,73 @@
+// What the C API's functions have in common.
+#pragma once
+
+#include <gpupool/gpupool.h>
+
+#include <string_view>
+
+#include "client/src/kernel.hpp"
+#include "client/src/transfer.hpp"
+
+struct gpupool_client {
+  std::shared_ptr<gp::client::Client> value;
+};
+struct gpupool_array {
+  gp::client::Array value;
+};
+struct gpupool_host {
+  gp::client::HostBlock value;
+};
+struct gpupool_future {
+  gp::client::Future value;
+};
+struct gpupool_kernel {
+  gp::client::Kernel value;
+};
+
+namespace gp::client {
+
+// Makes the exception being handled this thread's last error. The message starts with the name of the call at fault.
+gpupool_status report(std::string_view call) noexcept;
+
+template <class Body>
+gpupool_status guarded(std::string_view call, const Body& body) noexcept {
+  try {
+    body();
+    return GPUPOOL_OK;
+  } catch (...) {
+    return report(call);
+  }
+}
+
+template <class T>
+T& required(T* pointer) {
+  if (pointer == nullptr) fail(Code::kInvalidValue, "a required pointer is null");
+  return *pointer;
+}
+
+template <class T>
+std::span<T> required(T* first, size_t count) {
+  return {count != 0 ? &required(first) : first, count};
+}
+
+// For a call whose result is the value of a new object.
+template <class Object, class Make>
+gpupool_status guarded(std::string_view call, Object** result, const Make& make) noexcept {
+  return guarded(call, [&] {
+    Object*& slot = required(result);
+    slot = new Object{make()};
+  });
+}
+
+inline const Array& array_of(const gpupool_array* array) { return required(array).value; }
+inline Dims dims_of(const int64_t* values, size_t count) { return make_dims(required(values, count)); }
+inline const std::shared_ptr<Client>& client_of(gpupool_client* client) { return client != nullptr ? client->value : Client::shared(); }
+inline Input input_of(const gpupool_operand& operand) { return operand.array != nullptr ? Input(operand.array->value) : Input(operand.scalar); }
+
+template <class Enum>
+Enum enum_of(int32_t value, Enum last, const char* what) {
+  if (value < 0 || value > static_cast<int32_t>(last)) fail(Code::kInvalidValue, value, " is not a valid ", what);
+  return static_cast<Enum>(value);
+}
+
+}  // namespace gp::client

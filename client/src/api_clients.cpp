@@ -1,0 +1,138 @@
+// The C API: errors, clients, waiting and transfers.
+
+#include <cmath>
+#include <cstring>
+
+#include "client/src/api.hpp"
+#include "client/src/wait.hpp"
+#include "proto/control/endpoint.hpp"
+
+namespace gp::client {
+namespace {
+
+static_assert(static_cast<int>(Code::kInternal) == GPUPOOL_INTERNAL_ERROR && kDTypes.size() == GPUPOOL_COMPLEX128 + 1 &&
+              kMaxRank == GPUPOOL_MAX_RANK);
+
+thread_local std::string last_error;
+
+Options options_of(const gpupool_options* given) {
+  if (given == nullptr) return {};
+  if (given->struct_bytes < sizeof(gpupool_options)) {
+    fail(Code::kInvalidValue, "struct_bytes is ", given->struct_bytes, "; start from GPUPOOL_DEFAULT_OPTIONS");
+  }
+  return {given->socket != nullptr ? given->socket : "", given->backend != nullptr ? given->backend : "",
+          given->autostart < 0 ? std::nullopt : std::optional(given->autostart != 0),
+          given->spin_us < 0 ? std::nullopt : std::optional<Duration>(1us * given->spin_us), given->device};
+}
+
+bool is_dtype(gpupool_dtype dtype) { return dtype >= 0 && dtype < std::ssize(kDTypes); }
+
+}  // namespace
+
+gpupool_status report(std::string_view call) noexcept {
+  try {
+    try {
+      throw;
+    } catch (const JobFailure&) {
+      call = {};
+    } catch (...) {  // NOLINT(bugprone-empty-catch)
+    }
+    const Error error = current_error();
+    const std::string prefix = call.empty() || error.code() == Code::kDaemonUnavailable ? "" : cat(printable(call), ": ");
+    last_error = cat(std::string_view(error.what()).starts_with(prefix) ? "" : prefix, error.what());
+    return static_cast<gpupool_status>(error.code());
+  } catch (...) {
+    last_error.clear();
+    return GPUPOOL_OUT_OF_MEMORY;
+  }
+}
+
+}  // namespace gp::client
+
+using namespace gp;
+using namespace gp::client;
+
+const char* gpupool_version(void) { return GPUPOOL_VERSION; }
+const char* gpupool_last_error(void) { return last_error.c_str(); }
+
+const char* gpupool_dtype_name(gpupool_dtype dtype) {
+  return is_dtype(dtype) ? kDTypes[dtype].name.data() : nullptr;  // NOLINT(bugprone-suspicious-stringview-data-usage)
+}
+
+size_t gpupool_dtype_bytes(gpupool_dtype dtype) { return is_dtype(dtype) ? kDTypes[dtype].itemsize : 0; }
+
+gpupool_status gpupool_connect(const gpupool_options* options, gpupool_client** client) {
+  return guarded("connect", client, [&] {
+    auto connected = std::make_shared<Client>(options_of(options));
+    connected->session();
+    return connected;
+  });
+}
+
+void gpupool_client_free(gpupool_client* client) { delete client; }
+
+gpupool_status gpupool_backend(gpupool_client* client, const char** name) {
+  return guarded("backend", [&] { required(name) = client_of(client)->session()->backend(); });
+}
+
+gpupool_status gpupool_status_json(gpupool_client* client, char** json) {
+  return guarded("status", [&] {
+    char*& result = required(json);
+    const auto session = client_of(client)->session();
+    // So that the figures include what this client has just done, unless that takes long.
+    try {
+      Future::of(Array::empty(session, DType::kBool, {0})).wait(Clock::now() + 100ms);
+    } catch (const Error& error) {
+      if (error.code() != Code::kTimeout) throw;
+    }
+    const std::string text = session->ask([](Control& control) { return control.status(); });
+    result = new char[text.size() + 1];
+    std::memcpy(result, text.c_str(), text.size() + 1);
+  });
+}
+
+void gpupool_string_free(char* string) { delete[] string; }  // NOLINT(readability-non-const-parameter)
+
+void gpupool_set_hooks(const gpupool_hooks* hooks) { set_hooks(hooks != nullptr ? *hooks : gpupool_hooks{}); }
+
+gpupool_status gpupool_array_future(const gpupool_array* array, gpupool_future** future) {
+  return guarded("wait", future, [&] { return Future::of(array_of(array)); });
+}
+
+gpupool_status gpupool_client_future(gpupool_client* client, gpupool_future** future) {
+  return guarded("synchronize", future, [&] { return Future::of(client_of(client)->session()); });
+}
+
+gpupool_status gpupool_future_wait(const gpupool_future* future, double timeout_seconds) {
+  return guarded("wait", [&] {
+    if (std::isnan(timeout_seconds)) fail(Code::kInvalidValue, "the timeout is not a number");
+    const bool forever = timeout_seconds < 0 || timeout_seconds > 1e9;
+    required(future).value.wait(
+        forever ? Time::max() : Clock::now() + std::chrono::duration_cast<Duration>(std::chrono::duration<double>(timeout_seconds)));
+  });
+}
+
+void gpupool_future_free(gpupool_future* future) { delete future; }
+
+gpupool_status gpupool_upload(const gpupool_array* to, const void* from, size_t bytes) {
+  return guarded("upload", [&] { upload(array_of(to), required(static_cast<const std::byte*>(from), bytes)); });
+}
+
+gpupool_status gpupool_download(const gpupool_array* from, void* to, size_t bytes) {
+  return guarded("download", [&] { download(array_of(from), required(static_cast<std::byte*>(to), bytes)); });
+}
+
+gpupool_status gpupool_host_alloc(gpupool_client* client, size_t bytes, gpupool_host** host) {
+  return guarded("host_alloc", host, [&] { return HostBlock(client_of(client)->session(), bytes, Arena::Use::kKept); });
+}
+
+void* gpupool_host_data(const gpupool_host* host) { return host != nullptr ? host->value.data() : nullptr; }
+void gpupool_host_free(gpupool_host* host) { delete host; }
+
+gpupool_status gpupool_upload_async(const gpupool_array* to, const gpupool_host* from, size_t offset_bytes, gpupool_future** future) {
+  return guarded("upload", future, [&] { return upload_async(array_of(to), required(from).value, offset_bytes); });
+}
+
+gpupool_status gpupool_download_async(const gpupool_array* from, const gpupool_host* to, size_t offset_bytes, gpupool_future** future) {
+  return guarded("download", future, [&] { return download_async(array_of(from), required(to).value, offset_bytes); });
+}

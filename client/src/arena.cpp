@@ -1,0 +1,145 @@
+#include "client/src/arena.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "proto/base/error.hpp"
+
+namespace gp::client {
+namespace {
+
+constexpr uint64_t kUnitBytes = 128;
+
+}  // namespace
+
+Arena::Arena(os::Mapping first, uint64_t offset_bytes) {
+  segments_[0] = std::make_unique<Segment>(std::move(first));
+  segments_[0]->free.give(offset_bytes, segments_[0]->mapping.bytes() - offset_bytes);
+  segments_[0]->holders = 1;  // the ring
+}
+
+std::atomic<uint64_t>& Arena::shared_lease(size_t index) const { return segments_[0]->mapping.as<wire::Header>().leases[index]; }
+
+// If there was a segment at this index, the worker has revoked it.
+void Arena::add(uint32_t index, os::Mapping mapping) {
+  auto segment = std::make_unique<Segment>(std::move(mapping));
+  segment->free.give(0, segment->mapping.bytes());
+  segment->lease = 1;
+  const std::scoped_lock lock(mutex_);
+  segments_.at(index) = std::move(segment);
+  segment_end_ = std::max<size_t>(segment_end_, index + 1);
+  shared_lease(index).store(1);
+}
+
+bool Arena::hold(size_t index) {
+  Segment& segment = *segments_[index];
+  if (segment.holders++ != 0) return true;
+  uint64_t spare = segment.lease++;
+  if (shared_lease(index).compare_exchange_strong(spare, segment.lease)) return true;
+  segments_[index].reset();
+  return false;
+}
+
+std::optional<Arena::Block> Arena::try_take(uint64_t bytes, Use use, uint64_t completed) {
+  bytes = round_up(std::max<uint64_t>(bytes, 1), kUnitBytes);
+  const std::scoped_lock lock(mutex_);
+  for (size_t index = 0; index < segment_end_; ++index) {
+    if (!segments_[index]) continue;
+    Segment& segment = *segments_[index];
+    for (auto& queue = segment.unretired; !queue.empty() && queue.front().second <= completed; queue.pop_front()) {
+      segment.free.give(queue.front().first.place.offset_bytes, queue.front().first.bytes);
+    }
+    const auto offset = segment.free.take(bytes);
+    if (!offset || !hold(index)) continue;
+    if (use == Use::kKept) {
+      segment.kept.emplace(*offset, bytes);
+      kept_bytes_ += bytes;
+    }
+    return Block{{index, *offset}, bytes, segment.mapping.data() + *offset};
+  }
+  return std::nullopt;
+}
+
+void Arena::give(const Block& block, uint64_t ticket) noexcept {
+  const std::scoped_lock lock(mutex_);
+  Segment& segment = *segments_[block.place.segment];
+  if (segment.kept.erase(block.place.offset_bytes) != 0) kept_bytes_ -= block.bytes;
+  if (--segment.holders == 0 && !inherited_) shared_lease(block.place.segment).store(++segment.lease);
+  try {
+    segment.unretired.emplace_back(block, ticket);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes when its segment does
+  }
+}
+
+Arena::Usage Arena::usage() {
+  const std::scoped_lock lock(mutex_);
+  Usage usage{};
+  for (size_t index = 0; index < segment_end_; ++index) {
+    auto& segment = segments_[index];
+    if (segment && segment->holders == 0 && shared_lease(index).load() == wire::kLeaseRevoked) segment.reset();
+    if (!segment) continue;
+    usage.total_bytes += segment->mapping.bytes();
+    for (const auto& [block, ticket] : segment->unretired) usage.unretired_bytes += block.bytes;
+    if (segment->unretired.empty()) continue;
+    const uint64_t ticket = std::max<uint64_t>(segment->unretired.front().second, 1);
+    if (usage.next_free_at == 0 || ticket < usage.next_free_at) usage.next_free_at = ticket;
+  }
+  return usage;
+}
+
+uint64_t Arena::kept_bytes() {
+  const std::scoped_lock lock(mutex_);
+  return kept_bytes_;
+}
+
+std::optional<wire::HostRef> Arena::locate(const void* data, uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  for (size_t index = 0; index < segment_end_; ++index) {
+    const auto& segment = segments_[index];
+    if (!segment) continue;
+    const uint64_t offset = reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(segment->mapping.data());
+    auto block = segment->kept.upper_bound(offset);
+    if (offset >= segment->mapping.bytes() || block == segment->kept.begin()) continue;
+    --block;
+    if (offset + bytes <= block->first + block->second) return wire::HostRef{index, offset};
+  }
+  return std::nullopt;
+}
+
+// The copy is made here, because once the child runs, the parent may already have changed the original.
+void Arena::before_fork() noexcept {
+  mutex_.lock();
+  for (const auto& segment : segments_) {
+    if (!segment || inherited_) continue;
+    try {
+      std::byte* copy = segment->snapshot.emplace(segment->mapping.bytes()).data();
+      for (const auto& [offset, bytes] : segment->kept) std::memcpy(copy + offset, segment->mapping.data() + offset, bytes);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the child deals with it
+    }
+  }
+}
+
+void Arena::after_fork_in_parent() noexcept {
+  for (const auto& segment : segments_) {
+    if (segment) segment->snapshot.reset();
+  }
+  mutex_.unlock();
+}
+
+void Arena::after_fork_in_child() noexcept {
+  for (const auto& segment : segments_) {
+    if (!segment || inherited_) continue;
+    const bool is_private = segment->snapshot && segment->snapshot->replace(segment->mapping);
+    if (!is_private && !segment->kept.empty()) {
+      std::ignore = std::fputs("gpupool: no memory to copy pinned arrays for a forked child\n", stderr);
+      std::abort();  // going on would let the two processes change each other's results
+    }
+    segment->snapshot.reset();
+  }
+  inherited_ = true;
+  mutex_.unlock();
+}
+
+}  // namespace gp::client

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "proto/base/range_allocator.hpp"
+#include "proto/os/memory.hpp"
+#include "proto/wire/record.hpp"
+#include "proto/wire/segment.hpp"
+
+namespace gp::client {
+
+// Allocates the pinned memory that the client shares with its worker. Thread-safe; never blocks.
+class Arena {
+ public:
+  enum class Use : uint8_t {
+    kStaging,  // the library's own, for the length of a job
+    kKept,     // the user's, so a forked child needs a copy
+  };
+  struct Block {
+    wire::HostRef place;
+    uint64_t bytes;
+    std::byte* data;
+  };
+  struct Usage {
+    uint64_t total_bytes;
+    uint64_t unretired_bytes;  // given back, but a job may still use them
+    uint64_t next_free_at;     // the first ticket whose completion frees some; 0 if none does
+  };
+
+  // The first segment's arena starts at `offset_bytes`.
+  Arena(os::Mapping first, uint64_t offset_bytes);
+
+  std::byte* first_segment() const { return segments_[0]->mapping.data(); }
+  void add(uint32_t index, os::Mapping mapping);
+
+  std::optional<Block> try_take(uint64_t bytes, Use use, uint64_t completed);
+  // It is reused once `ticket` has completed.
+  void give(const Block& block, uint64_t ticket) noexcept;
+  Usage usage();
+  uint64_t kept_bytes();
+
+  // Where the range is, if it lies in one kept block.
+  std::optional<wire::HostRef> locate(const void* data, uint64_t bytes);
+
+  // Around a fork. The lock is held from the first to either of the others. In the child, every kept block stays
+  // where it is, with the contents it had, and nothing is shared any more.
+  void before_fork() noexcept;
+  void after_fork_in_parent() noexcept;
+  void after_fork_in_child() noexcept;
+
+ private:
+  struct Segment {
+    explicit Segment(os::Mapping memory) : mapping(std::move(memory)) {}
+
+    os::Mapping mapping;
+    RangeAllocator free;
+    std::deque<std::pair<Block, uint64_t>> unretired;  // with their tickets
+    std::map<uint64_t, uint64_t> kept;                 // offset, bytes
+    uint64_t holders = 0;
+    uint64_t lease = 0;
+    std::optional<os::PrivatePages> snapshot;
+  };
+
+  std::atomic<uint64_t>& shared_lease(size_t index) const;
+  bool hold(size_t index);
+
+  std::mutex mutex_;
+  std::array<std::unique_ptr<Segment>, wire::kMaxSegments> segments_;
+  size_t segment_end_ = 1;
+  uint64_t kept_bytes_ = 0;
+  bool inherited_ = false;
+};
+
+}  // namespace gp::client

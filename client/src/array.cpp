@@ -1,0 +1,134 @@
+#include "client/src/array.hpp"
+
+#include <algorithm>
+#include <bitset>
+
+namespace gp::client {
+
+size_t checked_axis(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) {
+    fail(Code::kInvalidAxis, "axis ", axis, " is out of bounds for array of dimension ", rank);
+  }
+  return axis < 0 ? axis + count : axis;
+}
+
+Dims broadcast_shapes(const Dims& a, const Dims& b) {
+  const Dims& shorter = a.size() < b.size() ? a : b;
+  Dims result = a.size() < b.size() ? b : a;
+  auto length = result.rbegin();
+  for (auto other = shorter.rbegin(); other != shorter.rend(); ++other, ++length) {
+    if (*length == 1) *length = *other;
+    if (*other != 1 && *other != *length) {
+      fail(Code::kInvalidValue, "operands could not be broadcast together with shapes ", a, " ", b);
+    }
+  }
+  return result;
+}
+
+Array Array::empty(const std::shared_ptr<Session>& session, DType dtype, const Dims& shape) {
+  Array array{Layout::contiguous(dtype, shape), nullptr};
+  array.buffer = std::make_shared<Buffer>(session, array.bytes());
+  return array;
+}
+
+Array Array::view(const Layout& layout) const {
+  layout.check_within(buffer->bytes);
+  return {layout, buffer};
+}
+
+Array Array::slice(size_t axis, int64_t start, int64_t count, int64_t step) const {
+  const int64_t length = shape[axis];
+  if (count <= 1 && step != 0) step = 1;
+  const bool inside = start >= 0 && start < length && step > -length - 1 && step <= length && step != 0 &&
+                      count - 1 <= (step > 0 ? (length - 1 - start) / step : start / -step);
+  if (count < 0 || (count != 0 && !inside)) {
+    fail(Code::kInvalidIndex, count, " elements from ", start, " in steps of ", step, " do not fit axis ", axis,
+         ", of length ", length);
+  }
+  Array result = *this;
+  if (count != 0) result.offset_bytes += start * strides[axis];
+  result.shape[axis] = count;
+  result.strides[axis] *= step;
+  return result;
+}
+
+Array Array::transpose(const Dims& axes) const {
+  if (axes.size() != rank()) fail(Code::kInvalidValue, "axes ", axes, " don't match an array of dimension ", rank());
+  Array result = *this;
+  std::bitset<kMaxRank> seen;
+  for (size_t to = 0; to < rank(); ++to) {
+    const size_t from = checked_axis(axes[to], rank());
+    if (seen[from]) fail(Code::kInvalidValue, "repeated axis in ", axes);
+    seen[from] = true;
+    result.shape[to] = shape[from];
+    result.strides[to] = strides[from];
+  }
+  return result;
+}
+
+Array Array::swap_last_axes() const {
+  Array result = *this;
+  std::swap(result.shape[rank() - 2], result.shape[rank() - 1]);
+  std::swap(result.strides[rank() - 2], result.strides[rank() - 1]);
+  return result;
+}
+
+Array Array::broadcast(const Dims& target) const {
+  checked_bytes(target, dtype);
+  Array result{{dtype, offset_bytes, target, Dims(target.size(), 0)}, buffer};
+  for (size_t back = 1; back <= rank(); ++back) {
+    const int64_t length = shape[rank() - back];
+    if (back > target.size() || (length != 1 && length != target[target.size() - back])) {
+      fail(Code::kInvalidValue, "could not broadcast an array of shape ", shape, " into shape ", target);
+    }
+    if (length != 1) result.strides[target.size() - back] = strides[rank() - back];
+  }
+  return result;
+}
+
+std::optional<Array> Array::try_reshape(const Dims& target) const {
+  Array result{Layout::contiguous(dtype, target), buffer};
+  result.offset_bytes = offset_bytes;
+  if (is_contiguous()) return result;
+
+  // Merged, each axis is a run of evenly spaced elements. The new axes may split runs, but not span two.
+  Layout runs = *this;
+  merge_axes(std::array{&runs});
+  size_t run = runs.rank() - 1;
+  int64_t left = runs.shape[run];
+  int64_t stride = runs.strides[run];
+  for (size_t axis = target.size(); axis-- > 0;) {
+    if (left == 1 && run != 0) {
+      left = runs.shape[--run];
+      stride = runs.strides[run];
+    }
+    if (left % target[axis] != 0) return std::nullopt;
+    result.strides[axis] = stride;
+    left /= target[axis];
+    stride *= target[axis];
+  }
+  return result;
+}
+
+bool Array::overlaps(const Array& other) const {
+  if (buffer != other.buffer) return false;
+  const Extent mine = extent();
+  const Extent theirs = other.extent();
+  return mine.begin < theirs.end && theirs.begin < mine.end;
+}
+
+void Array::check_same_session(const Array& other) const {
+  session().check_open();
+  if (buffer->session == other.buffer->session) return;
+  other.session().check_open();
+  fail(Code::kInvalidValue, "the arrays belong to different clients");
+}
+
+void Array::check_writable() const {
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if (strides[axis] == 0 && shape[axis] > 1) fail(Code::kInvalidValue, "the output is a broadcast view, and so read-only");
+  }
+}
+
+}  // namespace gp::client

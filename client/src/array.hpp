@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+
+#include "client/src/session.hpp"
+#include "proto/base/layout.hpp"
+
+namespace gp::client {
+
+struct Buffer {
+  Buffer(std::shared_ptr<Session> owner, uint64_t size) : session(std::move(owner)), bytes(size), handle(session->allocate(size)) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { session->free(handle); }
+
+  const std::shared_ptr<Session> session;
+  const uint64_t bytes;
+  const wire::Handle handle;
+};
+
+// A view of a buffer. Making one submits no job.
+struct Array : Layout {
+  std::shared_ptr<const Buffer> buffer;
+
+  static Array empty(const std::shared_ptr<Session>& session, DType dtype, const Dims& shape);
+  // A new array in the same session.
+  Array empty_beside(DType new_dtype, const Dims& new_shape) const { return empty(buffer->session, new_dtype, new_shape); }
+
+  Session& session() const { return *buffer->session; }
+  void add_to(wire::RecordBuilder& record, wire::Access access) const { record.view(buffer->handle, *this, access); }
+
+  Array view(const Layout& layout) const;
+  Array slice(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
+  Array transpose(const Dims& axes) const;
+  Array swap_last_axes() const;
+  Array broadcast(const Dims& target) const;
+  // Nothing if the strides do not allow it. The shape has as many elements.
+  std::optional<Array> try_reshape(const Dims& target) const;
+
+  // May be true of views that only interleave.
+  bool overlaps(const Array& other) const;
+  // Throws unless both are open, and of one session.
+  void check_same_session(const Array& other) const;
+  // Throws if several elements are one in memory.
+  void check_writable() const;
+};
+
+// Counts a negative axis from the end. Throws if it is out of range.
+size_t checked_axis(int64_t axis, size_t rank);
+// NumPy's rule. Throws if they do not fit.
+Dims broadcast_shapes(const Dims& a, const Dims& b);
+
+}  // namespace gp::client

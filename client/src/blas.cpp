@@ -1,0 +1,229 @@
+#include "client/src/blas.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "client/src/elementwise.hpp"
+#include "proto/ops/blas.hpp"
+
+namespace gp::client {
+namespace {
+
+using wire::Access;
+using wire::Opcode;
+
+constexpr Coefficient kZero{0, 0};
+
+struct Named {
+  const char* name;
+  const Array& array;
+  size_t rank;  // 0: two or more
+};
+
+void check_operands(std::initializer_list<Named> operands, std::initializer_list<Coefficient> coefficients, bool allow_half = false) {
+  const Named& first = *operands.begin();
+  const DType dtype = first.array.dtype;
+  for (const auto& [name, array, rank] : operands) {
+    first.array.check_same_session(array);
+    if (rank != 0 ? array.rank() != rank : array.rank() < 2) {
+      fail(Code::kInvalidValue, name, " must have ", rank == 1 ? "one dimension" : rank == 2 ? "two dimensions" : "two or more dimensions",
+           " but has shape ", array.shape);
+    }
+    if (array.dtype != dtype) fail(Code::kInvalidType, first.name, " is ", dtype, " but ", name, " is ", array.dtype);
+  }
+  if (!ops::is_blas_dtype(dtype) && !(allow_half && dtype == DType::kFloat16)) {
+    fail(Code::kInvalidType, "takes ", allow_half ? "float16, " : "", "float32, float64, complex64 or complex128, not ", dtype);
+  }
+  if (!is_complex(dtype) && std::ranges::any_of(coefficients, [](Coefficient value) { return value[1] != 0; })) {
+    fail(Code::kInvalidType, "a coefficient is complex but the arrays are ", dtype);
+  }
+}
+
+void check_lengths(const Array& x, const Array& y) {
+  if (x.shape != y.shape) fail(Code::kInvalidValue, "x has ", x.shape[0], " elements but y has ", y.shape[0]);
+}
+
+bool blas_can_read(const Array& array) {
+  if (array.rank() == 1) return ops::increment(array) > 0;
+  return ops::matrix_order(array) && (array.rank() == 2 || array.strides[0] >= 0);
+}
+
+Array readable(const Array& input, const Array& output) {
+  return blas_can_read(input) && !input.overlaps(output) ? input : copy(input);
+}
+
+void submit(Opcode opcode, const wire::Blas& params, const Array& out, Access access, std::initializer_list<const Array*> inputs) {
+  wire::RecordBuilder record(opcode);
+  out.add_to(record.param(params), access);
+  for (const Array* input : inputs) input->add_to(record, Access::kRead);
+  out.session().submit(record);
+}
+
+// For a vector that is updated in place.
+void update(Opcode opcode, const wire::Blas& params, const Array& out, Access access, std::initializer_list<const Array*> inputs) {
+  if (blas_can_read(out)) return submit(opcode, params, out, access, inputs);
+  const Array packed = copy(out);
+  submit(opcode, params, packed, access, inputs);
+  assign(out, packed);
+}
+
+// What is left of a product over no terms.
+void scale(const Array& out, Coefficient beta) {
+  if (beta == kZero) return assign(out, number(0));
+  compute_into(ops::Function::kMultiply, std::array<Input, 2>{out, number(beta[0], beta[1])}, out);
+}
+
+Dims batch_of(const Array& matrices) { return {matrices.shape.begin(), matrices.shape.end() - 2}; }
+int64_t rows(const Array& matrices) { return matrices.shape[matrices.rank() - 2]; }
+int64_t columns(const Array& matrices) { return matrices.shape.back(); }
+
+Dims with_matrix(Dims batch, int64_t row_count, int64_t column_count) {
+  batch.push_back(row_count);
+  batch.push_back(column_count);
+  return batch;
+}
+
+void check_inner(const Array& a, const Array& b) {
+  if (columns(a) != rows(b)) fail(Code::kInvalidValue, "a has ", columns(a), " columns but b has ", rows(b), " rows");
+}
+
+// An input as (batch, rows, columns), broadcast over the batches of `c`.
+Array stacked(const Array& input, const Array& c, const Dims& shape) {
+  const Dims whole = with_matrix(batch_of(c), rows(input), columns(input));
+  const auto as_stack = [&](const Array& source) {
+    auto stack = source.broadcast(whole).try_reshape(shape);
+    return stack && blas_can_read(*stack) && !stack->overlaps(c) ? stack : std::nullopt;
+  };
+  if (auto stack = as_stack(input)) return std::move(*stack);
+  if (auto stack = as_stack(copy(input))) return std::move(*stack);
+  return reshape(copy(input.broadcast(whole)), shape);
+}
+
+// The shapes agree, and nothing is empty.
+void multiply(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c) {
+  const int64_t batch = c.count() / (rows(c) * columns(c));
+  const auto out = c.try_reshape({batch, rows(c), columns(c)});
+  const auto order = out ? ops::matrix_order(*out) : std::nullopt;
+  const int64_t extent = order ? order->leading * (rows(c) - 1) + columns(c) : 0;
+  if (!out || !order || order->by_columns || (batch != 1 && out->strides[0] < extent * itemsize(c.dtype))) {
+    const Array packed = beta == kZero ? c.empty_beside(c.dtype, c.shape) : copy(c);
+    multiply(alpha, a, b, beta, packed);
+    return assign(c, packed);
+  }
+  const wire::Blas params{alpha, beta, 0};
+  const Access access = beta == kZero ? Access::kWrite : Access::kReadWrite;
+  const Array left = stacked(a, c, {batch, rows(a), columns(a)});
+  const Array right = stacked(b, c, {batch, rows(b), columns(b)});
+  // Many matrices times one is a single tall product.
+  if (batch != 1 && right.strides[0] == 0 && left.is_contiguous() && out->is_contiguous()) {
+    const Array tall = reshape(left, {1, -1, columns(a)});
+    const Array one = right.slice(0, 0, 1);
+    return submit(Opcode::kGemm, params, reshape(*out, {1, -1, columns(c)}), access, {&tall, &one});
+  }
+  submit(Opcode::kGemm, params, *out, access, {&left, &right});
+}
+
+}  // namespace
+
+Array transposed(const Array& matrix, Transposition how) {
+  if (how == Transposition::kAsIs || matrix.rank() < 2) return matrix;
+  if (how == Transposition::kTransposed || !is_complex(matrix.dtype)) return matrix.swap_last_axes();
+  return compute(ops::Function::kConjugate, std::array{Input(matrix)}).swap_last_axes();
+}
+
+void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c) {
+  check_operands({{"a", a, 0}, {"b", b, 0}, {"c", c, 0}}, {alpha, beta}, true);
+  check_inner(a, b);
+  const Dims product = with_matrix(broadcast_shapes(batch_of(a), batch_of(b)), rows(a), columns(b));
+  if (rows(c) != rows(a) || columns(c) != columns(b) || broadcast_shapes(product, c.shape) != c.shape) {
+    fail(Code::kInvalidValue, "the product has shape ", product, " but c has ", c.shape);
+  }
+  c.check_writable();
+  if (c.count() == 0 || columns(a) == 0 || alpha == kZero) return scale(c, beta);
+  multiply(alpha, a, b, beta, c);
+}
+
+Array matmul(const Array& a, const Array& b) {
+  a.check_same_session(b);
+  if (a.rank() == 0 || b.rank() == 0) fail(Code::kInvalidValue, "an operand has no dimensions; multiply with * instead");
+  const DType dtype = promote(a.dtype, b.dtype);
+  if (!is_inexact(dtype)) fail(Code::kUnsupported, dtype, " is not supported; cast to a floating-point dtype");
+  if (a.rank() == 2 && b.rank() == 2 && a.dtype == b.dtype && a.count() != 0 && b.count() != 0 && blas_can_read(a) && blas_can_read(b)) {
+    // The usual case, which needs none of the stacking below.
+    check_inner(a, b);
+    Array c = a.empty_beside(dtype, {rows(a), columns(b)});
+    wire::RecordBuilder record(Opcode::kGemm);
+    record.param(wire::Blas{{1, 0}, kZero, 0});
+    for (const Array* m : {static_cast<const Array*>(&c), &a, &b}) {
+      record.view(m->buffer->handle, {dtype, m->offset_bytes, {1, m->shape[0], m->shape[1]}, {0, m->strides[0], m->strides[1]}},
+                  m == &c ? Access::kWrite : Access::kRead);
+    }
+    c.session().submit(record);
+    return c;
+  }
+
+  const Array left = a.rank() == 1 ? reshape(a, {1, a.shape[0]}) : a;
+  const Array right = b.rank() == 1 ? reshape(b, {b.shape[0], 1}) : b;
+  check_inner(left, right);
+  Dims shape = broadcast_shapes(batch_of(left), batch_of(right));
+  const Array c = a.empty_beside(dtype, with_matrix(shape, rows(left), columns(right)));
+  gemm({1, 0}, a.dtype == dtype ? left : cast(left, dtype), b.dtype == dtype ? right : cast(right, dtype), kZero, c);
+  if (a.rank() != 1) shape.push_back(rows(left));
+  if (b.rank() != 1) shape.push_back(columns(right));
+  return reshape(c, shape);
+}
+
+void gemv(Coefficient alpha, const Array& a, const Array& x, Coefficient beta, const Array& y) {
+  check_operands({{"a", a, 2}, {"x", x, 1}, {"y", y, 1}}, {alpha, beta});
+  if (a.shape != Dims{y.shape[0], x.shape[0]}) {
+    fail(Code::kInvalidValue, "a has shape ", a.shape, " but x has ", x.shape[0], " elements and y has ", y.shape[0]);
+  }
+  y.check_writable();
+  if (a.count() == 0 || alpha == kZero) return scale(y, beta);
+  const Array matrix = readable(a, y);
+  const Array vector = readable(x, y);
+  update(Opcode::kGemv, {alpha, beta, 0}, y, beta == kZero ? Access::kWrite : Access::kReadWrite, {&matrix, &vector});
+}
+
+void axpy(Coefficient alpha, const Array& x, const Array& y) {
+  check_operands({{"x", x, 1}, {"y", y, 1}}, {alpha});
+  check_lengths(x, y);
+  y.check_writable();
+  if (y.count() == 0 || alpha == kZero) return;
+  const Array vector = readable(x, y);
+  update(Opcode::kAxpy, {alpha, kZero, 0}, y, Access::kReadWrite, {&vector});
+}
+
+void scal(Coefficient alpha, const Array& x) {
+  check_operands({{"x", x, 1}}, {alpha});
+  x.check_writable();
+  if (x.count() != 0) update(Opcode::kScal, {alpha, kZero, 0}, x, Access::kReadWrite, {});
+}
+
+Array dot(const Array& x, bool conjugate_x, const Array& y) {
+  check_operands({{"x", x, 1}, {"y", y, 1}}, {});
+  check_lengths(x, y);
+  Array result = x.empty_beside(x.dtype, {});
+  if (x.count() == 0) {
+    scale(result, kZero);
+  } else {
+    const Array left = readable(x, result);
+    const Array right = readable(y, result);
+    submit(Opcode::kDot, {kZero, kZero, conjugate_x ? 1U : 0U}, result, Access::kWrite, {&left, &right});
+  }
+  return result;
+}
+
+Array nrm2(const Array& x) {
+  check_operands({{"x", x, 1}}, {});
+  Array result = x.empty_beside(real_of(x.dtype), {});
+  if (x.count() == 0) {
+    scale(result, kZero);
+  } else {
+    const Array vector = readable(x, result);
+    submit(Opcode::kNrm2, {}, result, Access::kWrite, {&vector});
+  }
+  return result;
+}
+
+}  // namespace gp::client

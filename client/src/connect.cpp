@@ -1,0 +1,91 @@
+#include "client/src/connect.hpp"
+
+#include <filesystem>
+#include <thread>
+
+#include "client/src/wait.hpp"
+#include "proto/control/endpoint.hpp"
+#include "proto/os/process.hpp"
+#include "proto/os/socket.hpp"
+#include "proto/os/system.hpp"
+
+namespace gp::client {
+namespace {
+
+constexpr auto kPatience = 150s;  // more than the daemon gives its worker to start
+constexpr const char* kIdleExitSeconds = "600";
+
+// The one installed with this library comes first, so that the versions agree.
+std::string find_daemon() {
+  const std::filesystem::path here = os::module_directory(&kPatience);
+  for (const char* relative : {"bin", "../bin", "../../bin"}) {
+    const auto path = (here / relative / "gpupoold").lexically_normal();
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path.string();
+  }
+  return "gpupoold";
+}
+
+// Returns once a daemon is ready, or another has the socket.
+void start_daemon(const std::string& socket, const std::string& backend, Wait& wait) {
+  std::optional<os::Process> starter;
+  try {
+    starter.emplace(os::Process::Options{.command = {find_daemon(), "--detach", "--socket", socket, "--backend", backend,
+                                                     "--idle-exit", kIdleExitSeconds}});
+  } catch (const Error& error) {
+    fail(Code::kDaemonUnavailable, "no daemon answers at ", printable(socket), ", and this client ", error.what());
+  }
+  std::string output;
+  std::optional<os::Exit> exit;
+  while (!(exit = starter->poll())) {
+    std::this_thread::sleep_for(std::min<Duration>(wait.next_nap(), 1ms));
+    starter->read_output(output);
+  }
+  starter->read_output(output);
+  // In a program that reaps its children itself the code is lost, but any complaint is still there.
+  const bool lost_race = exit->code == kExitAlreadyRunning || output.find("already serves") != std::string::npos;
+  if (lost_race || (exit->ok() && !output.starts_with("gpupoold:"))) return;
+  fail(Code::kDaemonUnavailable, "cannot start a daemon: ",
+       output.empty() ? "gpupoold " + exit->describe() : printable(output.substr(0, output.find_last_not_of('\n') + 1)));
+}
+
+void warn_once_of_cpu(const std::string& why_not_cuda) {
+  static std::atomic<bool> warned = false;
+  if (warned.exchange(true)) return;
+  warn(cat("gpupool is running on the CPU backend: ", printable(why_not_cuda),
+           ". Set GPUPOOL_BACKEND=cpu to choose that, or GPUPOOL_BACKEND=cuda to make it an error."));
+}
+
+}  // namespace
+
+std::shared_ptr<Session> connect(const Options& options) {
+  const std::string backend = choose_backend(options.backend);
+  const std::string socket = choose_socket(options.socket, backend == "cpu");
+  const bool autostart = options.autostart.value_or(os::environment("GPUPOOL_AUTOSTART") != "0");
+  const Time deadline = Clock::now() + kPatience;
+  Wait wait(deadline);
+  try {
+    // A daemon that is leaving, or that a rival has only just started, needs another round.
+    for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 100ms)) {
+      if (auto connection = os::connect(socket)) {
+        try {
+          auto control = std::make_unique<Control>(std::move(*connection));
+          Welcome welcome = control->hello(options.device, backend, deadline);
+          if (backend == "auto" && welcome.backend == "cpu") warn_once_of_cpu(welcome.why_not_cuda);
+          return std::make_shared<Session>(std::move(control), std::move(welcome), options.spin);
+        } catch (const os::HungUp&) {  // NOLINT(bugprone-empty-catch)
+        }
+      } else if (autostart) {
+        start_daemon(socket, backend, wait);
+      } else {
+        fail(Code::kDaemonUnavailable, "no daemon answers at ", printable(socket),
+             ", and starting one is turned off; run gpupoold, or unset GPUPOOL_AUTOSTART");
+      }
+      std::this_thread::sleep_for(std::min(wait.next_nap(), pause));
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::kTimeout) throw;
+    fail(Code::kDaemonUnavailable, "the daemon at ", printable(socket), " did not answer in ", kPatience.count(), " seconds");
+  }
+}
+
+}  // namespace gp::client

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/src/message.hpp"
+#include "proto/ops/kernel.hpp"
+#include "proto/os/channel.hpp"
+
+namespace gp::client {
+
+struct Welcome {
+  std::string backend;
+  std::string why_not_cuda;
+  uint64_t ring_bytes;
+  uint64_t memory_limit_bytes;
+  Duration spin;
+  os::Descriptor segment;
+  os::Descriptor doorbell;
+};
+
+struct KernelSource {
+  uint32_t format;
+  std::string code;
+  std::string name;
+  std::vector<std::string> options;
+};
+
+// Requests over the socket. Each waits for its answer, and any number of threads may be waiting.
+class Control {
+ public:
+  explicit Control(os::Descriptor socket);
+
+  // Throws os::HungUp if the daemon is leaving.
+  Welcome hello(uint32_t device, const std::string& backend, Time deadline);
+  std::pair<uint32_t, os::Descriptor> add_segment(uint64_t bytes);
+  std::pair<uint64_t, ops::Signature> add_kernel(const KernelSource& source);
+  std::string status();
+
+  // Why the connection has ended, if it has. Makes a system call.
+  std::optional<std::string> poll_ending();
+  // In a forked child. It takes no lock, and nothing else may be called afterwards.
+  void abandon() noexcept { channel_.close(); }
+
+ private:
+  os::Frame call(MessageWriter request, Time deadline = Time::max());
+  void exchange();
+
+  os::Channel channel_;
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  bool someone_polls_ = false;
+  uint64_t last_id_ = 0;
+  std::map<uint64_t, std::optional<os::Frame>> awaited_;
+  bool ended_ = false;
+  std::optional<Error> goodbye_;
+};
+
+}  // namespace gp::client

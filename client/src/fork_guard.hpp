@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+namespace gp::client {
+
+class Control;
+class Session;
+
+// Brings every session safely through a fork: the parent's go on, and the child's are cut off from the daemon.
+class ForkGuard {
+ public:
+  static void add(Session& session);
+  static void remove(Session& session) noexcept;
+  static void keep_forever(std::unique_ptr<Control> control) noexcept;
+
+  // The lock for small state outside a session, since no other is sure to be free in a forked child. Hold it
+  // briefly, and do not destroy a session under it.
+  static std::unique_lock<std::mutex> lock();
+  // Differs between a process and the children that it forks. Read it under the lock.
+  static uint64_t generation();
+
+ private:
+  static void before();
+  static void in_parent();
+  static void in_child();
+};
+
+}  // namespace gp::client

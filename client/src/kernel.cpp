@@ -1,0 +1,131 @@
+#include "client/src/kernel.hpp"
+
+#include <algorithm>
+
+#include "client/src/fork_guard.hpp"
+
+namespace gp::client {
+namespace {
+
+using ops::Parameter;
+using Form = Parameter::Form;
+
+std::string describe(const Parameter& parameter) {
+  const bool typed = parameter.dtype != Parameter::kNoDType;
+  if (parameter.is_pointer()) return typed ? cat("a pointer to ", checked_dtype(parameter.dtype)) : "a pointer";
+  return typed ? cat(checked_dtype(parameter.dtype)) : cat("a value of ", parameter.bytes, " bytes");
+}
+
+// Besides its own dtype, an array may be seen as integers of the other sign, or as its real and imaginary parts.
+bool accepts(const Parameter& parameter, const Array& array) {
+  if (parameter.form == Form::kUnknown) return parameter.bytes == sizeof(void*);
+  if (!parameter.is_pointer() || parameter.dtype == Parameter::kNoDType) return parameter.is_pointer();
+  const DType wanted = checked_dtype(parameter.dtype);
+  return wanted == real_of(array.dtype) || (is_integer(wanted) && !is_inexact(array.dtype) && itemsize(wanted) == itemsize(array.dtype));
+}
+
+// The dtype in which to pass it. A number is converted if the parameter's type is known and no lower in kind.
+std::optional<DType> dtype_for(const Parameter& parameter, const Scalar& scalar) {
+  if (parameter.is_pointer()) return std::nullopt;
+  const DType given = dtype_of(scalar);
+  if (parameter.dtype == Parameter::kNoDType) return itemsize(given) == parameter.bytes ? std::optional(given) : std::nullopt;
+  const DType wanted = checked_dtype(parameter.dtype);
+  const bool lower = is_inexact(given) && kind(wanted) < kind(given);
+  return lower ? std::nullopt : std::optional(wanted);
+}
+
+void add_argument(wire::RecordBuilder& record, size_t index, const Parameter& parameter, const Argument& argument) {
+  const auto refuse = [&](const auto&... given) {
+    fail(Code::kInvalidType, "argument ", index, " is ", given..., ", but the parameter is ", describe(parameter));
+  };
+  if (argument.raw.data() != nullptr) {
+    if (parameter.is_pointer() || argument.raw.size() != parameter.bytes) refuse("a struct of ", argument.raw.size(), " bytes");
+    record.param(wire::Argument{0, parameter.bytes}).param_bytes(argument.raw.data(), parameter.bytes);
+  } else if (const Array* array = argument.input.array) {
+    if (!accepts(parameter, *array)) refuse("an array of ", array->dtype);
+    record.param(wire::Argument{1, 0});
+  } else if (const auto dtype = dtype_for(parameter, argument.input.scalar)) {
+    check_fits(argument.input.scalar, *dtype);
+    record.param(wire::Argument{0, parameter.bytes}).param_bytes(encode(argument.input.scalar, *dtype).bytes.data(), parameter.bytes);
+  } else {
+    refuse("a scalar of ", dtype_of(argument.input.scalar));
+  }
+}
+
+// A contiguous stand-in for an argument that is not.
+struct Packed {
+  const Array* original;
+  Array copy;
+  bool written;
+};
+
+Packed& packed_form(std::vector<Packed>& packed, const Array& array) {
+  const auto same = std::ranges::find_if(packed, [&](const Packed& earlier) {
+    return earlier.original->buffer == array.buffer && static_cast<const Layout&>(*earlier.original) == array;
+  });
+  return same != packed.end() ? *same : packed.emplace_back(Packed{&array, copy(array), false});
+}
+
+}  // namespace
+
+struct Kernel::Registration {
+  Registration(std::shared_ptr<Session> owner, const KernelSource& source) : session(std::move(owner)) {
+    std::tie(id, signature) = session->ask([&](Control& control) { return control.add_kernel(source); });
+  }
+  Registration(const Registration&) = delete;
+  Registration& operator=(const Registration&) = delete;
+  ~Registration() { session->drop_kernel(id); }
+
+  std::shared_ptr<Session> session;
+  uint64_t id = 0;
+  ops::Signature signature;
+};
+
+Kernel::Kernel(std::shared_ptr<Client> client, KernelSource source) : client_(std::move(client)), source_(std::move(source)) {
+  registration();
+}
+
+std::shared_ptr<const Kernel::Registration> Kernel::registration() const {
+  auto lock = ForkGuard::lock();
+  const auto known = registration_;
+  lock.unlock();
+  if (known && known->session->seems_open()) return known;
+  auto fresh = std::make_shared<const Registration>(client_->session(), source_);
+  lock.lock();
+  const auto replaced = std::exchange(registration_, fresh);
+  lock.unlock();
+  return fresh;
+}
+
+void Kernel::launch(const ops::LaunchShape& shape, std::span<const Argument> arguments) const {
+  const auto kernel = registration();
+  const auto& parameters = kernel->signature.parameters;
+  kernel->signature.check_launch(shape, arguments.size());
+  wire::RecordBuilder record(wire::Opcode::kLaunch);
+  record.param(wire::Launch{kernel->id, shape, static_cast<uint32_t>(arguments.size())});
+  for (size_t i = 0; i < arguments.size(); ++i) add_argument(record, i, parameters[i], arguments[i]);
+
+  std::vector<Packed> packed;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Array* array = arguments[i].input.array;
+    if (array == nullptr || arguments[i].raw.data() != nullptr) continue;
+    array->session().check_open();
+    if (array->buffer->session != kernel->session) fail(Code::kInvalidValue, "argument ", i, " belongs to another client");
+    const bool written = parameters[i].form != Form::kConstPointer;
+    if (!array->is_contiguous()) {
+      if (written) array->check_writable();
+      Packed& stand_in = packed_form(packed, *array);
+      stand_in.written |= written;
+      array = &stand_in.copy;
+    }
+    // The daemon needs only the extent, and one axis keeps the record small.
+    record.view(array->buffer->handle, {array->dtype, array->offset_bytes, {array->count()}, {itemsize(array->dtype)}},
+                written ? wire::Access::kReadWrite : wire::Access::kRead);
+  }
+  kernel->session->submit(record);
+  for (const Packed& stand_in : packed) {
+    if (stand_in.written) assign(*stand_in.original, stand_in.copy);
+  }
+}
+
+}  // namespace gp::client

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "client/src/client.hpp"
+#include "client/src/elementwise.hpp"
+
+namespace gp::client {
+
+struct Argument {
+  Input input;
+  std::span<const std::byte> raw;  // if it has data, the argument is these bytes
+};
+
+// A custom kernel. It keeps its source, and registers it with each new session of its client. Thread-safe.
+class Kernel {
+ public:
+  // Waits for the compile.
+  Kernel(std::shared_ptr<Client> client, KernelSource source);
+
+  const std::string& name() const { return source_.name; }
+  void launch(const ops::LaunchShape& shape, std::span<const Argument> arguments) const;
+
+ private:
+  struct Registration;
+  std::shared_ptr<const Registration> registration() const;
+
+  const std::shared_ptr<Client> client_;
+  const KernelSource source_;
+  mutable std::shared_ptr<const Registration> registration_;  // under ForkGuard::lock()
+};
+
+}  // namespace gp::client

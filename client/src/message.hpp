@@ -1,0 +1,43 @@
+// Protocol Buffers' encoding, as far as control.proto needs it. The client links no protobuf: its host process
+// often has another version, and the distributions' static libraries cannot go into a shared object.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace gp::client {
+
+class MessageWriter {
+ public:
+  MessageWriter& number(int field, uint64_t value);
+  MessageWriter& bytes(int field, std::string_view value);
+  const std::string& encoded() const { return encoded_; }
+
+ private:
+  void varint(uint64_t value);
+
+  std::string encoded_;
+};
+
+// An absent field is zero or empty. It refers to the encoded bytes.
+class MessageReader {
+ public:
+  // Throws if they are malformed.
+  explicit MessageReader(std::string_view encoded);
+
+  bool has(int field) const { return fields_.contains(field); }
+  uint64_t number(int field) const { return has(field) ? fields_.at(field).number : 0; }
+  std::string_view bytes(int field) const { return has(field) ? fields_.at(field).bytes : std::string_view(); }
+
+ private:
+  struct Value {
+    uint64_t number = 0;
+    std::string_view bytes;
+  };
+
+  std::map<uint64_t, Value> fields_;
+};
+
+}  // namespace gp::client

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "proto/os/descriptor.hpp"
+#include "proto/wire/record.hpp"
+#include "proto/wire/segment.hpp"
+
+namespace gp::client {
+
+// The client's end of the ring, and its choice of handles. Thread-safe. Only sleep() blocks.
+class Ring {
+ public:
+  Ring(std::byte* segment, uint64_t ring_bytes, os::Descriptor doorbell);
+
+  // The ticket; or nothing if the ring is full, and then `room_at` is the ticket to wait for.
+  std::optional<uint64_t> try_submit(std::span<const std::byte> record, uint64_t& room_at);
+  // Likewise for a new buffer. Its record is published with the next.
+  std::optional<wire::Handle> try_allocate(uint64_t bytes, uint64_t& room_at);
+
+  // For destructors. What does not fit now goes ahead of the next record.
+  void free(wire::Handle handle) noexcept;
+  void drop_kernel(uint64_t id) noexcept;
+
+  // Pairs with the device's or the worker's store: what the jobs wrote is visible afterwards.
+  uint64_t completed() const { return header_.completed.load(std::memory_order_acquire); }
+  // Returns when the ticket may have completed, or at the timeout.
+  void sleep(uint64_t ticket, Duration timeout);
+  bool worker_is_asleep() const { return header_.wants_doorbell.load(std::memory_order_relaxed) != 0; }
+
+  // Held across a fork, so that the child finds whole state to destroy.
+  std::mutex& mutex() { return mutex_; }
+  // In a forked child. Nothing else may be called afterwards.
+  void abandon() noexcept { doorbell_.close(); }
+
+ private:
+  struct Release {
+    wire::RecordHeader header;
+    uint64_t what;
+  };
+
+  void release(wire::Opcode opcode, uint64_t what) noexcept;
+  bool append_releases(uint64_t& room_at);
+  bool append(std::span<const std::byte> record, uint64_t& room_at);
+  void publish(std::unique_lock<std::mutex> lock) noexcept;
+
+  wire::Header& header_;
+  const std::span<std::byte> ring_;
+  os::Descriptor doorbell_;
+
+  std::mutex mutex_;
+  uint64_t head_ = 0;
+  uint64_t room_until_;  // as of the last look at `completed`, whose cache line the device owns
+  std::vector<Release> releases_;
+  std::vector<wire::Handle> freed_;
+  uint32_t slot_count_ = 0;
+};
+
+}  // namespace gp::client

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <gpupool/gpupool.h>
+
+#include "proto/base/dtype.hpp"
+#include "proto/wire/record.hpp"
+
+namespace gp::client {
+
+using Scalar = gpupool_scalar;
+
+// A weak one.
+Scalar number(double real, double imaginary = 0);
+
+inline DType dtype_of(const Scalar& scalar) { return checked_dtype(scalar.dtype); }
+
+// NumPy 2's promotion of a dtype with a Python number.
+DType promote_weak(DType strong, DType weak);
+
+// False only for an integer that is outside an integer dtype's range.
+bool fits(const Scalar& scalar, DType dtype);
+// Throws kOverflow unless it fits.
+void check_fits(const Scalar& scalar, DType dtype);
+
+// Casts as arrays' elements are cast.
+wire::Scalar encode(const Scalar& scalar, DType dtype);
+
+}  // namespace gp::client

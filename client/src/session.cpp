@@ -1,0 +1,134 @@
+#include "client/src/session.hpp"
+
+#include <algorithm>
+
+#include "client/src/fork_guard.hpp"
+#include "client/src/wait.hpp"
+#include "proto/os/wake.hpp"
+
+namespace gp::client {
+namespace {
+
+constexpr uint64_t kMaxKeptBytes = kGiB;
+// Back-pressure: with this much staging waiting for its jobs, a transfer waits for them rather than grow the arena.
+constexpr uint64_t kMaxUnretiredBytes = 16 * kMiB;
+constexpr uint64_t kMinGrowthBytes = 4 * kMiB;
+constexpr uint64_t kMaxGrowthBytes = 64 * kMiB;
+
+}  // namespace
+
+Session::Session(std::unique_ptr<Control> control, Welcome welcome, std::optional<Duration> spin)
+    : control_(std::move(control)),
+      arena_(os::Mapping(welcome.segment), wire::kRingOffset + welcome.ring_bytes),
+      ring_(arena_.first_segment(), welcome.ring_bytes, std::move(welcome.doorbell)),
+      is_cuda_(welcome.backend == "cuda"),
+      memory_limit_bytes_(welcome.memory_limit_bytes),
+      spin_(spin.value_or(welcome.spin)) {
+  ForkGuard::add(*this);
+}
+
+Session::~Session() {
+  ForkGuard::remove(*this);
+  // Threads that the child does not have may be recorded as waiting in it, and destroying it would wait for them.
+  if (state_ == State::kInherited) ForkGuard::keep_forever(std::move(control_));
+}
+
+bool Session::seems_open() {
+  if (is_open() && ring_.worker_is_asleep() && control_->poll_ending()) state_ = State::kEnded;
+  return is_open();
+}
+
+void Session::check_open() const {
+  if (is_open()) return;
+  fail(Code::kStaleHandle, state_ == State::kInherited
+                               ? "this array belongs to the process that forked this one; get its values before the fork"
+                               : "this array was lost with the connection to its daemon; make it again");
+}
+
+void Session::throw_if_ended() {
+  if (state_ == State::kInherited) check_open();
+  if (const auto why = control_->poll_ending()) {
+    state_ = State::kEnded;
+    fail(Code::kDaemonUnavailable, *why);
+  }
+}
+
+uint64_t Session::submit(wire::RecordBuilder& record) {
+  check_open();
+  for (uint64_t room_at = 0;; wait(room_at)) {
+    if (const auto ticket = ring_.try_submit(record.finish(), room_at)) return *ticket;
+  }
+}
+
+wire::Handle Session::allocate(uint64_t bytes) {
+  check_open();
+  if (bytes > memory_limit_bytes_) {
+    fail(Code::kOutOfMemory, "cannot allocate ", Bytes{bytes}, " for an array: a client may hold ", Bytes{memory_limit_bytes_});
+  }
+  for (uint64_t room_at = 0;; wait(room_at)) {
+    if (const auto handle = ring_.try_allocate(bytes, room_at)) return *handle;
+  }
+}
+
+uint64_t Session::submit_transfer(wire::RecordBuilder& record) {
+  const uint64_t ticket = submit(record);
+  for (uint64_t last = last_transfer_; last < ticket && !last_transfer_.compare_exchange_weak(last, ticket);) {
+  }
+  return ticket;
+}
+
+void Session::free(wire::Handle handle) noexcept {
+  if (is_open()) ring_.free(handle);
+}
+
+void Session::drop_kernel(uint64_t id) noexcept {
+  if (is_open()) ring_.drop_kernel(id);
+}
+
+void Session::wait(uint64_t ticket, Time deadline) {
+  if (state_ == State::kInherited) check_open();
+  if (ring_.completed() >= ticket) return;
+  Wait wait(deadline);
+  const Time start = Clock::now();
+  for (Time now = start; now < std::min(start + spin_, deadline); now = Clock::now()) {
+    if (ring_.completed() >= ticket) return;
+    os::relax(now - start);
+  }
+  try {
+    for (bool slept = false; ring_.completed() < ticket; slept = true) {
+      if (slept || Clock::now() >= deadline) throw_if_ended();
+      ring_.sleep(ticket, wait.next_nap());
+    }
+  } catch (const Error& error) {
+    // A daemon that is stopping finishes the job just before it hangs up.
+    if (error.code() != Code::kDaemonUnavailable || ring_.completed() < ticket) throw;
+  }
+}
+
+Arena::Block Session::take_host(uint64_t bytes, Arena::Use use) {
+  check_open();
+  if (use == Arena::Use::kKept && (bytes > kMaxKeptBytes || arena_.kept_bytes() + bytes > kMaxKeptBytes)) {
+    fail(Code::kOutOfMemory, "cannot pin ", Bytes{bytes}, " beside the ", Bytes{arena_.kept_bytes()},
+         " that this client holds: the limit is ", Bytes{kMaxKeptBytes});
+  }
+  for (;;) {
+    if (const auto block = arena_.try_take(bytes, use, ring_.completed())) return *block;
+    const Arena::Usage usage = arena_.usage();
+    if (usage.unretired_bytes >= std::max(kMaxUnretiredBytes, bytes)) {
+      wait(usage.next_free_at);
+      continue;
+    }
+    const uint64_t growth = std::max(bytes, std::clamp(usage.total_bytes, kMinGrowthBytes, kMaxGrowthBytes));
+    try {
+      const auto [index, memory] = ask([&](Control& control) { return control.add_segment(growth); });
+      arena_.add(index, os::Mapping(memory));
+    } catch (const Error& error) {
+      if (error.code() != Code::kOutOfMemory || usage.next_free_at == 0) throw;
+      wait(usage.next_free_at);
+    }
+  }
+}
+
+void Session::give_host(const Arena::Block& block) noexcept { arena_.give(block, last_transfer_); }
+
+}  // namespace gp::client

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "client/src/arena.hpp"
+#include "client/src/control.hpp"
+#include "client/src/ring.hpp"
+#include "proto/wire/record_builder.hpp"
+
+namespace gp::client {
+
+// One connection to one daemon, by one process. It ends for good when the daemon goes or the process forks; what
+// was made through it is then stale. Thread-safe. Members that wait throw kDaemonUnavailable if it ends meanwhile.
+class Session {
+ public:
+  Session(std::unique_ptr<Control> control, Welcome welcome, std::optional<Duration> spin);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  const char* backend() const { return is_cuda_ ? "cuda" : "cpu"; }
+
+  bool is_open() const { return state_.load(std::memory_order_acquire) == State::kOpen; }
+  // Asks the system too, where that costs little beside the doorbell that is due anyway.
+  bool seems_open();
+  // Throws kStaleHandle unless it is open.
+  void check_open() const;
+
+  // These wait only while the ring is full.
+  uint64_t submit(wire::RecordBuilder& record);
+  wire::Handle allocate(uint64_t bytes);
+  // For a record that names arena memory.
+  uint64_t submit_transfer(wire::RecordBuilder& record);
+
+  void free(wire::Handle handle) noexcept;
+  void drop_kernel(uint64_t id) noexcept;
+
+  void wait(uint64_t ticket, Time deadline = Time::max());
+
+  // May wait, for the arena to grow or for earlier transfers.
+  Arena::Block take_host(uint64_t bytes, Arena::Use use);
+  void give_host(const Arena::Block& block) noexcept;
+  std::optional<wire::HostRef> locate_host(const void* data, uint64_t bytes) { return arena_.locate(data, bytes); }
+
+  // Calls `request` with the Control.
+  template <class Request>
+  auto ask(const Request& request) {
+    check_open();
+    try {
+      return request(*control_);
+    } catch (const Error&) {
+      throw_if_ended();
+      throw;
+    }
+  }
+
+ private:
+  enum class State : uint8_t { kOpen, kEnded, kInherited };
+  friend class ForkGuard;
+
+  void throw_if_ended();
+
+  std::unique_ptr<Control> control_;
+  Arena arena_;
+  Ring ring_;
+  const bool is_cuda_;
+  const uint64_t memory_limit_bytes_;
+  const Duration spin_;
+  std::atomic<State> state_ = State::kOpen;
+  std::atomic<uint64_t> last_transfer_ = 0;
+};
+
+}  // namespace gp::client

@@ -1,0 +1,136 @@
+#include "client/src/transfer.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "client/src/elementwise.hpp"
+#include "client/src/wait.hpp"
+
+namespace gp::client {
+namespace {
+
+using wire::Opcode;
+
+// Ordinary memory goes through the arena in pieces, so that the host's copy overlaps the device's.
+constexpr uint64_t kChunkBytes = kMiB;
+constexpr size_t kDownloadsInFlight = 4;
+// Below this a copy is quicker than a wait, or than handing over Python's lock.
+constexpr uint64_t kSmallBytes = 64 * kKiB;
+
+void check_size(const Array& array, uint64_t host_bytes) {
+  array.session().check_open();
+  if (host_bytes == static_cast<uint64_t>(array.bytes())) return;
+  fail(Code::kInvalidValue, "the host memory has ", host_bytes, " bytes but ", array.shape, " of ", array.dtype, " has ", array.bytes());
+}
+
+wire::HostRef checked_place(const Array& array, const HostBlock& host, uint64_t offset_bytes) {
+  array.session().check_open();
+  host.session().check_open();
+  if (&host.session() != &array.session()) fail(Code::kInvalidValue, "the array and the host memory belong to different clients");
+  if (offset_bytes > host.bytes() || static_cast<uint64_t>(array.bytes()) > host.bytes() - offset_bytes) {
+    fail(Code::kInvalidValue, array.bytes(), " bytes from offset ", offset_bytes, " do not fit host memory of ", host.bytes());
+  }
+  return host.place(offset_bytes);
+}
+
+// Part of a contiguous array.
+Array byte_range(const Array& array, uint64_t offset, uint64_t bytes) {
+  return {{DType::kUInt8, array.offset_bytes + static_cast<int64_t>(offset), {static_cast<int64_t>(bytes)}, {1}}, array.buffer};
+}
+
+void submit_upload(const Array& to, wire::HostRef from) {
+  wire::RecordBuilder record(Opcode::kUpload, to.bytes() >= static_cast<int64_t>(kSmallBytes) ? wire::RecordHeader::kFlush : 0);
+  to.add_to(record.param(wire::Transfer{from, {}}), wire::Access::kWrite);
+  to.session().submit_transfer(record);
+}
+
+// Calls `fill` with a contiguous array that stands for `to`.
+template <class Fill>
+void fill_contiguous(const Array& to, const Fill& fill) {
+  to.check_writable();
+  if (to.count() == 0) return;
+  if (to.is_contiguous()) return fill(to);
+  const Array packed = to.empty_beside(to.dtype, to.shape);
+  fill(packed);
+  assign(to, packed);
+}
+
+}  // namespace
+
+Future::Future(const std::shared_ptr<Session>& session, Opcode opcode, const Array* array, const std::optional<wire::HostRef>& to)
+    : block_(session, sizeof(wire::Reply) + (opcode == Opcode::kDownload && !to ? array->bytes() : 0), Arena::Use::kStaging) {
+  reinterpret_cast<wire::Reply*>(block_.data())->code = 0;
+  wire::RecordBuilder record(opcode, wire::RecordHeader::kFlush);
+  record.param(wire::Transfer{to.value_or(block_.place(sizeof(wire::Reply))), block_.place()});
+  if (array != nullptr) array->add_to(record, wire::Access::kRead);
+  ticket_ = session->submit_transfer(record);
+}
+
+Future Future::of(const std::shared_ptr<Session>& session) { return {session, Opcode::kFence, nullptr, std::nullopt}; }
+Future Future::of(const Array& array) { return {array.buffer->session, Opcode::kFence, &array, std::nullopt}; }
+
+Future Future::download(const Array& from, const std::optional<wire::HostRef>& to) {
+  return {from.buffer->session, Opcode::kDownload, &from, to};
+}
+
+void Future::wait(Time deadline) const {
+  block_.session().wait(ticket_, deadline);
+  const auto& reply = *reinterpret_cast<const wire::Reply*>(block_.data());
+  if (reply.code == 0) return;
+  throw JobFailure(failure_code(reply.code), {reply.message.data(), std::min<size_t>(reply.message_bytes, reply.message.size())});
+}
+
+void upload(const Array& to, std::span<const std::byte> from) {
+  check_size(to, from.size());
+  fill_contiguous(to, [&](const Array& target) {
+    std::optional<Wait> wait;
+    if (from.size() >= kSmallBytes) {
+      wait.emplace();
+      if (const auto place = to.session().locate_host(from.data(), from.size())) {
+        submit_upload(target, *place);
+        Future::of(target).wait();
+        return;
+      }
+    }
+    for (uint64_t offset = 0; offset < from.size(); offset += kChunkBytes) {
+      const HostBlock staging(to.buffer->session, std::min(kChunkBytes, from.size() - offset), Arena::Use::kStaging);
+      std::memcpy(staging.data(), from.data() + offset, staging.bytes());
+      submit_upload(byte_range(target, offset, staging.bytes()), staging.place());
+    }
+  });
+}
+
+void download(const Array& from, std::span<std::byte> to) {
+  check_size(from, to.size());
+  if (to.empty()) return Future::of(from).wait();
+  const Array source = contiguous(from);
+  const Wait wait;
+  if (const auto place = to.size() >= kSmallBytes ? from.session().locate_host(to.data(), to.size()) : std::nullopt) {
+    return Future::download(source, place).wait();
+  }
+  std::array<std::optional<Future>, kDownloadsInFlight> in_flight;
+  const uint64_t chunks = round_up(to.size(), kChunkBytes) / kChunkBytes;
+  const auto part = [&](uint64_t chunk) { return to.subspan(chunk * kChunkBytes, std::min(kChunkBytes, to.size() - chunk * kChunkBytes)); };
+  for (uint64_t asked = 0, got = 0; got < chunks; ++got) {
+    for (; asked < std::min(chunks, got + in_flight.size()); ++asked) {
+      in_flight[asked % in_flight.size()].emplace(Future::download(byte_range(source, asked * kChunkBytes, part(asked).size()), std::nullopt));
+    }
+    auto& next = in_flight[got % in_flight.size()];
+    next->wait();                                                       // NOLINT(bugprone-unchecked-optional-access)
+    std::memcpy(part(got).data(), next->staged(), part(got).size());  // NOLINT(bugprone-unchecked-optional-access)
+    next.reset();
+  }
+}
+
+Future upload_async(const Array& to, const HostBlock& from, uint64_t offset_bytes) {
+  const wire::HostRef place = checked_place(to, from, offset_bytes);
+  fill_contiguous(to, [&](const Array& target) { submit_upload(target, place); });
+  return Future::of(to);
+}
+
+Future download_async(const Array& from, const HostBlock& to, uint64_t offset_bytes) {
+  const wire::HostRef place = checked_place(from, to, offset_bytes);
+  return from.count() == 0 ? Future::of(from) : Future::download(contiguous(from), place);
+}
+
+}  // namespace gp::client

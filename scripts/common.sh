@@ -1,0 +1,103 @@
+# Set-up and building, shared by the scripts beside this file. Each step does nothing if it has been done.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+python=${PYTHON:-python3}
+
+say() { printf '\n== %s\n' "$*" >&2; }
+
+has_gpu() { nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
+
+install_system_packages() {
+  local wanted=(
+    g++ libboost-dev libcli11-dev libeigen3-dev libfmt-dev libgtest-dev libopenblas-dev libprotobuf-dev
+    libspdlog-dev nlohmann-json3-dev protobuf-compiler
+  ) missing=() package as_root=()
+  command -v cmake >/dev/null || wanted+=(cmake)
+  command -v ninja >/dev/null || wanted+=(ninja-build)
+  if [[ $(command -v "$python" || echo /usr/bin/) =~ ^(/usr)?/bin/ ]]; then wanted+=(python3 python3-dev python3-venv); fi
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian or Ubuntu. The build needs your system's forms of: ${wanted[*]}"
+    return
+  fi
+  for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" ccache
+}
+
+# Whether $python has a distribution of each name in a requirements file, and at the version where one is pinned.
+satisfies() {
+  "$python" - "$1" <<'PYTHON'
+import importlib.metadata, re, sys
+for name, pinned, least in re.findall(r"^([\w-]+)(?:==(\S+)|>=([\d.]+))?", open(sys.argv[1]).read(), re.M):
+    try:
+        have = importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        sys.exit(1)
+    numbers = lambda version: [int(part) for part in re.findall(r"\d+", version)]
+    if (pinned and have != pinned) or numbers(have) < numbers(least):
+        sys.exit(1)
+PYTHON
+}
+
+# Leaves in $python an interpreter that has these requirements: the user's own if it does, else one in build/venv.
+# Nothing is ever installed into the user's.
+require_python_packages() {
+  local venv=$root/build/venv file
+  for file in "$@"; do
+    satisfies "$root/scripts/$file" && continue
+    [[ -x $venv/bin/pip ]] || "$python" -m venv "$venv"
+    python=$venv/bin/python
+    for file in requirements.txt "$@"; do
+      satisfies "$root/scripts/$file" && continue
+      say "Installing scripts/$file into build/venv"
+      "$python" -m pip install -q -r "$root/scripts/$file"
+    done
+  done
+}
+
+has_toolkit() {
+  local directory
+  for directory in "${CUDAToolkit_ROOT:-}" "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda; do
+    [[ -n $directory && -f $directory/include/cufft.h ]] && return
+  done
+  grep -qsE '^#define CUDA_VERSION (120[4-9]|1[3-9])' /usr/include/cuda.h
+}
+
+set_up() {
+  install_system_packages
+  require_python_packages requirements.txt
+  if has_gpu && ! has_toolkit; then
+    require_python_packages requirements-cuda.txt
+    CUDA_HOME=$("$python" -c 'import nvidia.cu13; print(nvidia.cu13.__path__[0])')
+    export CUDA_HOME
+  fi
+}
+
+# build NAME [CMAKE OPTIONS]: configures and builds build/NAME.
+build() {
+  local directory=$root/build/$1
+  shift
+  say "Building ${directory#"$root"/}"
+  CCACHE_BASEDIR=$root cmake -S "$root" -B "$directory" -G Ninja --log-level=WARNING \
+    -DPython_EXECUTABLE="$(command -v "$python")" "$@" >/dev/null
+  CCACHE_BASEDIR=$root cmake --build "$directory" | { grep -v '^\[' || true; }
+}
+
+# Builds everything but the tests (unless asked for), and puts its package and commands first on the paths.
+build_main() {
+  build main -DGPUPOOL_PYTHON=ON -DGPUPOOL_EXAMPLES=ON "$@"
+  export PYTHONPATH=$root/build/main/python${PYTHONPATH:+:$PYTHONPATH} PATH=$root/build/main/bin:$PATH
+}
+
+# Gives what follows a daemon of its own, started on first use and stopped when the script ends.
+use_private_daemon() {
+  private_directory=$(mktemp -d /tmp/gpupool-XXXXXX)
+  export GPUPOOL_SOCKET=$private_directory/socket GPUPOOL_AUTOSTART=1
+  trap 'gpupool stop >/dev/null; rm -rf "$private_directory"' EXIT
+}
