@@ -9,7 +9,7 @@ gpupool_library(gp_os
           os/linux/process.cpp os/linux/socket.cpp os/linux/system.cpp os/linux/wake.cpp
   LINK gp_base Threads::Threads ${CMAKE_DL_LIBS})
 
-gpupool_library(gp_endpoint SOURCES control/endpoint.cpp LINK gp_os)
-target_compile_definitions(gp_endpoint PUBLIC GPUPOOL_VERSION="${PROJECT_VERSION}")
+gpupool_library(gp_endpoint SOURCES control/endpoint.cpp control/version.cpp LINK gp_os)
+set_source_files_properties(control/version.cpp PROPERTIES COMPILE_DEFINITIONS GPUPOOL_VERSION="${PROJECT_VERSION}")
 
 gpupool_protobuf(gp_control_pb proto/control/control)

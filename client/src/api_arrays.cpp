@@ -42,8 +42,11 @@ Dims last_axes(size_t count) {
 
 }  // namespace
 
-gpupool_status gpupool_empty(gpupool_client* client, gpupool_dtype dtype, size_t rank, const int64_t* shape, gpupool_array** array) {
-  return guarded("empty", array, [&] { return Array::empty(client_of(client)->session(), checked_dtype(dtype), dims_of(shape, rank)); });
+gpupool_status gpupool_empty(gpupool_client* client, gpupool_dtype dtype, size_t rank, const int64_t* shape,
+                             gpupool_array** array) {
+  return guarded("empty", array, [&] {
+    return Array::empty(client_of(client)->session(), checked_dtype(dtype), dims_of(shape, rank));
+  });
 }
 
 void gpupool_array_free(gpupool_array* array) { delete array; }
@@ -51,7 +54,8 @@ void gpupool_array_free(gpupool_array* array) { delete array; }
 gpupool_layout gpupool_array_layout(const gpupool_array* array) {
   if (array == nullptr) return {};
   const Array& view = array->value;
-  return {static_cast<gpupool_dtype>(view.dtype), view.rank(), view.shape.data(), view.strides.data(), view.offset_bytes};
+  return {static_cast<gpupool_dtype>(view.dtype), view.rank(), view.shape.data(), view.strides.data(),
+          view.offset_bytes};
 }
 
 gpupool_status gpupool_view(const gpupool_array* array, const gpupool_layout* layout, gpupool_array** view) {
@@ -61,8 +65,10 @@ gpupool_status gpupool_view(const gpupool_array* array, const gpupool_layout* la
   });
 }
 
-gpupool_status gpupool_slice(const gpupool_array* array, int64_t axis, int64_t start, int64_t count, int64_t step, gpupool_array** view) {
-  return guarded("slice", view, [&] { return array_of(array).slice(checked_axis(axis, array_of(array).rank()), start, count, step); });
+gpupool_status gpupool_slice(const gpupool_array* array, int64_t axis, int64_t start, int64_t count, int64_t step,
+                             gpupool_array** view) {
+  return guarded("slice", view,
+                 [&] { return array_of(array).slice(checked_axis(axis, array_of(array).rank()), start, count, step); });
 }
 
 gpupool_status gpupool_transpose(const gpupool_array* array, size_t rank, const int64_t* axes, gpupool_array** view) {
@@ -81,13 +87,16 @@ gpupool_status gpupool_reshape(const gpupool_array* array, size_t rank, const in
   return guarded("reshape", result, [&] { return reshape(array_of(array), dims_of(shape, rank)); });
 }
 
-gpupool_status gpupool_apply(const char* function, size_t count, const gpupool_operand* inputs, gpupool_array** result) {
+gpupool_status gpupool_apply(const char* function, size_t count, const gpupool_operand* inputs,
+                             gpupool_array** result) {
   return guarded(or_else(function, "apply"), result, [&] { return with_inputs(function, count, inputs, compute); });
 }
 
-gpupool_status gpupool_apply_into(const char* function, size_t count, const gpupool_operand* inputs, const gpupool_array* out) {
+gpupool_status gpupool_apply_into(const char* function, size_t count, const gpupool_operand* inputs,
+                                  const gpupool_array* out) {
   return guarded(or_else(function, "apply"), [&] {
-    with_inputs(function, count, inputs, [&](ops::Function found, auto given) { compute_into(found, given, array_of(out)); });
+    with_inputs(function, count, inputs,
+                [&](ops::Function found, auto given) { compute_into(found, given, array_of(out)); });
   });
 }
 
@@ -105,7 +114,8 @@ gpupool_status gpupool_fft(gpupool_fft_kind kind, const gpupool_array* array, si
   return guarded(kNames[kind & 3], result, [&] {
     return fft(enum_of(kind, FftKind::kRealInverse, "kind of transform"), array_of(array),
                axes != nullptr ? dims_of(axes, count) : last_axes(count),
-               lengths != nullptr ? std::optional(dims_of(lengths, count)) : std::nullopt, enum_of(norm, FftNorm::kForward, "norm"));
+               lengths != nullptr ? std::optional(dims_of(lengths, count)) : std::nullopt,
+               enum_of(norm, FftNorm::kForward, "norm"));
   });
 }
 
@@ -113,14 +123,18 @@ gpupool_status gpupool_matmul(const gpupool_array* a, const gpupool_array* b, gp
   return guarded("matmul", result, [&] { return matmul(array_of(a), array_of(b)); });
 }
 
-gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a, const gpupool_array* b,
-                            gpupool_transposition op_b, gpupool_complex beta, const gpupool_array* c) {
-  return guarded("gemm", [&] { gemm(coefficient_of(alpha), matrix_of(a, op_a), matrix_of(b, op_b), coefficient_of(beta), array_of(c)); });
+gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
+                            const gpupool_array* b, gpupool_transposition op_b, gpupool_complex beta,
+                            const gpupool_array* c) {
+  return guarded("gemm", [&] {
+    gemm(coefficient_of(alpha), matrix_of(a, op_a), matrix_of(b, op_b), coefficient_of(beta), array_of(c));
+  });
 }
 
-gpupool_status gpupool_gemv(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a, const gpupool_array* x,
-                            gpupool_complex beta, const gpupool_array* y) {
-  return guarded("gemv", [&] { gemv(coefficient_of(alpha), matrix_of(a, op_a), array_of(x), coefficient_of(beta), array_of(y)); });
+gpupool_status gpupool_gemv(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
+                            const gpupool_array* x, gpupool_complex beta, const gpupool_array* y) {
+  return guarded(
+      "gemv", [&] { gemv(coefficient_of(alpha), matrix_of(a, op_a), array_of(x), coefficient_of(beta), array_of(y)); });
 }
 
 gpupool_status gpupool_axpy(gpupool_complex alpha, const gpupool_array* x, const gpupool_array* y) {
@@ -139,15 +153,19 @@ gpupool_status gpupool_nrm2(const gpupool_array* x, gpupool_array** result) {
   return guarded("nrm2", result, [&] { return nrm2(array_of(x)); });
 }
 
-gpupool_status gpupool_kernel_create(gpupool_client* client, gpupool_code_format format, const void* code, size_t code_bytes,
-                                     const char* name, size_t option_count, const char* const* options, gpupool_kernel** kernel) {
+gpupool_status gpupool_kernel_create(gpupool_client* client, gpupool_code_format format, const void* code,
+                                     size_t code_bytes, const char* name, size_t option_count,
+                                     const char* const* options, gpupool_kernel** kernel) {
   return guarded(std::string_view(or_else(name, "kernel")).substr(0, ops::kMaxKernelNameBytes), kernel, [&] {
     if (code_bytes > ops::kMaxKernelCodeBytes || option_count > kMaxOptions) {
       fail(Code::kInvalidValue, "a kernel may have ", Bytes{ops::kMaxKernelCodeBytes}, " of code and ", kMaxOptions,
            " options, but this has ", Bytes{code_bytes}, " and ", option_count);
     }
     const auto text = required(static_cast<const char*>(code), code_bytes);
-    KernelSource source{static_cast<uint32_t>(enum_of(format, GPUPOOL_CUBIN, "format")), {text.begin(), text.end()}, &required(name), {}};
+    KernelSource source{static_cast<uint32_t>(enum_of(format, GPUPOOL_CUBIN, "format")),
+                        {text.begin(), text.end()},
+                        &required(name),
+                        {}};
     for (const char* option : required(options, option_count)) source.options.emplace_back(&required(option));
     return Kernel(client_of(client), std::move(source));
   });
@@ -155,8 +173,8 @@ gpupool_status gpupool_kernel_create(gpupool_client* client, gpupool_code_format
 
 void gpupool_kernel_free(gpupool_kernel* kernel) { delete kernel; }
 
-gpupool_status gpupool_launch(const gpupool_kernel* kernel, const uint32_t grid[3], const uint32_t block[3], uint32_t shared_bytes,
-                              size_t count, const gpupool_argument* arguments) {
+gpupool_status gpupool_launch(const gpupool_kernel* kernel, const uint32_t grid[3], const uint32_t block[3],
+                              uint32_t shared_bytes, size_t count, const gpupool_argument* arguments) {
   return guarded(kernel != nullptr ? std::string_view(kernel->value.name()) : "launch", [&] {
     if (count > ops::kMaxKernelParameters) fail(Code::kInvalidType, "no kernel takes ", count, " arguments");
     ops::LaunchShape shape{{}, {}, shared_bytes};
@@ -164,7 +182,8 @@ gpupool_status gpupool_launch(const gpupool_kernel* kernel, const uint32_t grid[
     std::ranges::copy(required(block, 3), shape.block.begin());
     boost::container::static_vector<Argument, ops::kMaxKernelParameters> converted;
     for (const auto& [operand, data, bytes] : required(arguments, count)) {
-      converted.push_back(data != nullptr ? Argument{{}, {static_cast<const std::byte*>(data), bytes}} : Argument{input_of(operand), {}});
+      converted.push_back(data != nullptr ? Argument{{}, {static_cast<const std::byte*>(data), bytes}}
+                                          : Argument{input_of(operand), {}});
     }
     required(kernel).value.launch(shape, {converted.data(), converted.size()});
   });

@@ -38,7 +38,8 @@ gpupool_status report(std::string_view call) noexcept {
     } catch (...) {  // NOLINT(bugprone-empty-catch)
     }
     const Error error = current_error();
-    const std::string prefix = call.empty() || error.code() == Code::kDaemonUnavailable ? "" : cat(printable(call), ": ");
+    const std::string prefix =
+        call.empty() || error.code() == Code::kDaemonUnavailable ? "" : cat(printable(call), ": ");
     last_error = cat(std::string_view(error.what()).starts_with(prefix) ? "" : prefix, error.what());
     return static_cast<gpupool_status>(error.code());
   } catch (...) {
@@ -52,7 +53,7 @@ gpupool_status report(std::string_view call) noexcept {
 using namespace gp;
 using namespace gp::client;
 
-const char* gpupool_version(void) { return GPUPOOL_VERSION; }
+const char* gpupool_version(void) { return version(); }
 const char* gpupool_last_error(void) { return last_error.c_str(); }
 
 const char* gpupool_dtype_name(gpupool_dtype dtype) {
@@ -108,7 +109,8 @@ gpupool_status gpupool_future_wait(const gpupool_future* future, double timeout_
     if (std::isnan(timeout_seconds)) fail(Code::kInvalidValue, "the timeout is not a number");
     const bool forever = timeout_seconds < 0 || timeout_seconds > 1e9;
     required(future).value.wait(
-        forever ? Time::max() : Clock::now() + std::chrono::duration_cast<Duration>(std::chrono::duration<double>(timeout_seconds)));
+        forever ? Time::max()
+                : Clock::now() + std::chrono::duration_cast<Duration>(std::chrono::duration<double>(timeout_seconds)));
   });
 }
 
@@ -129,10 +131,12 @@ gpupool_status gpupool_host_alloc(gpupool_client* client, size_t bytes, gpupool_
 void* gpupool_host_data(const gpupool_host* host) { return host != nullptr ? host->value.data() : nullptr; }
 void gpupool_host_free(gpupool_host* host) { delete host; }
 
-gpupool_status gpupool_upload_async(const gpupool_array* to, const gpupool_host* from, size_t offset_bytes, gpupool_future** future) {
+gpupool_status gpupool_upload_async(const gpupool_array* to, const gpupool_host* from, size_t offset_bytes,
+                                    gpupool_future** future) {
   return guarded("upload", future, [&] { return upload_async(array_of(to), required(from).value, offset_bytes); });
 }
 
-gpupool_status gpupool_download_async(const gpupool_array* from, const gpupool_host* to, size_t offset_bytes, gpupool_future** future) {
+gpupool_status gpupool_download_async(const gpupool_array* from, const gpupool_host* to, size_t offset_bytes,
+                                      gpupool_future** future) {
   return guarded("download", future, [&] { return download_async(array_of(from), required(to).value, offset_bytes); });
 }

@@ -20,7 +20,9 @@ Arena::Arena(os::Mapping first, uint64_t offset_bytes) {
   segments_[0]->holders = 1;  // the ring
 }
 
-std::atomic<uint64_t>& Arena::shared_lease(size_t index) const { return segments_[0]->mapping.as<wire::Header>().leases[index]; }
+std::atomic<uint64_t>& Arena::shared_lease(size_t index) const {
+  return segments_[0]->mapping.as<wire::Header>().leases[index];
+}
 
 // If there was a segment at this index, the worker has revoked it.
 void Arena::add(uint32_t index, os::Mapping mapping) {
@@ -115,7 +117,8 @@ void Arena::before_fork() noexcept {
     if (!segment || inherited_) continue;
     try {
       std::byte* copy = segment->snapshot.emplace(segment->mapping.bytes()).data();
-      for (const auto& [offset, bytes] : segment->kept) std::memcpy(copy + offset, segment->mapping.data() + offset, bytes);
+      for (const auto& [offset, bytes] : segment->kept)
+        std::memcpy(copy + offset, segment->mapping.data() + offset, bytes);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the child deals with it
     }
   }

@@ -127,7 +127,8 @@ void Array::check_same_session(const Array& other) const {
 
 void Array::check_writable() const {
   for (size_t axis = 0; axis < rank(); ++axis) {
-    if (strides[axis] == 0 && shape[axis] > 1) fail(Code::kInvalidValue, "the output is a broadcast view, and so read-only");
+    if (strides[axis] == 0 && shape[axis] > 1)
+      fail(Code::kInvalidValue, "the output is a broadcast view, and so read-only");
   }
 }
 

@@ -8,7 +8,8 @@
 namespace gp::client {
 
 struct Buffer {
-  Buffer(std::shared_ptr<Session> owner, uint64_t size) : session(std::move(owner)), bytes(size), handle(session->allocate(size)) {}
+  Buffer(std::shared_ptr<Session> owner, uint64_t size)
+      : session(std::move(owner)), bytes(size), handle(session->allocate(size)) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() { session->free(handle); }
@@ -24,7 +25,9 @@ struct Array : Layout {
 
   static Array empty(const std::shared_ptr<Session>& session, DType dtype, const Dims& shape);
   // A new array in the same session.
-  Array empty_beside(DType new_dtype, const Dims& new_shape) const { return empty(buffer->session, new_dtype, new_shape); }
+  Array empty_beside(DType new_dtype, const Dims& new_shape) const {
+    return empty(buffer->session, new_dtype, new_shape);
+  }
 
   Session& session() const { return *buffer->session; }
   void add_to(wire::RecordBuilder& record, wire::Access access) const { record.view(buffer->handle, *this, access); }

@@ -20,19 +20,24 @@ struct Named {
   size_t rank;  // 0: two or more
 };
 
-void check_operands(std::initializer_list<Named> operands, std::initializer_list<Coefficient> coefficients, bool allow_half = false) {
+void check_operands(std::initializer_list<Named> operands, std::initializer_list<Coefficient> coefficients,
+                    bool allow_half = false) {
   const Named& first = *operands.begin();
   const DType dtype = first.array.dtype;
   for (const auto& [name, array, rank] : operands) {
     first.array.check_same_session(array);
     if (rank != 0 ? array.rank() != rank : array.rank() < 2) {
-      fail(Code::kInvalidValue, name, " must have ", rank == 1 ? "one dimension" : rank == 2 ? "two dimensions" : "two or more dimensions",
+      fail(Code::kInvalidValue, name, " must have ",
+           rank == 1   ? "one dimension"
+           : rank == 2 ? "two dimensions"
+                       : "two or more dimensions",
            " but has shape ", array.shape);
     }
     if (array.dtype != dtype) fail(Code::kInvalidType, first.name, " is ", dtype, " but ", name, " is ", array.dtype);
   }
   if (!ops::is_blas_dtype(dtype) && !(allow_half && dtype == DType::kFloat16)) {
-    fail(Code::kInvalidType, "takes ", allow_half ? "float16, " : "", "float32, float64, complex64 or complex128, not ", dtype);
+    fail(Code::kInvalidType, "takes ", allow_half ? "float16, " : "", "float32, float64, complex64 or complex128, not ",
+         dtype);
   }
   if (!is_complex(dtype) && std::ranges::any_of(coefficients, [](Coefficient value) { return value[1] != 0; })) {
     fail(Code::kInvalidType, "a coefficient is complex but the arrays are ", dtype);
@@ -52,7 +57,8 @@ Array readable(const Array& input, const Array& output) {
   return blas_can_read(input) && !input.overlaps(output) ? input : copy(input);
 }
 
-void submit(Opcode opcode, const wire::Blas& params, const Array& out, Access access, std::initializer_list<const Array*> inputs) {
+void submit(Opcode opcode, const wire::Blas& params, const Array& out, Access access,
+            std::initializer_list<const Array*> inputs) {
   wire::RecordBuilder record(opcode);
   out.add_to(record.param(params), access);
   for (const Array* input : inputs) input->add_to(record, Access::kRead);
@@ -60,7 +66,8 @@ void submit(Opcode opcode, const wire::Blas& params, const Array& out, Access ac
 }
 
 // For a vector that is updated in place.
-void update(Opcode opcode, const wire::Blas& params, const Array& out, Access access, std::initializer_list<const Array*> inputs) {
+void update(Opcode opcode, const wire::Blas& params, const Array& out, Access access,
+            std::initializer_list<const Array*> inputs) {
   if (blas_can_read(out)) return submit(opcode, params, out, access, inputs);
   const Array packed = copy(out);
   submit(opcode, params, packed, access, inputs);
@@ -145,17 +152,20 @@ void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, c
 
 Array matmul(const Array& a, const Array& b) {
   a.check_same_session(b);
-  if (a.rank() == 0 || b.rank() == 0) fail(Code::kInvalidValue, "an operand has no dimensions; multiply with * instead");
+  if (a.rank() == 0 || b.rank() == 0)
+    fail(Code::kInvalidValue, "an operand has no dimensions; multiply with * instead");
   const DType dtype = promote(a.dtype, b.dtype);
   if (!is_inexact(dtype)) fail(Code::kUnsupported, dtype, " is not supported; cast to a floating-point dtype");
-  if (a.rank() == 2 && b.rank() == 2 && a.dtype == b.dtype && a.count() != 0 && b.count() != 0 && blas_can_read(a) && blas_can_read(b)) {
+  if (a.rank() == 2 && b.rank() == 2 && a.dtype == b.dtype && a.count() != 0 && b.count() != 0 && blas_can_read(a) &&
+      blas_can_read(b)) {
     // The usual case, which needs none of the stacking below.
     check_inner(a, b);
     Array c = a.empty_beside(dtype, {rows(a), columns(b)});
     wire::RecordBuilder record(Opcode::kGemm);
     record.param(wire::Blas{{1, 0}, kZero, 0});
     for (const Array* m : {static_cast<const Array*>(&c), &a, &b}) {
-      record.view(m->buffer->handle, {dtype, m->offset_bytes, {1, m->shape[0], m->shape[1]}, {0, m->strides[0], m->strides[1]}},
+      record.view(m->buffer->handle,
+                  {dtype, m->offset_bytes, {1, m->shape[0], m->shape[1]}, {0, m->strides[0], m->strides[1]}},
                   m == &c ? Access::kWrite : Access::kRead);
     }
     c.session().submit(record);

@@ -8,7 +8,8 @@
 namespace gp::client {
 
 const std::shared_ptr<Client>& Client::shared() {
-  static const auto* const instance = new std::shared_ptr<Client>(std::make_shared<Client>(Options{}));  // never destroyed
+  static const auto* const instance =
+      new std::shared_ptr<Client>(std::make_shared<Client>(Options{}));  // never destroyed
   return *instance;
 }
 
@@ -20,7 +21,8 @@ std::shared_ptr<Session> Client::session() {
     if (current && current->seems_open()) return current;
 
     lock.lock();
-    const bool my_turn = session_ == current && std::exchange(connecting_in_, ForkGuard::generation()) != ForkGuard::generation();
+    const bool my_turn =
+        session_ == current && std::exchange(connecting_in_, ForkGuard::generation()) != ForkGuard::generation();
     lock.unlock();
     if (my_turn) break;
     if (!wait) wait.emplace();

@@ -29,8 +29,8 @@ std::string find_daemon() {
 void start_daemon(const std::string& socket, const std::string& backend, Wait& wait) {
   std::optional<os::Process> starter;
   try {
-    starter.emplace(os::Process::Options{.command = {find_daemon(), "--detach", "--socket", socket, "--backend", backend,
-                                                     "--idle-exit", kIdleExitSeconds}});
+    starter.emplace(os::Process::Options{.command = {find_daemon(), "--detach", "--socket", socket, "--backend",
+                                                     backend, "--idle-exit", kIdleExitSeconds}});
   } catch (const Error& error) {
     fail(Code::kDaemonUnavailable, "no daemon answers at ", printable(socket), ", and this client ", error.what());
   }
@@ -44,8 +44,9 @@ void start_daemon(const std::string& socket, const std::string& backend, Wait& w
   // In a program that reaps its children itself the code is lost, but any complaint is still there.
   const bool lost_race = exit->code == kExitAlreadyRunning || output.find("already serves") != std::string::npos;
   if (lost_race || (exit->ok() && !output.starts_with("gpupoold:"))) return;
-  fail(Code::kDaemonUnavailable, "cannot start a daemon: ",
-       output.empty() ? "gpupoold " + exit->describe() : printable(output.substr(0, output.find_last_not_of('\n') + 1)));
+  fail(
+      Code::kDaemonUnavailable, "cannot start a daemon: ",
+      output.empty() ? "gpupoold " + exit->describe() : printable(output.substr(0, output.find_last_not_of('\n') + 1)));
 }
 
 void warn_once_of_cpu(const std::string& why_not_cuda) {
@@ -84,7 +85,8 @@ std::shared_ptr<Session> connect(const Options& options) {
     }
   } catch (const Error& error) {
     if (error.code() != Code::kTimeout) throw;
-    fail(Code::kDaemonUnavailable, "the daemon at ", printable(socket), " did not answer in ", kPatience.count(), " seconds");
+    fail(Code::kDaemonUnavailable, "the daemon at ", printable(socket), " did not answer in ", kPatience.count(),
+         " seconds");
   }
 }
 

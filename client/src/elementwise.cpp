@@ -24,7 +24,8 @@ DType loop_for(Function function, std::span<const Input> inputs) {
     if (traits.gives == ops::Gives::kBool && !fits(input.scalar, loop)) loop = DType::kFloat64;
     check_fits(input.scalar, loop);
   }
-  if (function == Function::kPower && is_integer(loop) && inputs[1].array == nullptr && !fits(inputs[1].scalar, DType::kUInt64)) {
+  if (function == Function::kPower && is_integer(loop) && inputs[1].array == nullptr &&
+      !fits(inputs[1].scalar, DType::kUInt64)) {
     fail(Code::kInvalidValue, "integers to negative integer powers are not allowed");
   }
   return loop;
@@ -86,7 +87,8 @@ void compute_into(Function function, std::span<const Input> inputs, const Array&
   const DType loop = loop_for(function, inputs);
   const DType result = ops::result_dtype(function, loop);
   if (kind(out.dtype) < kind(result)) {
-    fail(Code::kInvalidType, "cannot cast the result from ", result, " to ", out.dtype, " with casting rule 'same_kind'");
+    fail(Code::kInvalidType, "cannot cast the result from ", result, " to ", out.dtype,
+         " with casting rule 'same_kind'");
   }
   out.check_writable();
   submit(function, loop, inputs, out);

@@ -28,7 +28,8 @@ Array fitted(const Array& array, DType dtype, const Dims& shape, bool must_copy)
   Array result = array.empty_beside(dtype, shape);
   Array from = array;
   Array to = result;
-  for (size_t axis = 0; axis < shape.size(); ++axis) from.shape[axis] = to.shape[axis] = std::min(shape[axis], from.shape[axis]);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    from.shape[axis] = to.shape[axis] = std::min(shape[axis], from.shape[axis]);
   if (to.shape != shape) assign(result, number(0));
   assign(to, from);
   return result;
@@ -37,7 +38,8 @@ Array fitted(const Array& array, DType dtype, const Dims& shape, bool must_copy)
 // A real signal has no imaginary part at frequency 0 or at the highest. NumPy ignores them; cuFFT does not.
 void drop_impossible_parts(const Array& spectrum, int64_t length) {
   const int64_t last = spectrum.shape.back() - 1;
-  Array parts = length % 2 == 0 ? spectrum.slice(spectrum.rank() - 1, 0, 2, last) : spectrum.slice(spectrum.rank() - 1, 0, 1);
+  Array parts =
+      length % 2 == 0 ? spectrum.slice(spectrum.rank() - 1, 0, 2, last) : spectrum.slice(spectrum.rank() - 1, 0, 1);
   parts.dtype = real_of(spectrum.dtype);
   parts.offset_bytes += itemsize(parts.dtype);
   assign(parts, number(0));
@@ -89,7 +91,8 @@ Array transform(const Array& array, const Steps& steps, DType from, DType to, bo
 // Takes from the end as many distinct axes as one job can do, and orders them to need the least transposing.
 Steps take_group(Steps& steps, bool keep_last) {
   Steps group;
-  while (!steps.empty() && group.size() < kMaxAxesAtOnce && std::ranges::count(group, steps.back().axis, &Step::axis) == 0) {
+  while (!steps.empty() && group.size() < kMaxAxesAtOnce &&
+         std::ranges::count(group, steps.back().axis, &Step::axis) == 0) {
     const auto place = std::find_if(group.begin(), group.end() - (keep_last && !group.empty() ? 1 : 0),
                                     [&](const Step& step) { return step.axis > steps.back().axis; });
     group.insert(place, steps.back());
@@ -117,7 +120,8 @@ Steps checked_steps(FftKind kind, const Array& array, const Dims& axes, const st
 Array fft(FftKind kind, const Array& array, const Dims& axes, const std::optional<Dims>& lengths, FftNorm norm) {
   Steps steps = checked_steps(kind, array, axes, lengths);
   if (steps.empty()) return copy(array);
-  if (kind == FftKind::kRealForward && is_complex(array.dtype)) fail(Code::kInvalidType, "the input must be real, not ", array.dtype);
+  if (kind == FftKind::kRealForward && is_complex(array.dtype))
+    fail(Code::kInvalidType, "the input must be real, not ", array.dtype);
   const bool inverse = kind == FftKind::kInverse || kind == FftKind::kRealInverse;
   const DType complex = promote_weak(array.dtype, DType::kComplex128);
   double points = 1;
@@ -126,7 +130,8 @@ Array fft(FftKind kind, const Array& array, const Dims& axes, const std::optiona
   // The order matters only where an axis is repeated, and is NumPy's.
   Array result = array;
   const Step last = steps.back();
-  if (kind == FftKind::kRealForward) result = transform(result, take_group(steps, true), real_of(complex), complex, false);
+  if (kind == FftKind::kRealForward)
+    result = transform(result, take_group(steps, true), real_of(complex), complex, false);
   if (kind == FftKind::kRealInverse) {
     steps.pop_back();
     std::ranges::reverse(steps);
@@ -134,8 +139,10 @@ Array fft(FftKind kind, const Array& array, const Dims& axes, const std::optiona
   while (!steps.empty()) result = transform(result, take_group(steps, false), complex, complex, inverse);
   if (kind == FftKind::kRealInverse) result = transform(result, {last}, complex, real_of(complex), true);
 
-  const double divisor = norm == FftNorm::kOrtho ? std::sqrt(points) : inverse == (norm == FftNorm::kBackward) ? points : 1;
-  if (divisor == 1) return contiguous(result);
+  const double divisor = norm == FftNorm::kOrtho                   ? std::sqrt(points)
+                         : inverse == (norm == FftNorm::kBackward) ? points
+                                                                   : 1;
+  if (divisor == 1) return reshape(contiguous(result), result.shape);  // also tidies the strides of unit axes
   return compute(ops::Function::kMultiply, std::array<Input, 2>{result, number(1 / divisor)});
 }
 

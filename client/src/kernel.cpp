@@ -21,14 +21,16 @@ bool accepts(const Parameter& parameter, const Array& array) {
   if (parameter.form == Form::kUnknown) return parameter.bytes == sizeof(void*);
   if (!parameter.is_pointer() || parameter.dtype == Parameter::kNoDType) return parameter.is_pointer();
   const DType wanted = checked_dtype(parameter.dtype);
-  return wanted == real_of(array.dtype) || (is_integer(wanted) && !is_inexact(array.dtype) && itemsize(wanted) == itemsize(array.dtype));
+  return wanted == real_of(array.dtype) ||
+         (is_integer(wanted) && !is_inexact(array.dtype) && itemsize(wanted) == itemsize(array.dtype));
 }
 
 // The dtype in which to pass it. A number is converted if the parameter's type is known and no lower in kind.
 std::optional<DType> dtype_for(const Parameter& parameter, const Scalar& scalar) {
   if (parameter.is_pointer()) return std::nullopt;
   const DType given = dtype_of(scalar);
-  if (parameter.dtype == Parameter::kNoDType) return itemsize(given) == parameter.bytes ? std::optional(given) : std::nullopt;
+  if (parameter.dtype == Parameter::kNoDType)
+    return itemsize(given) == parameter.bytes ? std::optional(given) : std::nullopt;
   const DType wanted = checked_dtype(parameter.dtype);
   const bool lower = is_inexact(given) && kind(wanted) < kind(given);
   return lower ? std::nullopt : std::optional(wanted);
@@ -39,14 +41,16 @@ void add_argument(wire::RecordBuilder& record, size_t index, const Parameter& pa
     fail(Code::kInvalidType, "argument ", index, " is ", given..., ", but the parameter is ", describe(parameter));
   };
   if (argument.raw.data() != nullptr) {
-    if (parameter.is_pointer() || argument.raw.size() != parameter.bytes) refuse("a struct of ", argument.raw.size(), " bytes");
+    if (parameter.is_pointer() || argument.raw.size() != parameter.bytes)
+      refuse("a struct of ", argument.raw.size(), " bytes");
     record.param(wire::Argument{0, parameter.bytes}).param_bytes(argument.raw.data(), parameter.bytes);
   } else if (const Array* array = argument.input.array) {
     if (!accepts(parameter, *array)) refuse("an array of ", array->dtype);
     record.param(wire::Argument{1, 0});
   } else if (const auto dtype = dtype_for(parameter, argument.input.scalar)) {
     check_fits(argument.input.scalar, *dtype);
-    record.param(wire::Argument{0, parameter.bytes}).param_bytes(encode(argument.input.scalar, *dtype).bytes.data(), parameter.bytes);
+    record.param(wire::Argument{0, parameter.bytes})
+        .param_bytes(encode(argument.input.scalar, *dtype).bytes.data(), parameter.bytes);
   } else {
     refuse("a scalar of ", dtype_of(argument.input.scalar));
   }
@@ -81,7 +85,8 @@ struct Kernel::Registration {
   ops::Signature signature;
 };
 
-Kernel::Kernel(std::shared_ptr<Client> client, KernelSource source) : client_(std::move(client)), source_(std::move(source)) {
+Kernel::Kernel(std::shared_ptr<Client> client, KernelSource source)
+    : client_(std::move(client)), source_(std::move(source)) {
   registration();
 }
 
@@ -110,7 +115,8 @@ void Kernel::launch(const ops::LaunchShape& shape, std::span<const Argument> arg
     const Array* array = arguments[i].input.array;
     if (array == nullptr || arguments[i].raw.data() != nullptr) continue;
     array->session().check_open();
-    if (array->buffer->session != kernel->session) fail(Code::kInvalidValue, "argument ", i, " belongs to another client");
+    if (array->buffer->session != kernel->session)
+      fail(Code::kInvalidValue, "argument ", i, " belongs to another client");
     const bool written = parameters[i].form != Form::kConstPointer;
     if (!array->is_contiguous()) {
       if (written) array->check_writable();

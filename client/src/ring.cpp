@@ -32,7 +32,8 @@ std::optional<wire::Handle> Ring::try_allocate(uint64_t bytes, uint64_t& room_at
     const struct {
       wire::RecordHeader header;
       wire::Allocate allocate;
-    } record{{sizeof record, wire::Opcode::kAllocate, 0, 0, sizeof(wire::Allocate), 0}, {{last.slot, last.generation + 1}, bytes}};
+    } record{{sizeof record, wire::Opcode::kAllocate, 0, 0, sizeof(wire::Allocate), 0},
+             {{last.slot, last.generation + 1}, bytes}};
     if (append(std::as_bytes(std::span(&record, 1)), room_at)) {
       if (freed_.empty()) {
         ++slot_count_;

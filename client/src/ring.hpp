@@ -29,7 +29,6 @@ class Ring {
   uint64_t completed() const { return header_.completed.load(std::memory_order_acquire); }
   // Returns when the ticket may have completed, or at the timeout.
   void sleep(uint64_t ticket, Duration timeout);
-  bool worker_is_asleep() const { return header_.wants_doorbell.load(std::memory_order_relaxed) != 0; }
 
   // Held across a fork, so that the child finds whole state to destroy.
   std::mutex& mutex() { return mutex_; }

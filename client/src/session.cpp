@@ -34,15 +34,20 @@ Session::~Session() {
 }
 
 bool Session::seems_open() {
-  if (is_open() && ring_.worker_is_asleep() && control_->poll_ending()) state_ = State::kEnded;
+  const Time now = Clock::now();
+  if (is_open() && now >= next_look_.load(std::memory_order_relaxed)) {
+    next_look_.store(now + 1ms, std::memory_order_relaxed);
+    if (control_->poll_ending()) state_ = State::kEnded;
+  }
   return is_open();
 }
 
 void Session::check_open() const {
   if (is_open()) return;
-  fail(Code::kStaleHandle, state_ == State::kInherited
-                               ? "this array belongs to the process that forked this one; get its values before the fork"
-                               : "this array was lost with the connection to its daemon; make it again");
+  fail(Code::kStaleHandle,
+       state_ == State::kInherited
+           ? "this array belongs to the process that forked this one; get its values before the fork"
+           : "this array was lost with the connection to its daemon; make it again");
 }
 
 void Session::throw_if_ended() {
@@ -63,7 +68,8 @@ uint64_t Session::submit(wire::RecordBuilder& record) {
 wire::Handle Session::allocate(uint64_t bytes) {
   check_open();
   if (bytes > memory_limit_bytes_) {
-    fail(Code::kOutOfMemory, "cannot allocate ", Bytes{bytes}, " for an array: a client may hold ", Bytes{memory_limit_bytes_});
+    fail(Code::kOutOfMemory, "cannot allocate ", Bytes{bytes}, " for an array: a client may hold ",
+         Bytes{memory_limit_bytes_});
   }
   for (uint64_t room_at = 0;; wait(room_at)) {
     if (const auto handle = ring_.try_allocate(bytes, room_at)) return *handle;

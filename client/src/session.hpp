@@ -23,7 +23,7 @@ class Session {
   const char* backend() const { return is_cuda_ ? "cuda" : "cpu"; }
 
   bool is_open() const { return state_.load(std::memory_order_acquire) == State::kOpen; }
-  // Asks the system too, where that costs little beside the doorbell that is due anyway.
+  // Also looks at the socket, at most once a millisecond, so that new work does not go to a daemon that has gone.
   bool seems_open();
   // Throws kStaleHandle unless it is open.
   void check_open() const;
@@ -69,6 +69,7 @@ class Session {
   const uint64_t memory_limit_bytes_;
   const Duration spin_;
   std::atomic<State> state_ = State::kOpen;
+  std::atomic<Time> next_look_ = Time();
   std::atomic<uint64_t> last_transfer_ = 0;
 };
 

@@ -20,26 +20,31 @@ constexpr uint64_t kSmallBytes = 64 * kKiB;
 void check_size(const Array& array, uint64_t host_bytes) {
   array.session().check_open();
   if (host_bytes == static_cast<uint64_t>(array.bytes())) return;
-  fail(Code::kInvalidValue, "the host memory has ", host_bytes, " bytes but ", array.shape, " of ", array.dtype, " has ", array.bytes());
+  fail(Code::kInvalidValue, "the host memory has ", host_bytes, " bytes but ", array.shape, " of ", array.dtype,
+       " has ", array.bytes());
 }
 
 wire::HostRef checked_place(const Array& array, const HostBlock& host, uint64_t offset_bytes) {
   array.session().check_open();
   host.session().check_open();
-  if (&host.session() != &array.session()) fail(Code::kInvalidValue, "the array and the host memory belong to different clients");
+  if (&host.session() != &array.session())
+    fail(Code::kInvalidValue, "the array and the host memory belong to different clients");
   if (offset_bytes > host.bytes() || static_cast<uint64_t>(array.bytes()) > host.bytes() - offset_bytes) {
-    fail(Code::kInvalidValue, array.bytes(), " bytes from offset ", offset_bytes, " do not fit host memory of ", host.bytes());
+    fail(Code::kInvalidValue, array.bytes(), " bytes from offset ", offset_bytes, " do not fit host memory of ",
+         host.bytes());
   }
   return host.place(offset_bytes);
 }
 
 // Part of a contiguous array.
 Array byte_range(const Array& array, uint64_t offset, uint64_t bytes) {
-  return {{DType::kUInt8, array.offset_bytes + static_cast<int64_t>(offset), {static_cast<int64_t>(bytes)}, {1}}, array.buffer};
+  return {{DType::kUInt8, array.offset_bytes + static_cast<int64_t>(offset), {static_cast<int64_t>(bytes)}, {1}},
+          array.buffer};
 }
 
 void submit_upload(const Array& to, wire::HostRef from) {
-  wire::RecordBuilder record(Opcode::kUpload, to.bytes() >= static_cast<int64_t>(kSmallBytes) ? wire::RecordHeader::kFlush : 0);
+  wire::RecordBuilder record(Opcode::kUpload,
+                             to.bytes() >= static_cast<int64_t>(kSmallBytes) ? wire::RecordHeader::kFlush : 0);
   to.add_to(record.param(wire::Transfer{from, {}}), wire::Access::kWrite);
   to.session().submit_transfer(record);
 }
@@ -57,8 +62,10 @@ void fill_contiguous(const Array& to, const Fill& fill) {
 
 }  // namespace
 
-Future::Future(const std::shared_ptr<Session>& session, Opcode opcode, const Array* array, const std::optional<wire::HostRef>& to)
-    : block_(session, sizeof(wire::Reply) + (opcode == Opcode::kDownload && !to ? array->bytes() : 0), Arena::Use::kStaging) {
+Future::Future(const std::shared_ptr<Session>& session, Opcode opcode, const Array* array,
+               const std::optional<wire::HostRef>& to)
+    : block_(session, sizeof(wire::Reply) + (opcode == Opcode::kDownload && !to ? array->bytes() : 0),
+             Arena::Use::kStaging) {
   reinterpret_cast<wire::Reply*>(block_.data())->code = 0;
   wire::RecordBuilder record(opcode, wire::RecordHeader::kFlush);
   record.param(wire::Transfer{to.value_or(block_.place(sizeof(wire::Reply))), block_.place()});
@@ -77,7 +84,8 @@ void Future::wait(Time deadline) const {
   block_.session().wait(ticket_, deadline);
   const auto& reply = *reinterpret_cast<const wire::Reply*>(block_.data());
   if (reply.code == 0) return;
-  throw JobFailure(failure_code(reply.code), {reply.message.data(), std::min<size_t>(reply.message_bytes, reply.message.size())});
+  throw JobFailure(failure_code(reply.code),
+                   {reply.message.data(), std::min<size_t>(reply.message_bytes, reply.message.size())});
 }
 
 void upload(const Array& to, std::span<const std::byte> from) {
@@ -110,13 +118,16 @@ void download(const Array& from, std::span<std::byte> to) {
   }
   std::array<std::optional<Future>, kDownloadsInFlight> in_flight;
   const uint64_t chunks = round_up(to.size(), kChunkBytes) / kChunkBytes;
-  const auto part = [&](uint64_t chunk) { return to.subspan(chunk * kChunkBytes, std::min(kChunkBytes, to.size() - chunk * kChunkBytes)); };
+  const auto part = [&](uint64_t chunk) {
+    return to.subspan(chunk * kChunkBytes, std::min(kChunkBytes, to.size() - chunk * kChunkBytes));
+  };
   for (uint64_t asked = 0, got = 0; got < chunks; ++got) {
     for (; asked < std::min(chunks, got + in_flight.size()); ++asked) {
-      in_flight[asked % in_flight.size()].emplace(Future::download(byte_range(source, asked * kChunkBytes, part(asked).size()), std::nullopt));
+      in_flight[asked % in_flight.size()].emplace(
+          Future::download(byte_range(source, asked * kChunkBytes, part(asked).size()), std::nullopt));
     }
     auto& next = in_flight[got % in_flight.size()];
-    next->wait();                                                       // NOLINT(bugprone-unchecked-optional-access)
+    next->wait();                                                     // NOLINT(bugprone-unchecked-optional-access)
     std::memcpy(part(got).data(), next->staged(), part(got).size());  // NOLINT(bugprone-unchecked-optional-access)
     next.reset();
   }

@@ -17,7 +17,9 @@ class HostBlock {
   Session& session() const { return *session_; }
   std::byte* data() const { return block_.data; }
   uint64_t bytes() const { return bytes_; }
-  wire::HostRef place(uint64_t offset_bytes = 0) const { return {block_.place.segment, block_.place.offset_bytes + offset_bytes}; }
+  wire::HostRef place(uint64_t offset_bytes = 0) const {
+    return {block_.place.segment, block_.place.offset_bytes + offset_bytes};
+  }
 
  private:
   std::shared_ptr<Session> session_;
@@ -43,7 +45,8 @@ class Future {
   const std::byte* staged() const { return block_.data() + sizeof(wire::Reply); }
 
  private:
-  Future(const std::shared_ptr<Session>& session, wire::Opcode opcode, const Array* array, const std::optional<wire::HostRef>& to);
+  Future(const std::shared_ptr<Session>& session, wire::Opcode opcode, const Array* array,
+         const std::optional<wire::HostRef>& to);
 
   HostBlock block_;
   uint64_t ticket_;

@@ -75,7 +75,8 @@ class Report {
 
  private:
   static void print(const char* verdict, const char* topic, const std::string& detail) {
-    std::cout << std::left << std::setw(9) << verdict << std::setw(13) << topic << printable(detail) << '\n' << std::flush;
+    std::cout << std::left << std::setw(9) << verdict << std::setw(13) << topic << printable(detail) << '\n'
+              << std::flush;
   }
 
   bool healthy_ = true;
@@ -84,7 +85,7 @@ class Report {
 }  // namespace
 
 int doctor(const std::string& socket) {
-  std::cout << "gpupool " << kVersion << ", protocol version " << wire::kProtocolVersion << '\n';
+  std::cout << "gpupool " << version() << ", protocol version " << wire::kProtocolVersion << '\n';
   const std::string wanted = choose_backend("");
   Report report;
   nlohmann::json daemon;
@@ -113,12 +114,14 @@ int doctor(const std::string& socket) {
   report.check("compiler", has_cuda, [&] { return try_compiler(has_cuda ? "cuda" : "cpu"); });
   report.check("cache", false, [] {
     std::string directory = os::cache_directory();
-    if (directory.empty()) fail(Code::kUnsupported, "none is writable, so kernels are compiled anew; set GPUPOOL_CACHE_DIR");
+    if (directory.empty())
+      fail(Code::kUnsupported, "none is writable, so kernels are compiled anew; set GPUPOOL_CACHE_DIR");
     return directory;
   });
   report.check("descriptors", false, [] {
     const uint64_t limit = os::raise_descriptor_limit();
-    if (limit < 16384) fail(Code::kOutOfMemory, "the limit is ", limit, " and a client takes six or more; raise `ulimit -Hn`");
+    if (limit < 16384)
+      fail(Code::kOutOfMemory, "the limit is ", limit, " and a client takes six or more; raise `ulimit -Hn`");
     return cat("the limit is ", limit);
   });
   return report.healthy() ? EXIT_SUCCESS : EXIT_FAILURE;

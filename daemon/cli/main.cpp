@@ -13,8 +13,9 @@ int main(int argc, char** argv) {
   try {
     CLI::App app("Looks at and controls the gpupool daemon.", "gpupool");
     std::string socket;
-    app.set_version_flag("--version", cat("gpupool ", kVersion));
-    app.add_option("--socket", socket, "The daemon's socket (default: GPUPOOL_SOCKET, else a private path)")->type_name("PATH");
+    app.set_version_flag("--version", cat("gpupool ", version()));
+    app.add_option("--socket", socket, "The daemon's socket (default: GPUPOOL_SOCKET, else a private path)")
+        ->type_name("PATH");
     app.require_subcommand(1)->fallthrough();
     auto* status = app.add_subcommand("status", "Show the daemon's devices and clients");
     bool as_json = false;
@@ -26,7 +27,8 @@ int main(int argc, char** argv) {
     socket = choose_socket(socket);
     if (*status) return cli::status(socket, as_json);
     if (*doctor) return cli::doctor(socket);
-    std::cout << (cli::stop_daemon(socket) ? "Stopped the daemon at " : "No daemon answers at ") << printable(socket) << '\n';
+    std::cout << (cli::stop_daemon(socket) ? "Stopped the daemon at " : "No daemon answers at ") << printable(socket)
+              << '\n';
     return EXIT_SUCCESS;
   } catch (...) {
     std::cerr << "gpupool: " << printable(current_error().what()) << '\n';

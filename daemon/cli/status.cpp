@@ -23,14 +23,15 @@ int status(const std::string& socket, bool as_json) {
             << text(daemon.at("socket")) << '\n';
   if (!daemon.at("why_not_cuda").is_null()) std::cout << "Not using CUDA: " << text(daemon.at("why_not_cuda")) << '\n';
   for (const auto& device : daemon.at("devices")) {
-    std::cout << "\ndevice " << device.at("device") << ": " << text(device.at("name")) << ", " << text(device.at("backend"))
-              << " backend, " << text(device.at("state")) << "\n  worker   process " << device.at("worker_pid") << ", "
-              << device.at("restarts") << " restarts\n  memory   " << size(device.at("bytes_in_use")) << " in use, "
-              << size(device.at("bytes_reserved")) << " reserved, of " << size(device.at("bytes_total"))
-              << "\n  cached   " << device.at("fft_plans") << " FFT plans, " << device.at("kernels") << " kernels\n";
+    std::cout << "\ndevice " << device.at("device") << ": " << text(device.at("name")) << ", "
+              << text(device.at("backend")) << " backend, " << text(device.at("state")) << "\n  worker   process "
+              << device.at("worker_pid") << ", " << device.at("restarts") << " restarts\n  memory   "
+              << size(device.at("bytes_in_use")) << " in use, " << size(device.at("bytes_reserved")) << " reserved, of "
+              << size(device.at("bytes_total")) << "\n  cached   " << device.at("fft_plans") << " FFT plans, "
+              << device.at("kernels") << " kernels\n";
   }
-  const auto row = [](const std::string& pid, const std::string& device, const std::string& used, const std::string& pinned,
-                      const std::string& jobs, const std::string& name) {
+  const auto row = [](const std::string& pid, const std::string& device, const std::string& used,
+                      const std::string& pinned, const std::string& jobs, const std::string& name) {
     std::cout << std::setw(8) << pid << std::setw(8) << device << std::setw(12) << used << std::setw(12) << pinned
               << std::setw(12) << jobs << "  " << name << '\n';
   };

@@ -20,14 +20,14 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ thread_local
 
-#define GPUPOOL_VECTORS(name, T)                                                      \
-  struct name##1 { T x; };                                                            \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                  \
-  struct name##3 { T x, y, z; };                                                      \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };       \
-  inline name##1 make_##name##1(T x) { return {x}; }                                  \
-  inline name##2 make_##name##2(T x, T y) { return {x, y}; }                          \
-  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                  \
+#define GPUPOOL_VECTORS(name, T)                                                \
+  struct name##1 { T x; };                                                      \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
+  struct name##3 { T x, y, z; };                                                \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+  inline name##1 make_##name##1(T x) { return {x}; }                            \
+  inline name##2 make_##name##2(T x, T y) { return {x, y}; }                    \
+  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }            \
   inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 GPUPOOL_VECTORS(char, signed char)
 GPUPOOL_VECTORS(uchar, unsigned char)
@@ -116,12 +116,12 @@ inline void __threadfence() {}
 inline void __threadfence_block() {}
 inline void __trap() { __builtin_trap(); }
 
-#define GPUPOOL_ATOMIC(name, update)                                     \
-  template <class T>                                                     \
-  T name(T* address, typename gpupool_cpu::Same<T>::Type value) {        \
-    const T old = *address;                                              \
-    *address = update;                                                   \
-    return old;                                                          \
+#define GPUPOOL_ATOMIC(name, update)                              \
+  template <class T>                                              \
+  T name(T* address, typename gpupool_cpu::Same<T>::Type value) { \
+    const T old = *address;                                       \
+    *address = update;                                            \
+    return old;                                                   \
   }
 GPUPOOL_ATOMIC(atomicAdd, old + value)
 GPUPOOL_ATOMIC(atomicSub, old - value)

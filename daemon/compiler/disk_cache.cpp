@@ -27,7 +27,9 @@ std::string header_for(const std::string& key, std::string_view value) {
 DiskCache::DiskCache(fs::path directory, uint64_t limit_bytes)
     : directory_(std::move(directory)), limit_bytes_(limit_bytes), bytes_since_trim_(limit_bytes) {}
 
-fs::path DiskCache::path_of(const std::string& key) const { return directory_ / cat(std::hash<std::string>{}(key), ".bin"); }
+fs::path DiskCache::path_of(const std::string& key) const {
+  return directory_ / cat(std::hash<std::string>{}(key), ".bin");
+}
 
 std::optional<std::string> DiskCache::find(const std::string& key) const {
   if (directory_.empty()) return std::nullopt;
@@ -57,7 +59,8 @@ void DiskCache::trim() const {
   std::vector<std::tuple<fs::file_time_type, uint64_t, fs::path>> files;
   std::error_code ignored;
   std::error_code error;
-  for (fs::directory_iterator entry(directory_, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(directory_, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
     const auto used = entry->last_write_time(ignored);
     if (entry->path().filename().string().starts_with(kScratchPrefix)) {
       if (!ignored && used < fs::file_time_type::clock::now() - 3600s) fs::remove_all(entry->path(), ignored);

@@ -18,7 +18,7 @@ constexpr size_t kMaxLogBytes = 64 * kKiB;
 
 pb::KernelImage find_or_compile(DiskCache& cache, const pb::Compile& request) {
   if (request.source().format() != pb::KernelSource::CUDA) return compile(request);
-  const std::string key = cat(kVersion, "\n", toolchain_identity(), "\n", request.SerializeAsString());
+  const std::string key = cat(version(), "\n", toolchain_identity(), "\n", request.SerializeAsString());
   if (const auto cached = cache.find(key)) return parse<pb::KernelImage>(*cached);
   pb::KernelImage image = compile(request);
   cache.store(key, image.SerializeAsString());

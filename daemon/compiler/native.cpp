@@ -30,7 +30,8 @@ struct Compiler {
 const Compiler& system_compiler() {
   static const Compiler found = [] {
     const std::string chosen = os::environment("GPUPOOL_CXX");
-    for (const std::string& command : chosen.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{chosen}) {
+    for (const std::string& command :
+         chosen.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{chosen}) {
       try {
         std::string version;
         if (os::Process({.command = {command, "--version"}, .own_group = false}).finish(version).ok()) {
@@ -79,19 +80,23 @@ pb::KernelImage compile(const pb::Compile& request) {
   const ScratchDirectory directory;
   std::ofstream(directory / "abi.hpp") << kAbi;
   std::ofstream(directory / "kernel.cpp")
-      << "#include \"abi.hpp\"\n" << kPrelude << "#line 1 \"kernel.cu\"\n"
-      << rewrite_dynamic_shared(source.code()) << signature_source(source.name())
-      << "extern \"C\" void " << kEntry << "(const GpupoolThread* self) { gpupool_cpu::run_thread(&" << source.name() << ", self); }\n";
+      << "#include \"abi.hpp\"\n"
+      << kPrelude << "#line 1 \"kernel.cu\"\n"
+      << rewrite_dynamic_shared(source.code()) << signature_source(source.name()) << "extern \"C\" void " << kEntry
+      << "(const GpupoolThread* self) { gpupool_cpu::run_thread(&" << source.name() << ", self); }\n";
 
   // GPU code is free with pointer casts, and its integers wrap.
-  std::vector<std::string> command{system_compiler().command, "-std=c++17", "-O2", "-shared", "-fPIC", "-w",
-                                   "-fno-strict-aliasing", "-fwrapv", "-Wl,-z,defs", "-Wl,-Bsymbolic"};
+  std::vector<std::string> command{
+      system_compiler().command, "-std=c++17", "-O2",         "-shared",       "-fPIC", "-w",
+      "-fno-strict-aliasing",    "-fwrapv",    "-Wl,-z,defs", "-Wl,-Bsymbolic"};
   for (const std::string& option : checked_options(source)) {
     if (option.starts_with("-D") || option.starts_with("-U") || option.starts_with("-std=")) command.push_back(option);
   }
   command.insert(command.end(), {directory / "kernel.cpp", "-o", directory / "kernel.so"});
   std::string log;
-  if (!os::Process({.command = command, .environment = {"TMPDIR=" + directory / ""}, .own_group = false}).finish(log).ok()) {
+  if (!os::Process({.command = command, .environment = {"TMPDIR=" + directory / ""}, .own_group = false})
+           .finish(log)
+           .ok()) {
     fail(Code::kCompileError, "it does not compile for the CPU backend:\n", log);
   }
   pb::KernelImage image;

@@ -30,7 +30,8 @@ void check(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) fail(Code::kCompileError, "NVRTC: ", nvrtcGetErrorString(result));
 }
 
-std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t*), nvrtcResult (*get)(nvrtcProgram, char*)) {
+std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t*),
+                  nvrtcResult (*get)(nvrtcProgram, char*)) {
   size_t size = 0;
   check(get_size(program, &size));
   std::string bytes(size, '\0');
@@ -68,7 +69,8 @@ pb::KernelImage compile(const pb::Compile& request) {
   pb::KernelImage image;
   if (source.format() != pb::KernelSource::CUDA) {
     if (source.code().starts_with("\177ELF") != (source.format() == pb::KernelSource::CUBIN)) {
-      fail(Code::kCompileError, source.format() == pb::KernelSource::PTX ? "this is a cubin, not PTX" : "this is not a cubin");
+      fail(Code::kCompileError,
+           source.format() == pb::KernelSource::PTX ? "this is a cubin, not PTX" : "this is not a cubin");
     }
     image.set_image(source.code());
     image.set_entry(source.name());
@@ -77,8 +79,8 @@ pb::KernelImage compile(const pb::Compile& request) {
 
   const std::string code = request.builtin() ? source.code() : source.code() + signature_source(source.name());
   nvrtcProgram program = nullptr;
-  check(nvrtcCreateProgram(&program, code.c_str(), "kernel.cu", request.builtin() ? kHeaders.size() : 0, kHeaders.data(),
-                           kHeaderNames.data()));
+  check(nvrtcCreateProgram(&program, code.c_str(), "kernel.cu", request.builtin() ? kHeaders.size() : 0,
+                           kHeaders.data(), kHeaderNames.data()));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
   if (!request.builtin()) check(nvrtcAddNameExpression(program, source.name().c_str()));
 

@@ -11,7 +11,7 @@ namespace gp {
 class AsyncChannel {
  public:
   struct Handlers {
-    std::function<void(os::Frame&)> frame;  // an exception from it is passed to `broken`
+    std::function<void(os::Frame&)> frame;     // an exception from it is passed to `broken`
     std::function<void(const Error&)> broken;  // nothing more is received afterwards
   };
 

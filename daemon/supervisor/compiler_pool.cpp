@@ -41,12 +41,14 @@ void CompilerPool::assign() {
     *message.mutable_compile() = std::move(next.request);
     compiler->done = std::move(next.done);
     compiler->child->send(message);
-    compiler->timer.start(kTimeLimit, [this, compiler] { end(*compiler, cat("took more than ", kTimeLimit.count(), " seconds")); });
+    compiler->timer.start(kTimeLimit,
+                          [this, compiler] { end(*compiler, cat("took more than ", kTimeLimit.count(), " seconds")); });
   }
 }
 
 CompilerPool::Compiler* CompilerPool::idle_compiler() {
-  const auto idle = std::ranges::find_if(compilers_, [](const Compiler& compiler) { return !compiler.done && !compiler.ending; });
+  const auto idle =
+      std::ranges::find_if(compilers_, [](const Compiler& compiler) { return !compiler.done && !compiler.ending; });
   if (idle != compilers_.end()) return &*idle;
   if (compilers_.size() >= std::min(os::usable_cores(), kMaxCompilers)) return nullptr;
 
@@ -73,7 +75,8 @@ CompilerPool::Compiler* CompilerPool::idle_compiler() {
 void CompilerPool::end(Compiler& compiler, const std::string& why) {
   compiler.ending = true;
   compiler.child->kill();
-  if (const Done done = std::exchange(compiler.done, nullptr)) done(failed_answer({Code::kCompileError, "the compiler " + why}));
+  if (const Done done = std::exchange(compiler.done, nullptr))
+    done(failed_answer({Code::kCompileError, "the compiler " + why}));
 }
 
 }  // namespace gp

@@ -18,7 +18,9 @@ void throw_if_failed(const pb::Answer& answer) {
   if (answer.has_failure()) throw to_error(answer.failure());
 }
 
-ClientRecord::Segment new_segment(uint64_t bytes) { return {os::share(os::create_shared_memory("gpupool-arena", bytes)), bytes}; }
+ClientRecord::Segment new_segment(uint64_t bytes) {
+  return {os::share(os::create_shared_memory("gpupool-arena", bytes)), bytes};
+}
 
 }  // namespace
 
@@ -30,7 +32,9 @@ Connection::Connection(EventLoop& loop, Owner& owner, const Settings& settings, 
       pid_(peer.pid),
       channel_(loop, os::Channel(std::move(socket), kMaxControlFrameBytes, os::Channel::Descriptors::kDiscard),
                {[this](os::Frame& frame) { on_request(parse<pb::Request>(frame.bytes)); },
-                [this](const Error& why) { close(why.code() == Code::kDaemonUnavailable ? std::nullopt : std::optional(why)); }}),
+                [this](const Error& why) {
+                  close(why.code() == Code::kDaemonUnavailable ? std::nullopt : std::optional(why));
+                }}),
       process_(os::watch_process(peer.pid)) {
   // The socket alone would not do: a child that the client forked may hold it open.
   if (process_) process_watch_.emplace(loop, process_).when_readable([this] { close(std::nullopt); });
@@ -81,9 +85,9 @@ void Connection::handle(const pb::Request& request) {
                          respond(id, std::move(response));
                        }));
   } else if (request.protocol() != wire::kProtocolVersion) {
-    fail(Code::kDaemonUnavailable, "the daemon at ", printable(settings_.socket), " is gpupool ", kVersion,
-         " and speaks protocol version ", wire::kProtocolVersion, ", but this client speaks version ", request.protocol(),
-         "; give each its own socket, or leave GPUPOOL_SOCKET unset");
+    fail(Code::kDaemonUnavailable, "the daemon at ", printable(settings_.socket), " is gpupool ", version(),
+         " and speaks protocol version ", wire::kProtocolVersion, ", but this client speaks version ",
+         request.protocol(), "; give each its own socket, or leave GPUPOOL_SOCKET unset");
   } else if (request.has_hello() && !greeted_) {
     hello(id, request.hello());
   } else if (!record_ || !record_->attached() || request.has_hello()) {
@@ -100,12 +104,12 @@ void Connection::handle(const pb::Request& request) {
 void Connection::hello(uint64_t id, const pb::Hello& hello) {
   greeted_ = true;
   owner_.with_worker(hello.device(), later(id, [this, id, wanted = hello.backend()](WorkerHost* worker,
-                                                                                  const std::optional<Error>& error) {
+                                                                                    const std::optional<Error>& error) {
                        if (error) throw Error(*error);
                        if (wanted != "auto" && wanted != worker->backend()) {
-                         fail(Code::kDaemonUnavailable, "the ", printable(wanted), " backend was asked for, but the daemon at ",
-                              printable(settings_.socket), " serves ", worker->backend(),
-                              owner_.why_not_cuda().empty() ? "" : ": ", owner_.why_not_cuda());
+                         fail(Code::kDaemonUnavailable, "the ", printable(wanted),
+                              " backend was asked for, but the daemon at ", printable(settings_.socket), " serves ",
+                              worker->backend(), owner_.why_not_cuda().empty() ? "" : ": ", owner_.why_not_cuda());
                        }
                        welcome(id, *worker);
                      }));
@@ -119,20 +123,21 @@ void Connection::welcome(uint64_t id, WorkerHost& worker) {
   record->segments[0] = new_segment(wire::kRingOffset + settings_.ring_bytes + kFirstArenaBytes);
   record_ = std::move(record);
   worker_ = &worker;
-  worker.attach(record_, later(id, [this, id](const pb::Answer& answer) {
-                  throw_if_failed(answer);
-                  record_->segments[0].known_to_worker = true;
-                  const pb::Device device = worker_->description();
-                  const uint64_t quota = settings_.client_memory_bytes;
-                  pb::Response response;
-                  pb::Welcome& welcome = *response.mutable_welcome();
-                  welcome.set_backend(worker_->backend());
-                  welcome.set_why_not_cuda(owner_.why_not_cuda());
-                  welcome.set_ring_bytes(settings_.ring_bytes);
-                  welcome.set_memory_limit_bytes(quota != 0 ? std::min(quota, device.memory_bytes()) : device.memory_bytes());
-                  welcome.set_spin_us(device.spin_us());
-                  respond(id, std::move(response), {record_->segments[0].memory, record_->doorbell});
-                }));
+  worker.attach(
+      record_, later(id, [this, id](const pb::Answer& answer) {
+        throw_if_failed(answer);
+        record_->segments[0].known_to_worker = true;
+        const pb::Device device = worker_->description();
+        const uint64_t quota = settings_.client_memory_bytes;
+        pb::Response response;
+        pb::Welcome& welcome = *response.mutable_welcome();
+        welcome.set_backend(worker_->backend());
+        welcome.set_why_not_cuda(owner_.why_not_cuda());
+        welcome.set_ring_bytes(settings_.ring_bytes);
+        welcome.set_memory_limit_bytes(quota != 0 ? std::min(quota, device.memory_bytes()) : device.memory_bytes());
+        welcome.set_spin_us(device.spin_us());
+        respond(id, std::move(response), {record_->segments[0].memory, record_->doorbell});
+      }));
 }
 
 void Connection::add_segment(uint64_t id, uint64_t bytes) {

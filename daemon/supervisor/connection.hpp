@@ -26,7 +26,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ~Owner() = default;
   };
 
-  Connection(EventLoop& loop, Owner& owner, const Settings& settings, uint64_t id, os::Descriptor socket, const os::Peer& peer);
+  Connection(EventLoop& loop, Owner& owner, const Settings& settings, uint64_t id, os::Descriptor socket,
+             const os::Peer& peer);
 
   bool is_client() const { return greeted_; }
   bool uses(const WorkerHost* worker) const { return worker_ == worker; }

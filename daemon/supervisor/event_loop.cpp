@@ -53,10 +53,10 @@ Timer::~Timer() = default;
 
 void Timer::start(Duration delay, Handler handler) {
   state_->timer.expires_after(delay);
-  state_->timer.async_wait(
-      [weak = std::weak_ptr(state_), round = ++state_->round, handler = std::move(handler)](const error_code& /*error*/) {
-        if (const auto state = weak.lock(); state && state->round == round) handler();
-      });
+  state_->timer.async_wait([weak = std::weak_ptr(state_), round = ++state_->round,
+                            handler = std::move(handler)](const error_code& /*error*/) {
+    if (const auto state = weak.lock(); state && state->round == round) handler();
+  });
 }
 
 void Timer::cancel() {
@@ -81,7 +81,11 @@ Watch::Watch(EventLoop& loop, const os::Descriptor& descriptor)
 
 Watch::~Watch() { state_->stream.release(); }
 
-void Watch::when_readable(Handler handler) { state_->wait(asio::posix::descriptor_base::wait_read, std::move(handler)); }
-void Watch::when_writable(Handler handler) { state_->wait(asio::posix::descriptor_base::wait_write, std::move(handler)); }
+void Watch::when_readable(Handler handler) {
+  state_->wait(asio::posix::descriptor_base::wait_read, std::move(handler));
+}
+void Watch::when_writable(Handler handler) {
+  state_->wait(asio::posix::descriptor_base::wait_write, std::move(handler));
+}
 
 }  // namespace gp

@@ -15,7 +15,8 @@ namespace gp {
 namespace {
 
 void add_size(CLI::App& app, const std::string& name, uint64_t& target, const std::string& help) {
-  app.add_option_function<std::string>(name, [&target](const std::string& text) { target = parse_bytes(text); }, help)
+  app.add_option_function<std::string>(
+         name, [&target](const std::string& text) { target = parse_bytes(text); }, help)
       ->type_name("BYTES");
 }
 
@@ -28,11 +29,14 @@ void add_seconds(CLI::App& app, const std::string& name, Duration& target, const
 }
 
 void add_options(CLI::App& app, Settings& settings) {
-  app.set_version_flag("--version", cat("gpupoold ", kVersion));
-  app.add_option("--socket", settings.socket, "Where to listen (default: GPUPOOL_SOCKET, else a private path)")->type_name("PATH");
-  app.add_option("--backend", settings.backend, "auto takes CUDA if it can, and says so if not (default: GPUPOOL_BACKEND, else auto)")
+  app.set_version_flag("--version", cat("gpupoold ", version()));
+  app.add_option("--socket", settings.socket, "Where to listen (default: GPUPOOL_SOCKET, else a private path)")
+      ->type_name("PATH");
+  app.add_option("--backend", settings.backend,
+                 "auto takes CUDA if it can, and says so if not (default: GPUPOOL_BACKEND, else auto)")
       ->type_name("auto|cuda|cpu");
-  add_size(app, "--client-memory", settings.client_memory_bytes, "Device memory that one client may hold, such as 2GiB");
+  add_size(app, "--client-memory", settings.client_memory_bytes,
+           "Device memory that one client may hold, such as 2GiB");
   add_size(app, "--device-memory", settings.device_memory_bytes, "Device memory that all clients together may hold");
   add_size(app, "--ring-size", settings.ring_bytes, "Each client's command ring: a power of two (default: 256KiB)");
   app.add_flag("!--no-pin", settings.pin, "Pin no client memory; transfers are then slower");
@@ -43,7 +47,8 @@ void add_options(CLI::App& app, Settings& settings) {
 void complete(Settings& settings) {
   settings.backend = choose_backend(settings.backend);
   settings.socket = choose_socket(settings.socket);
-  if (!std::has_single_bit(settings.ring_bytes) || settings.ring_bytes < wire::kMinRingBytes || settings.ring_bytes > 64 * kMiB) {
+  if (!std::has_single_bit(settings.ring_bytes) || settings.ring_bytes < wire::kMinRingBytes ||
+      settings.ring_bytes > 64 * kMiB) {
     fail(Code::kInvalidValue, "--ring-size must be a power of two from ", Bytes{wire::kMinRingBytes}, " to 64 MiB");
   }
 }
@@ -65,7 +70,8 @@ int run(int argc, char** argv) {
     const std::string cache = os::cache_directory();
     if (!cache.empty()) os::set_environment("GPUPOOL_CACHE_DIR", cache);
     // With fewer hardware queues than streams, unrelated clients would wait for each other.
-    if (os::environment("CUDA_DEVICE_MAX_CONNECTIONS").empty()) os::set_environment("CUDA_DEVICE_MAX_CONNECTIONS", "32");
+    if (os::environment("CUDA_DEVICE_MAX_CONNECTIONS").empty())
+      os::set_environment("CUDA_DEVICE_MAX_CONNECTIONS", "32");
     if (detach) report = os::detach();
     log::open(detach && !cache.empty() ? cache + "/daemon.log" : "");
     os::raise_descriptor_limit();

@@ -41,7 +41,7 @@ std::string status_json(const Settings& settings, const std::string& why_not_cud
                        {"kernels", worker->counters().kernels.load()}});
   }
   return Json{{"pid", os::process_id()},
-              {"version", kVersion},
+              {"version", version()},
               {"protocol", wire::kProtocolVersion},
               {"socket", printable(settings.socket)},
               {"why_not_cuda", why_not_cuda.empty() ? Json() : Json(printable(why_not_cuda))},

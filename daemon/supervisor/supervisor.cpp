@@ -33,7 +33,7 @@ Supervisor::Supervisor(EventLoop& loop, Settings settings, Handler ready)
       listener_watch_(std::in_place, loop, listener_->socket()),
       accept_timer_(loop),
       idle_timer_(loop) {
-  log::info("gpupool ", kVersion, " listens at ", settings_.socket);
+  log::info("gpupool ", version(), " listens at ", settings_.socket);
   loop.on_stop_signal([this] { stop("a signal asked"); });
   start_worker(0);
   accept();
@@ -50,7 +50,8 @@ void Supervisor::accept() {
     const Error error = current_error();
     spare_descriptor_.close();
     try {
-      if (auto socket = listener_->accept()) turn_away(std::move(*socket), {error.code(), cat("the daemon ", error.what())});
+      if (auto socket = listener_->accept())
+        turn_away(std::move(*socket), {error.code(), cat("the daemon ", error.what())});
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the peer waits for the next try
     }
     accept_timer_.start(20ms, [this] { accept(); });
@@ -114,7 +115,9 @@ void Supervisor::on_worker_failed(uint32_t device, const Error& error) {
     start_worker(0);
     return;
   }
-  const Error reason = device != 0 ? error : Error(Code::kDaemonUnavailable, cat("the ", backend_, " backend is unavailable: ", error.what()));
+  const Error reason =
+      device != 0 ? error
+                  : Error(Code::kDaemonUnavailable, cat("the ", backend_, " backend is unavailable: ", error.what()));
   for (auto& [wanted, callback] : std::exchange(awaiting_worker_, {})) {
     if (wanted == device || device == 0) {
       callback(nullptr, reason);

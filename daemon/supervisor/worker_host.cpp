@@ -23,7 +23,8 @@ std::pair<pb::Link, std::vector<os::SharedDescriptor>> attachment(const ClientRe
 
 }  // namespace
 
-WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string backend, uint32_t device, Handlers handlers)
+WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string backend, uint32_t device,
+                       Handlers handlers)
     : loop_(loop),
       settings_(settings),
       backend_(std::move(backend)),
@@ -98,9 +99,11 @@ void WorkerHost::hand_over() {
   for (const auto& [id, client] : clients_) {
     if (!client->attached()) continue;
     auto [message, descriptors] = attachment(*client);
-    ask_this_worker(std::move(message), std::move(descriptors), [weak = std::weak_ptr(client)](const pb::Answer& answer) {
-      if (const auto record = weak.lock(); record && answer.has_failure()) record->evict(to_error(answer.failure()));
-    });
+    ask_this_worker(std::move(message), std::move(descriptors),
+                    [weak = std::weak_ptr(client)](const pb::Answer& answer) {
+                      if (const auto record = weak.lock(); record && answer.has_failure())
+                        record->evict(to_error(answer.failure()));
+                    });
   }
   pb::Link message;
   message.mutable_recovered();

@@ -17,7 +17,7 @@ class WorkerHost {
   using Done = std::function<void(const pb::Answer&)>;
 
   struct Handlers {
-    Handler started;                          // the first worker is ready
+    Handler started;                           // the first worker is ready
     std::function<void(const Error&)> failed;  // no worker can be had; this object is of no more use
     Handler drained;
   };

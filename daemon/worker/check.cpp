@@ -83,7 +83,8 @@ void check_fft(const Job& job) {
   if (!is_complex(signal.dtype)) spectrum.back() = spectrum.back() / 2 + 1;
   require(spectrum == (is_complex(out.dtype) ? out : in).shape, job, "the shapes do not match");
   if (!is_complex(out.dtype)) {
-    require(in.rank() == 2 && in.access == Access::kReadWrite, job, "complex to real has one axis, and writes its input");
+    require(in.rank() == 2 && in.access == Access::kReadWrite, job,
+            "complex to real has one axis, and writes its input");
   }
 }
 
@@ -98,7 +99,8 @@ void check_gemm(const Job& job) {
           job, "the shapes do not match");
   for (const Operand& matrix : job.operands) {
     const auto order = ops::matrix_order(matrix);
-    require(order && matrix.strides[0] >= 0 && (&matrix != &c || !order->by_columns), job, "BLAS cannot take these strides");
+    require(order && matrix.strides[0] >= 0 && (&matrix != &c || !order->by_columns), job,
+            "BLAS cannot take these strides");
   }
 }
 
@@ -151,8 +153,9 @@ void check(Job& job) {
     case Opcode::kFft: check_fft(job); break;
     case Opcode::kGemm: check_gemm(job); break;
     case Opcode::kLaunch:
-      require(std::ranges::count(job.launch.arguments, true, &Job::Launch::Argument::is_array) == std::ssize(job.operands),
-              job, "wrong number of operands");
+      require(
+          std::ranges::count(job.launch.arguments, true, &Job::Launch::Argument::is_array) == std::ssize(job.operands),
+          job, "wrong number of operands");
       break;
     default: check_vector_blas(job);
   }

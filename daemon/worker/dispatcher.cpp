@@ -103,7 +103,8 @@ void Dispatcher::run() {
     } else if (quiet > spin_ && doze_all()) {
       // A nap adds at most a sixteenth to what has been waited already.
       listen(std::clamp(quiet / 16, kShortestNap, kLongestNap));
-    } else if (now >= next_listen && (active_.size() != clients_.size() || inbox_posted_.load(std::memory_order_relaxed))) {
+    } else if (now >= next_listen &&
+               (active_.size() != clients_.size() || inbox_posted_.load(std::memory_order_relaxed))) {
       listen(Duration::zero());
       next_listen = now + kListenEvery;
     } else if (last_moved != now) {

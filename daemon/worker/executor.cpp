@@ -47,8 +47,7 @@ bool Executor::execute(std::span<Job> pending, Lane& lane) {
       begin(job);
       buffers_.remove(buffers_.at(job.buffer.handle));
     } else if (job.opcode == Opcode::kDropKernel) {
-      begin(job);
-      drop_kernel(job.launch.kernel);
+      drop_kernel(job);
     } else if (job.unread) {
       count_up(ledger_.jobs_skipped);
     } else if (const auto inherited = bind(job)) {
@@ -146,8 +145,16 @@ void Executor::note_written(const Job& job) {
   }
 }
 
-void Executor::drop_kernel(uint64_t id) {
-  if (kernels_.erase(id) != 0) context_.notices.kernel_dropped(client_, id);
+// The supervisor keeps the kernel until its launches have retired, since a new worker would need it for them.
+void Executor::drop_kernel(const Job& job) {
+  if (kernels_.erase(job.launch.kernel) != 0) dropped_kernels_.emplace_back(job.ticket, job.launch.kernel);
+}
+
+void Executor::retire(uint64_t ticket) {
+  heap_.retire(ticket);
+  for (; !dropped_kernels_.empty() && dropped_kernels_.front().first <= ticket; dropped_kernels_.pop_front()) {
+    context_.notices.kernel_dropped(client_, dropped_kernels_.front().second);
+  }
 }
 
 void Executor::rest() { heap_.free(std::exchange(scratch_, {}), scratch_last_use_); }
@@ -169,7 +176,7 @@ void Executor::lose(Job& job) {
   } else if (job.opcode == Opcode::kFree) {
     if (Buffer* buffer = buffers_.find(job.buffer.handle)) buffers_.remove(*buffer);
   } else if (job.opcode == Opcode::kDropKernel) {
-    drop_kernel(job.launch.kernel);
+    drop_kernel(job);
   } else if (job.opcode != Opcode::kFence) {
     spoil(job, loss());
   } else if (job.operands.empty()) {
@@ -184,7 +191,8 @@ std::shared_ptr<Failure> Executor::new_failure(const Job& job, const Error& erro
   const auto kernel = job.opcode == Opcode::kLaunch ? kernels_.find(job.launch.kernel) : kernels_.end();
   const std::string prefix = cat(kernel != kernels_.end() ? kernel->second.signature.name : job_name(job), ": ");
   const std::string_view message = error.what();
-  auto failure = std::make_shared<Failure>(Failure{{error.code(), cat(message.starts_with(prefix) ? "" : prefix, message)}});
+  auto failure =
+      std::make_shared<Failure>(Failure{{error.code(), cat(message.starts_with(prefix) ? "" : prefix, message)}});
   std::erase_if(unreported_, [](const auto& earlier) { return earlier->reported; });
   if (unreported_.size() < kMaxUnreported) unreported_.push_back(failure);
   return failure;

@@ -32,7 +32,7 @@ class Executor {
   // Recovery: settles a job that the last worker may have left half done.
   void lose(Job& job);
 
-  void retire(uint64_t ticket) { heap_.retire(ticket); }
+  void retire(uint64_t ticket);
   // Call it when nothing is pending or in flight.
   void rest();
 
@@ -43,7 +43,7 @@ class Executor {
   bool reserve_scratch(uint64_t bytes);
   std::shared_ptr<Failure> bind(Job& job);
   void note_written(const Job& job);
-  void drop_kernel(uint64_t id);
+  void drop_kernel(const Job& job);
   void begin(const Job& job) { ledger_.begun.store(job.ticket, std::memory_order_release); }
 
   std::shared_ptr<Failure> new_failure(const Job& job, const Error& error);
@@ -57,6 +57,7 @@ class Executor {
   Heap heap_;
   BufferTable buffers_;
   std::map<uint64_t, ClientKernel> kernels_;
+  std::deque<std::pair<uint64_t, uint64_t>> dropped_kernels_;  // ticket, kernel
   std::optional<Needs> needs_;  // of the job that is waiting; held, so that the cache cannot drop them meanwhile
   Block scratch_;               // one serves all jobs, since they run in order
   uint64_t scratch_last_use_ = 0;

@@ -50,8 +50,8 @@ bool Heap::grow(uint64_t bytes) {
 }
 
 size_t Heap::add(SlabPool::Loan loan) {
-  const auto index = static_cast<size_t>(
-      std::ranges::find_if(loans_, [](const Lent& lent) { return !lent.loan; }) - loans_.begin());
+  const auto index =
+      static_cast<size_t>(std::ranges::find_if(loans_, [](const Lent& lent) { return !lent.loan; }) - loans_.begin());
   if (index == loans_.size()) loans_.emplace_back();
   free_.give(address_of(index, 0), loan->bytes);
   lent_bytes_ += loan->bytes;
@@ -97,7 +97,8 @@ void Heap::release(const Block& block) {
 
 std::optional<Block> Heap::claim(uint64_t slab, uint64_t offset_bytes, uint64_t bytes) {
   auto index = static_cast<size_t>(
-      std::ranges::find_if(loans_, [&](const Lent& lent) { return lent.loan && lent.loan->id == slab; }) - loans_.begin());
+      std::ranges::find_if(loans_, [&](const Lent& lent) { return lent.loan && lent.loan->id == slab; }) -
+      loans_.begin());
   if (index == loans_.size()) {
     auto loan = pool_.claim(owner_, slab);
     if (!loan) return std::nullopt;

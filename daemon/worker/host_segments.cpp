@@ -18,7 +18,9 @@ std::shared_ptr<HostSegment> HostSegment::open(const os::Descriptor& memory, con
 
 HostSegments::HostSegments(std::shared_ptr<HostSegment> first) { add(0, std::move(first)); }
 
-void HostSegments::add(uint32_t index, std::shared_ptr<HostSegment> segment) { slots_.at(index) = {std::move(segment)}; }
+void HostSegments::add(uint32_t index, std::shared_ptr<HostSegment> segment) {
+  slots_.at(index) = {std::move(segment)};
+}
 
 std::byte* HostSegments::completed_on_device() const {
   const auto& pin = slots_[0].segment->pin;

@@ -10,7 +10,9 @@ constexpr size_t kMaxUnretiredJobs = 192;
 
 }  // namespace
 
-SharedStream& Lane::least_busy() const { return *std::ranges::min_element(streams_, {}, &SharedStream::unretired_jobs); }
+SharedStream& Lane::least_busy() const {
+  return *std::ranges::min_element(streams_, {}, &SharedStream::unretired_jobs);
+}
 
 bool Lane::has_room() { return (stream_ != nullptr ? *stream_ : least_busy()).unretired_jobs < kMaxUnretiredJobs; }
 

@@ -22,7 +22,8 @@ class SupervisorLink {
   void tell(const pb::Link& message, std::vector<os::SharedDescriptor> descriptors = {});
   void answer(uint64_t id, const pb::Answer& answer);
   // `done` runs on the receiving thread.
-  void ask(pb::Link message, std::function<void(const pb::Answer&)> done, std::vector<os::SharedDescriptor> descriptors = {});
+  void ask(pb::Link message, std::function<void(const pb::Answer&)> done,
+           std::vector<os::SharedDescriptor> descriptors = {});
   // Throws if the answer is a failure. Not for the receiving thread.
   pb::Answer ask_and_wait(pb::Link message, std::vector<os::SharedDescriptor> descriptors = {});
 

@@ -14,12 +14,13 @@ constexpr ResourceCache::Limits kKernelLimits{1024, 256 * kMiB};
 uint64_t limited(uint64_t available, uint64_t limit) { return limit != 0 ? std::min(available, limit) : available; }
 
 ops::Signature signature_of(const std::string& name, const pb::KernelInfo& info) {
-  return {printable(name), ops::unpack_parameters(info.parameters()), info.max_block_threads(), info.max_shared_bytes()};
+  return {printable(name), ops::unpack_parameters(info.parameters()), info.max_block_threads(),
+          info.max_shared_bytes()};
 }
 
 pb::KernelInfo describe_kernel(const pb::KernelImage& image, const LoadedKernel& loaded) {
-  const auto parameters =
-      image.typed() ? ops::unpack_parameters(image.parameters()) : loaded.parameters.value_or(std::vector<ops::Parameter>{});
+  const auto parameters = image.typed() ? ops::unpack_parameters(image.parameters())
+                                        : loaded.parameters.value_or(std::vector<ops::Parameter>{});
   // The driver copies as many bytes as the image says, whatever the source seemed to.
   if (loaded.parameters &&
       !std::ranges::equal(parameters, *loaded.parameters, {}, &ops::Parameter::bytes, &ops::Parameter::bytes)) {
@@ -49,11 +50,15 @@ Worker::Worker(SupervisorLink& link, const pb::Start& start, const os::Descripto
       backend_(create_backend(start.device(), backend_services())),
       memory_bytes_(limited(backend_->info().memory_bytes, start.device_memory_bytes())),
       slabs_(*backend_, slab_keeper(), memory_bytes_),
-      context_{*backend_,   slabs_,
-               kernels_,    gate_,
-               notices(),   start.ring_bytes(),
+      context_{*backend_,
+               slabs_,
+               kernels_,
+               gate_,
+               notices(),
+               start.ring_bytes(),
                limited(memory_bytes_, start.client_memory_bytes()),
-               start.pin(), start.predecessor_end(),
+               start.pin(),
+               start.predecessor_end(),
                start.predecessor_faulted()} {
   for (TaskThread* thread : {&gate_, &requests_}) thread->post([this] { backend_->enter_thread(); });
   for (unsigned i = 0; i < backend_->info().dispatch_threads; ++i) {
@@ -67,7 +72,8 @@ Backend::Services Worker::backend_services() {
             message.mutable_compile()->set_builtin(true);
             message.mutable_compile()->mutable_source()->set_code(std::move(source));
             link_.ask(std::move(message), [done = std::move(done)](const pb::Answer& answer) {
-              done(answer.image().image(), answer.has_failure() ? std::optional(to_error(answer.failure())) : std::nullopt);
+              done(answer.image().image(),
+                   answer.has_failure() ? std::optional(to_error(answer.failure())) : std::nullopt);
             });
           }};
 }
@@ -134,7 +140,8 @@ void Worker::handle(Incoming& incoming) {
     case pb::Link::kAddSegment: add_segment(incoming); return;  // these two answer later
     case pb::Link::kAddKernel: add_kernel(message); return;
     case pb::Link::kDetach:
-      if (const auto served = dispatcher_by_client_.extract(message.client())) served.mapped()->detach(message.client());
+      if (const auto served = dispatcher_by_client_.extract(message.client()))
+        served.mapped()->detach(message.client());
       break;
     case pb::Link::kDrain: drain(); break;
     default: fail(Code::kInternal, "the worker got a message meant for the supervisor");
@@ -160,11 +167,12 @@ void Worker::attach(Incoming& incoming) {
 void Worker::add_segment(Incoming& incoming) {
   const pb::Link& message = incoming.message;
   Dispatcher& dispatcher = dispatcher_of(message.client());
-  dispatcher.with_client(message.client(), [this, id = message.id(), index = message.add_segment(),
-                                            segment = HostSegment::open(incoming.frame.take(0), context_)](Client* client) {
-    if (client != nullptr) client->add_segment(index, segment);
-    link_.answer(id, {});
-  });
+  dispatcher.with_client(message.client(),
+                         [this, id = message.id(), index = message.add_segment(),
+                          segment = HostSegment::open(incoming.frame.take(0), context_)](Client* client) {
+                           if (client != nullptr) client->add_segment(index, segment);
+                           link_.answer(id, {});
+                         });
 }
 
 void Worker::add_kernel(const pb::Link& message) {

@@ -7,20 +7,20 @@
 
 // One row per dtype: enumerator, NumPy's name, kind, and its storage type in proto/ops/numbers.hpp.
 // The order is the wire's and the C API's: append only.
-#define GP_DTYPES(ROW)                                    \
-  ROW(kBool, "bool", kBool, Bool)                         \
-  ROW(kInt8, "int8", kSigned, Int8)                       \
-  ROW(kInt16, "int16", kSigned, Int16)                    \
-  ROW(kInt32, "int32", kSigned, Int32)                    \
-  ROW(kInt64, "int64", kSigned, Int64)                    \
-  ROW(kUInt8, "uint8", kUnsigned, UInt8)                  \
-  ROW(kUInt16, "uint16", kUnsigned, UInt16)               \
-  ROW(kUInt32, "uint32", kUnsigned, UInt32)               \
-  ROW(kUInt64, "uint64", kUnsigned, UInt64)               \
-  ROW(kFloat16, "float16", kFloat, Half)                  \
-  ROW(kFloat32, "float32", kFloat, Float32)               \
-  ROW(kFloat64, "float64", kFloat, Float64)               \
-  ROW(kComplex64, "complex64", kComplex, Complex64)       \
+#define GP_DTYPES(ROW)                              \
+  ROW(kBool, "bool", kBool, Bool)                   \
+  ROW(kInt8, "int8", kSigned, Int8)                 \
+  ROW(kInt16, "int16", kSigned, Int16)              \
+  ROW(kInt32, "int32", kSigned, Int32)              \
+  ROW(kInt64, "int64", kSigned, Int64)              \
+  ROW(kUInt8, "uint8", kUnsigned, UInt8)            \
+  ROW(kUInt16, "uint16", kUnsigned, UInt16)         \
+  ROW(kUInt32, "uint32", kUnsigned, UInt32)         \
+  ROW(kUInt64, "uint64", kUnsigned, UInt64)         \
+  ROW(kFloat16, "float16", kFloat, Half)            \
+  ROW(kFloat32, "float32", kFloat, Float32)         \
+  ROW(kFloat64, "float64", kFloat, Float64)         \
+  ROW(kComplex64, "complex64", kComplex, Complex64) \
   ROW(kComplex128, "complex128", kComplex, Complex128)
 
 #include "proto/ops/numbers.hpp"

@@ -4,15 +4,12 @@
 
 namespace gp {
 
-std::optional<uint64_t> RangeAllocator::take(uint64_t bytes, uint64_t alignment) {
-  for (auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end(); ++fit) {
-    const auto [size, begin] = *fit;
-    const uint64_t offset = (begin + alignment - 1) & ~(alignment - 1);
-    if (offset + bytes > begin + size) continue;
-    cut(by_offset_.find(begin), offset, bytes);
-    return offset;
-  }
-  return std::nullopt;
+std::optional<uint64_t> RangeAllocator::take(uint64_t bytes) {
+  const auto fit = by_size_.lower_bound({bytes, 0});
+  if (fit == by_size_.end()) return std::nullopt;
+  const uint64_t offset = fit->second;
+  cut(by_offset_.find(offset), offset, bytes);
+  return offset;
 }
 
 bool RangeAllocator::take_at(uint64_t offset, uint64_t bytes) {

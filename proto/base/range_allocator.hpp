@@ -12,8 +12,8 @@ namespace gp {
 // GPU's or shared with another process. Ranges that touch are merged. Not thread-safe.
 class RangeAllocator {
  public:
-  // `bytes` is at least 1 and `alignment` a power of two.
-  std::optional<uint64_t> take(uint64_t bytes, uint64_t alignment = 1);
+  // `bytes` is at least 1.
+  std::optional<uint64_t> take(uint64_t bytes);
   // False, with nothing changed, unless the whole range is free.
   bool take_at(uint64_t offset, uint64_t bytes);
   // Adds a range that is not free now.

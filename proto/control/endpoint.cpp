@@ -22,7 +22,7 @@ std::string choose_socket(std::string_view asked, bool cpu_only) {
   const std::string path = asked.empty() ? os::environment("GPUPOOL_SOCKET") : std::string(asked);
   if (!path.empty()) return std::filesystem::absolute(path).string();
   cpu_only = cpu_only || os::environment("GPUPOOL_BACKEND") == "cpu";
-  return cat(os::runtime_directory(), "/", kVersion, "-p", wire::kProtocolVersion, cpu_only ? "-cpu" : "", ".sock");
+  return cat(os::runtime_directory(), "/", version(), "-p", wire::kProtocolVersion, cpu_only ? "-cpu" : "", ".sock");
 }
 
 }  // namespace gp

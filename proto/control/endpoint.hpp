@@ -8,7 +8,8 @@
 
 namespace gp {
 
-inline constexpr std::string_view kVersion = GPUPOOL_VERSION;
+const char* version();
+
 inline constexpr size_t kMaxControlFrameBytes = size_t{17} << 20;
 // How `gpupoold` exits when another daemon has the socket.
 inline constexpr int kExitAlreadyRunning = 3;

@@ -21,7 +21,8 @@ void check_extents(std::string_view kernel, const char* what, const std::array<u
 
 std::string pack_parameters(const std::vector<Parameter>& parameters) {
   std::string bytes;
-  for (const Parameter& parameter : parameters) bytes.append(reinterpret_cast<const char*>(&parameter), sizeof parameter);
+  for (const Parameter& parameter : parameters)
+    bytes.append(reinterpret_cast<const char*>(&parameter), sizeof parameter);
   return bytes;
 }
 

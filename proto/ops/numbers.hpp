@@ -119,7 +119,8 @@ To convert(From stored) {
     return to_half(static_cast<float>(value));
   } else if constexpr (kIsFloat<Value> && !kIsFloat<To>) {
     if (isnan(value)) return 0;
-    if (value < 0) return static_cast<To>(value > Value{-0x1p63} ? static_cast<Int64>(value) : -0x7fffffffffffffffLL - 1);
+    if (value < 0)
+      return static_cast<To>(value > Value{-0x1p63} ? static_cast<Int64>(value) : -0x7fffffffffffffffLL - 1);
     return static_cast<To>(value < Value{0x1p64} ? static_cast<UInt64>(value) : ~0ULL);
   } else {
     return static_cast<To>(value);

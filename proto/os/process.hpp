@@ -24,7 +24,7 @@ struct Exit {
 class Process {
  public:
   struct Options {
-    std::vector<std::string> command;  // a name with no slash is looked up on PATH
+    std::vector<std::string> command;           // a name with no slash is looked up on PATH
     std::vector<std::string> environment = {};  // NAME=value, over this process's own
     const Descriptor* link = nullptr;           // for the child's inherited_link()
     bool own_group = true;                      // so that kill() reaches its children, and a terminal's Ctrl-C does not

@@ -103,7 +103,7 @@ GPUPOOL_API void gpupool_string_free(char* string);
 typedef struct gpupool_hooks {
   void* (*begin_wait)(void); /* before anything that may take long */
   void (*end_wait)(void* from_begin_wait);
-  int (*interrupted)(void); /* polled outside those two; nonzero ends the call with GPUPOOL_INTERRUPTED */
+  int (*interrupted)(void);         /* polled outside those two; nonzero ends the call with GPUPOOL_INTERRUPTED */
   int (*warn)(const char* message); /* in place of stderr; nonzero does the same */
 } gpupool_hooks;
 GPUPOOL_API void gpupool_set_hooks(const gpupool_hooks* hooks);

@@ -114,12 +114,13 @@ class Client : public detail::Handle<gpupool_client, gpupool_client_free> {
   Client() = default;
   // A connection of its own, made now.
   explicit Client(const Options& options) {
-    const gpupool_options plain{sizeof plain,
-                                options.socket ? options.socket->c_str() : nullptr,
-                                options.backend ? options.backend->c_str() : nullptr,
-                                options.autostart ? static_cast<int32_t>(*options.autostart) : -1,
-                                options.spin ? static_cast<int32_t>(std::min<int64_t>(options.spin->count(), INT32_MAX)) : -1,
-                                options.device};
+    const gpupool_options plain{
+        sizeof plain,
+        options.socket ? options.socket->c_str() : nullptr,
+        options.backend ? options.backend->c_str() : nullptr,
+        options.autostart ? static_cast<int32_t>(*options.autostart) : -1,
+        options.spin ? static_cast<int32_t>(std::min<int64_t>(options.spin->count(), INT32_MAX)) : -1,
+        options.device};
     create(gpupool_connect, &plain);
   }
 
@@ -303,7 +304,9 @@ inline Array ifftn(const Array& a, const FftOptions& options = {}) { return tran
 inline Array rfftn(const Array& a, const FftOptions& options = {}) { return transform(GPUPOOL_RFFT, a, options); }
 inline Array irfftn(const Array& a, const FftOptions& options = {}) { return transform(GPUPOOL_IRFFT, a, options); }
 
-inline Array matmul(const Array& a, const Array& b) { return Array(std::in_place, gpupool_matmul, a.handle(), b.handle()); }
+inline Array matmul(const Array& a, const Array& b) {
+  return Array(std::in_place, gpupool_matmul, a.handle(), b.handle());
+}
 inline void gemm(std::complex<double> alpha, const Array& a, const Array& b, std::complex<double> beta, const Array& c,
                  gpupool_transposition op_a = GPUPOOL_AS_IS, gpupool_transposition op_b = GPUPOOL_AS_IS) {
   detail::check(gpupool_gemm(detail::to_c(alpha), a.handle(), op_a, b.handle(), op_b, detail::to_c(beta), c.handle()));
@@ -315,7 +318,9 @@ inline void gemv(std::complex<double> alpha, const Array& a, const Array& x, std
 inline void axpy(std::complex<double> alpha, const Array& x, const Array& y) {
   detail::check(gpupool_axpy(detail::to_c(alpha), x.handle(), y.handle()));
 }
-inline void scal(std::complex<double> alpha, const Array& x) { detail::check(gpupool_scal(detail::to_c(alpha), x.handle())); }
+inline void scal(std::complex<double> alpha, const Array& x) {
+  detail::check(gpupool_scal(detail::to_c(alpha), x.handle()));
+}
 inline Array dot(const Array& x, const Array& y, bool conjugate_x = false) {
   return Array(std::in_place, gpupool_dot, x.handle(), static_cast<int>(conjugate_x), y.handle());
 }

@@ -132,7 +132,8 @@ std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float) {
   if (!PyFloat_CheckExact(object) && is_instance(source, numpy().generic)) return from_numpy(source);
   if (!PyFloat_Check(object) && !PyComplex_Check(object)) return std::nullopt;
   const Py_complex value = PyComplex_AsCComplex(object);
-  return gpupool_scalar{PyFloat_Check(object) ? GPUPOOL_FLOAT64 : GPUPOOL_COMPLEX128, 1, {.parts = {value.real, value.imag}}};
+  return gpupool_scalar{
+      PyFloat_Check(object) ? GPUPOOL_FLOAT64 : GPUPOOL_COMPLEX128, 1, {.parts = {value.real, value.imag}}};
 }
 
 bool is_array_like(nb::handle source) {

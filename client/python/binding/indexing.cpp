@@ -15,8 +15,8 @@ Array index(const Array& array, nb::handle key) {
   }
   if (ellipses > 1) raise(PyExc_IndexError, "an index can only have a single ellipsis ('...')");
   if (indexed > layout.rank) {
-    raise(PyExc_IndexError, "too many indices for array: array is " + std::to_string(layout.rank) + "-dimensional, but " +
-                                std::to_string(indexed) + " were indexed");
+    raise(PyExc_IndexError, "too many indices for array: array is " + std::to_string(layout.rank) +
+                                "-dimensional, but " + std::to_string(indexed) + " were indexed");
   }
 
   Integers shape;
@@ -44,8 +44,8 @@ Array index(const Array& array, nb::handle key) {
       const int64_t position = to_index(item);
       const int64_t length = layout.shape[axis];
       if (position < -length || position >= length) {
-        raise(PyExc_IndexError, "index " + std::to_string(position) + " is out of bounds for axis " + std::to_string(axis) +
-                                    " with size " + std::to_string(length));
+        raise(PyExc_IndexError, "index " + std::to_string(position) + " is out of bounds for axis " +
+                                    std::to_string(axis) + " with size " + std::to_string(length));
       }
       layout.offset_bytes += (position < 0 ? position + length : position) * layout.strides_bytes[axis++];
     } else if (is_array_like(item) && !PyFloat_Check(object)) {

@@ -23,7 +23,8 @@ Array fft(gpupool_fft_kind kind, nb::handle source, nb::handle lengths, nb::hand
   const Integers s = lengths.is_none() ? Integers() : Integers(lengths);
   const Integers which = axes.is_none() ? Integers() : Integers(axes);
   if (!lengths.is_none() && !axes.is_none() && s.count != which.count) {
-    raise(PyExc_ValueError, "fft: s has " + std::to_string(s.count) + " lengths but there are " + std::to_string(which.count) + " axes");
+    raise(PyExc_ValueError,
+          "fft: s has " + std::to_string(s.count) + " lengths but there are " + std::to_string(which.count) + " axes");
   }
   const size_t count = !axes.is_none() ? which.count : !lengths.is_none() ? s.count : array.layout().rank;
   return Array::from(gpupool_fft, kind, array.handle(), count, axes.is_none() ? nullptr : which.values.data(),
@@ -31,7 +32,8 @@ Array fft(gpupool_fft_kind kind, nb::handle source, nb::handle lengths, nb::hand
 }
 
 uint32_t to_unsigned(int64_t value, const char* what) {
-  if (value < 0 || value > UINT32_MAX) raise(PyExc_ValueError, std::string(what) + " cannot be " + std::to_string(value));
+  if (value < 0 || value > UINT32_MAX)
+    raise(PyExc_ValueError, std::string(what) + " cannot be " + std::to_string(value));
   return value;
 }
 
@@ -45,12 +47,13 @@ std::array<uint32_t, 3> to_extent(nb::handle source, const char* what) {
 
 class Kernel {
  public:
-  Kernel(gpupool_code_format format, const nb::bytes& code, const std::string& name, const std::vector<std::string>& options) {
+  Kernel(gpupool_code_format format, const nb::bytes& code, const std::string& name,
+         const std::vector<std::string>& options) {
     std::vector<const char*> flags;
     flags.reserve(options.size());
     for (const std::string& option : options) flags.push_back(option.c_str());
-    handle_.reset(create<gpupool_kernel>(gpupool_kernel_create, nullptr, format, code.c_str(), code.size(), name.c_str(),
-                                         flags.size(), flags.data()));
+    handle_.reset(create<gpupool_kernel>(gpupool_kernel_create, nullptr, format, code.c_str(), code.size(),
+                                         name.c_str(), flags.size(), flags.data()));
   }
 
   void launch(nb::handle grid, nb::handle block, const nb::tuple& values, int64_t shared_bytes) const {
@@ -62,13 +65,14 @@ class Kernel {
       if (const Array* array = as_array(value)) {
         argument.operand.array = array->handle();
       } else if (is_struct(value)) {
-        const nb::bytes& bytes = structs.emplace_back(PyBytes_Check(value.ptr()) ? nb::borrow<nb::bytes>(value)
-                                                                                 : nb::cast<nb::bytes>(value.attr("tobytes")()));
+        const nb::bytes& bytes = structs.emplace_back(
+            PyBytes_Check(value.ptr()) ? nb::borrow<nb::bytes>(value) : nb::cast<nb::bytes>(value.attr("tobytes")()));
         argument = {{}, bytes.c_str(), bytes.size()};
       } else if (const auto scalar = to_scalar(value)) {
         argument.operand.scalar = *scalar;
       } else {
-        raise(PyExc_TypeError, "argument " + std::to_string(arguments.size() - 1) + " is a " + nb::inst_name(value).c_str() +
+        raise(PyExc_TypeError, "argument " + std::to_string(arguments.size() - 1) + " is a " +
+                                   Py_TYPE(value.ptr())->tp_name +
                                    ", but a kernel takes gpupool arrays (see asarray), numbers and structs");
       }
     }
@@ -80,7 +84,8 @@ class Kernel {
   // Bytes, or one element of a structured dtype.
   static bool is_struct(nb::handle value) {
     if (PyBytes_Check(value.ptr())) return true;
-    return PySequence_Check(value.ptr()) != 0 && nb::hasattr(value, "dtype") && !value.attr("dtype").attr("names").is_none();
+    return PySequence_Check(value.ptr()) != 0 && nb::hasattr(value, "dtype") &&
+           !value.attr("dtype").attr("names").is_none();
   }
 
   Owned<gpupool_kernel, gpupool_kernel_free> handle_;
@@ -89,13 +94,17 @@ class Kernel {
 void define_blas(nb::module_& module) {
   using Transposition = gpupool_transposition;
   module.def("matmul", matmul, "x1"_a, "x2"_a, "Matrix product, as numpy.matmul, of floating-point or complex arrays.");
-  module.def("gemm", [](Complex alpha, const Array& a, Transposition op_a, const Array& b, Transposition op_b, Complex beta, const Array& c) {
+  module.def("gemm", [](Complex alpha, const Array& a, Transposition op_a, const Array& b, Transposition op_b,
+                        Complex beta, const Array& c) {
     check(gpupool_gemm(plain(alpha), a.handle(), op_a, b.handle(), op_b, plain(beta), c.handle()));
   });
-  module.def("gemv", [](Complex alpha, const Array& a, Transposition op_a, const Array& x, Complex beta, const Array& y) {
-    check(gpupool_gemv(plain(alpha), a.handle(), op_a, x.handle(), plain(beta), y.handle()));
+  module.def("gemv",
+             [](Complex alpha, const Array& a, Transposition op_a, const Array& x, Complex beta, const Array& y) {
+               check(gpupool_gemv(plain(alpha), a.handle(), op_a, x.handle(), plain(beta), y.handle()));
+             });
+  module.def("axpy", [](Complex alpha, const Array& x, const Array& y) {
+    check(gpupool_axpy(plain(alpha), x.handle(), y.handle()));
   });
-  module.def("axpy", [](Complex alpha, const Array& x, const Array& y) { check(gpupool_axpy(plain(alpha), x.handle(), y.handle())); });
   module.def("scal", [](Complex alpha, const Array& x) { check(gpupool_scal(plain(alpha), x.handle())); });
   module.def("dot", [](const Array& x, bool conjugate, const Array& y) {
     return Array::from(gpupool_dot, x.handle(), static_cast<int>(conjugate), y.handle());
@@ -111,7 +120,8 @@ nb::object apply(const char* function, nb::handle first, nb::handle second, nb::
   const std::array inputs{left.get(), right.get()};
   const size_t count = second.is_valid() ? 2 : 1;
   if (out.is_none()) {
-    if (inputs[0].array == nullptr && inputs[1].array == nullptr) return apply(function, asarray(first, nb::none()), second, out);
+    if (inputs[0].array == nullptr && inputs[1].array == nullptr)
+      return apply(function, asarray(first, nb::none()), second, out);
     return nb::cast(Array::from(gpupool_apply, function, count, inputs.data()));
   }
   if (as_array(out) == nullptr) raise(PyExc_TypeError, std::string(function) + ": out must be a gpupool array");
@@ -126,16 +136,24 @@ nb::object matmul(nb::handle a, nb::handle b) {
 }
 
 void define_jobs(nb::module_& module) {
-  module.def("empty", [](nb::handle shape, nb::handle dtype) {
-    const Integers lengths(shape);
-    return Array::from(gpupool_empty, nullptr, to_dtype(dtype), lengths.count, lengths.values.data());
-  }, "shape"_a, "dtype"_a = nb::none(), "Return a new array with unspecified contents. The default dtype is float64.");
-  module.def("broadcast_to", [](nb::handle source, nb::handle shape) {
-    const Integers lengths(shape);
-    return Array::from(gpupool_broadcast, as_array(asarray(source, nb::none()))->handle(), lengths.count, lengths.values.data());
-  }, "array"_a, "shape"_a, "Return a read-only view of `array`, repeated to fill `shape`.");
-  module.def("unary", [](const char* function, nb::handle x, nb::handle out) { return apply(function, x, {}, out); },
-             "function"_a, "x"_a, "out"_a.none());
+  module.def(
+      "empty",
+      [](nb::handle shape, nb::handle dtype) {
+        const Integers lengths(shape);
+        return Array::from(gpupool_empty, nullptr, to_dtype(dtype), lengths.count, lengths.values.data());
+      },
+      "shape"_a, "dtype"_a = nb::none(), "Return a new array with unspecified contents. The default dtype is float64.");
+  module.def(
+      "broadcast_to",
+      [](nb::handle source, nb::handle shape) {
+        const Integers lengths(shape);
+        return Array::from(gpupool_broadcast, as_array(asarray(source, nb::none()))->handle(), lengths.count,
+                           lengths.values.data());
+      },
+      "array"_a, "shape"_a, "Return a read-only view of `array`, repeated to fill `shape`.");
+  module.def(
+      "unary", [](const char* function, nb::handle x, nb::handle out) { return apply(function, x, {}, out); },
+      "function"_a, "x"_a, "out"_a.none());
   module.def("binary", apply, "function"_a, "x1"_a, "x2"_a, "out"_a.none());
   module.def("fft", fft, "kind"_a, "a"_a, "s"_a.none(), "axes"_a.none(), "norm"_a);
   define_blas(module);

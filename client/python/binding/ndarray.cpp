@@ -56,30 +56,37 @@ void define_attributes(Class& type) {
 
 void define_methods(Class& type) {
   type.def("get", download, "Wait for the values, and return them as a row-major NumPy array.")
-      .def("astype", [](Self self, nb::handle dtype, bool copy) {
-             return copy ? nb::cast(cast(*as_array(self), to_dtype(dtype))) : asarray(self, dtype);
-           }, "dtype"_a, nb::kw_only(), "copy"_a = true)
+      .def(
+          "astype",
+          [](Self self, nb::handle dtype, bool copy) {
+            return copy ? nb::cast(cast(*as_array(self), to_dtype(dtype))) : asarray(self, dtype);
+          },
+          "dtype"_a, nb::kw_only(), "copy"_a = true)
       .def("copy", [](const Array& a) { return cast(a, a.layout().dtype); })
       .def("__copy__", [](const Array& a) { return cast(a, a.layout().dtype); })
       .def("__deepcopy__", [](const Array& a, nb::handle /*memo*/) { return cast(a, a.layout().dtype); })
       .def("fill", assign, "value"_a)
       .def("conj", [](Self self) { return apply("conjugate", self, {}, nb::none()); })
-      .def("reshape", [](const Array& a, const nb::args& args) {
+      .def("reshape",
+           [](const Array& a, const nb::args& args) {
              const Integers shape = spread(args);
              return Array::from(gpupool_reshape, a.handle(), shape.count, shape.values.data());
            })
-      .def("transpose", [](const Array& a, const nb::args& args) {
+      .def("transpose",
+           [](const Array& a, const nb::args& args) {
              if (args.size() == 0 || args[0].is_none()) return Array::from(gpupool_transpose, a.handle(), 0, nullptr);
              const Integers axes = spread(args);
              return Array::from(gpupool_transpose, a.handle(), axes.count, axes.values.data());
            })
       .def("__getitem__", index, "key"_a.none())
-      .def("__setitem__", [](const Array& a, nb::handle key, nb::handle value) { assign(index(a, key), value); },
-           "key"_a.none(), "value"_a)
-      .def("__len__", [](const Array& a) {
-        if (a.layout().rank == 0) raise(PyExc_TypeError, "len() of unsized object");
-        return a.layout().shape[0];
-      })
+      .def(
+          "__setitem__", [](const Array& a, nb::handle key, nb::handle value) { assign(index(a, key), value); },
+          "key"_a.none(), "value"_a)
+      .def("__len__",
+           [](const Array& a) {
+             if (a.layout().rank == 0) raise(PyExc_TypeError, "len() of unsized object");
+             return a.layout().shape[0];
+           })
       .def("__iter__", [](Self self) {
         return nb::builtins()["map"](self.attr("__getitem__"), nb::builtins()["range"](nb::len(self)));
       });
@@ -104,19 +111,31 @@ void define_conversions(Class& type) {
 
 void define_operators(Class& type) {
   const auto define = [&](const std::string& name, auto operation) {
-    type.def(name.c_str(), [operation](Self self, nb::handle other) {
-      return is_array_like(other) ? operation(self, other) : not_implemented();
-    }, nb::is_operator());
+    type.def(
+        name.c_str(),
+        [operation](Self self, nb::handle other) {
+          return is_array_like(other) ? operation(self, other) : not_implemented();
+        },
+        nb::is_operator());
   };
-  for (const Operator op : {Operator{"add", "add"}, {"sub", "subtract"}, {"mul", "multiply"}, {"truediv", "divide"},
-                            {"floordiv", "floor_divide"}, {"mod", "remainder"}, {"pow", "power"}}) {
+  for (const Operator op : {Operator{"add", "add"},
+                            {"sub", "subtract"},
+                            {"mul", "multiply"},
+                            {"truediv", "divide"},
+                            {"floordiv", "floor_divide"},
+                            {"mod", "remainder"},
+                            {"pow", "power"}}) {
     const std::string tail = std::string(op.name) + "__";
     define("__" + tail, [op](nb::handle a, nb::handle b) { return apply(op.function, a, b, nb::none()); });
     define("__r" + tail, [op](nb::handle a, nb::handle b) { return apply(op.function, b, a, nb::none()); });
     define("__i" + tail, [op](nb::handle a, nb::handle b) { return apply(op.function, a, b, a); });
   }
-  for (const Operator op : {Operator{"__eq__", "equal"}, {"__ne__", "not_equal"}, {"__lt__", "less"},
-                            {"__le__", "less_equal"}, {"__gt__", "greater"}, {"__ge__", "greater_equal"}}) {
+  for (const Operator op : {Operator{"__eq__", "equal"},
+                            {"__ne__", "not_equal"},
+                            {"__lt__", "less"},
+                            {"__le__", "less_equal"},
+                            {"__gt__", "greater"},
+                            {"__ge__", "greater_equal"}}) {
     define(op.name, [op](nb::handle a, nb::handle b) { return apply(op.function, a, b, nb::none()); });
   }
   for (const Operator op : {Operator{"__neg__", "negative"}, {"__abs__", "absolute"}, {"__pos__", "copy"}}) {

@@ -35,7 +35,8 @@ struct PinnedMemory {
 
   static int export_buffer(PyObject* exporter, Py_buffer* view, int flags) {
     const PinnedMemory& self = *nb::inst_ptr<PinnedMemory>(exporter);
-    return PyBuffer_FillInfo(view, exporter, gpupool_host_data(self.host.get()), static_cast<Py_ssize_t>(self.bytes), 0, flags);
+    return PyBuffer_FillInfo(view, exporter, gpupool_host_data(self.host.get()), static_cast<Py_ssize_t>(self.bytes), 0,
+                             flags);
   }
 };
 
@@ -47,7 +48,8 @@ nb::object allocate_result(const Array& array) {
   if (array.bytes() >= kMinPinnedResultBytes) {
     gpupool_host* host = nullptr;
     const gpupool_status status = gpupool_host_alloc(nullptr, array.bytes(), &host);
-    if (status == GPUPOOL_OK) return numpy().ndarray(shape, dtype, PinnedMemory{decltype(PinnedMemory::host)(host), array.bytes()});
+    if (status == GPUPOOL_OK)
+      return numpy().ndarray(shape, dtype, PinnedMemory{decltype(PinnedMemory::host)(host), array.bytes()});
     if (status == GPUPOOL_INTERRUPTED) raise(status);
   }
   return numpy().empty(shape, dtype);
@@ -88,7 +90,8 @@ nb::object download(const Array& array) {
 }
 
 void define_transfers(nb::module_& module) {
-  static std::array<PyType_Slot, 2> slots{{{Py_bf_getbuffer, reinterpret_cast<void*>(PinnedMemory::export_buffer)}, {}}};
+  static std::array<PyType_Slot, 2> slots{
+      {{Py_bf_getbuffer, reinterpret_cast<void*>(PinnedMemory::export_buffer)}, {}}};
   const nb::class_<PinnedMemory> pinned(module, "PinnedMemory", nb::type_slots(slots.data()), nb::is_final());
 
   module.def("asarray", asarray, "a"_a.none(), "dtype"_a = nb::none(),

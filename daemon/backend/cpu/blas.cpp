@@ -84,6 +84,16 @@ void multiply(const Job& job, T* scratch) {
   }
 }
 
+// Its rounding error grows with the logarithm of the count.
+template <class Term>
+auto pairwise_sum(int64_t first, int64_t count, const Term& term) -> decltype(term(0)) {
+  if (count > 64)
+    return pairwise_sum(first, count / 2, term) + pairwise_sum(first + count / 2, count - count / 2, term);
+  decltype(term(0)) sum{};
+  for (int64_t i = first; i < first + count; ++i) sum += term(i);
+  return sum;
+}
+
 template <class T>
 void run_as(const Job& job, std::byte* scratch) {
   using Real = typename Eigen::NumTraits<T>::Real;
@@ -100,9 +110,9 @@ void run_as(const Job& job, std::byte* scratch) {
     case Opcode::kDot: {
       const Vector<T> x = vector(1);
       const Vector<T> y = vector(2);
-      Wide sum{};  // in single precision, a long sum would stop growing
-      for (int64_t i = 0; i < x.size(); ++i) sum += Wide(job.blas.conjugate != 0 ? Eigen::numext::conj(x[i]) : x[i]) * Wide(y[i]);
-      *reinterpret_cast<T*>(result) = static_cast<T>(sum);
+      *reinterpret_cast<T*>(result) = static_cast<T>(pairwise_sum(0, x.size(), [&](int64_t i) {
+        return Wide(job.blas.conjugate != 0 ? Eigen::numext::conj(x[i]) : x[i]) * Wide(y[i]);
+      }));
       break;
     }
     case Opcode::kNrm2: {

@@ -33,7 +33,8 @@ class Line {
  public:
   explicit Line(int64_t length)
       : length_(length),
-        padded_(has_only_small_factors(length) ? length : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1))),
+        padded_(has_only_small_factors(length) ? length
+                                               : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1))),
         a_(padded_),
         b_(padded_) {
     if (padded_ != length_) {
@@ -91,7 +92,8 @@ std::unique_ptr<Resource::Value> plan_fft(const Dims& lengths) {
   plan->scratch_bytes = checked_bytes(lengths, DType::kComplex128);
   plan->lines.reserve(lengths.size());
   for (const int64_t length : lengths) {
-    if (length > kMaxLength) fail(Code::kUnsupported, "the CPU backend transforms lengths up to ", kMaxLength, ", not ", length);
+    if (length > kMaxLength)
+      fail(Code::kUnsupported, "the CPU backend transforms lengths up to ", kMaxLength, ", not ", length);
     plan->held_bytes += plan->lines.emplace_back(length).held_bytes();
   }
   return plan;

@@ -16,7 +16,8 @@ using Entry = void (*)(const GpupoolThread*);
 
 struct NativeKernel : LoadedKernel {
   explicit NativeKernel(const KernelCode& compiled)
-      : library(os::Library::Image{compiled.image}), entry(reinterpret_cast<Entry>(library.symbol(compiled.entry.c_str()))) {}
+      : library(os::Library::Image{compiled.image}),
+        entry(reinterpret_cast<Entry>(library.symbol(compiled.entry.c_str()))) {}
 
   os::Library library;
   Entry entry;

@@ -4,8 +4,8 @@
 #define GPUPOOL_CPU_SHARED_BYTES (227 * 1024)  // as on an H100
 
 struct GpupoolThread {
-  unsigned grid[3];   // NOLINT(modernize-avoid-c-arrays): kernels are compiled without <array>, which is slow
-  unsigned block[3];  // NOLINT(modernize-avoid-c-arrays)
+  unsigned grid[3];          // NOLINT(modernize-avoid-c-arrays): kernels are compiled without <array>, which is slow
+  unsigned block[3];         // NOLINT(modernize-avoid-c-arrays)
   unsigned block_index[3];   // NOLINT(modernize-avoid-c-arrays)
   unsigned thread_index[3];  // NOLINT(modernize-avoid-c-arrays)
   void** arguments;

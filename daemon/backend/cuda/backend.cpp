@@ -33,7 +33,8 @@ class CudaStream final : public Stream {
       }
       case Opcode::kDownload: {
         const Operand& from = job.operands[0];
-        driver_.check(driver_.cuMemcpyDtoHAsync(job.host, device_pointer(from.data), from.bytes(), stream_), "download");
+        driver_.check(driver_.cuMemcpyDtoHAsync(job.host, device_pointer(from.data), from.bytes(), stream_),
+                      "download");
         break;
       }
       case Opcode::kElementwise: run_elementwise(driver_, stream_, job, resource); break;

@@ -25,7 +25,9 @@ cudaDataType type_of(DType dtype) {
 class Coefficient {
  public:
   Coefficient(const std::array<double, 2>& value, DType dtype)
-      : wide_{value[0], value[1]}, narrow_(ops::convert<ops::Complex64>(wide_)), is_wide_(real_of(dtype) == DType::kFloat64) {}
+      : wide_{value[0], value[1]},
+        narrow_(ops::convert<ops::Complex64>(wide_)),
+        is_wide_(real_of(dtype) == DType::kFloat64) {}
 
   const void* data() const { return is_wide_ ? static_cast<const void*>(&wide_) : &narrow_; }
 
@@ -129,7 +131,8 @@ void Blas::run(CUstream stream, const Job& job, std::byte* scratch) {
   const bool result_on_device = job.opcode == Opcode::kDot || job.opcode == Opcode::kNrm2;
   check(driver_, stream, cublasSetStream(handle_, stream));  // which drops the workspace
   check(driver_, stream, cublasSetWorkspace(handle_, scratch, scratch_bytes(job)));
-  check(driver_, stream, cublasSetPointerMode(handle_, result_on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST));
+  check(driver_, stream,
+        cublasSetPointerMode(handle_, result_on_device ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST));
   check(driver_, stream, call(handle_, job));
 }
 

@@ -65,8 +65,9 @@ void run_elementwise(const Driver& driver, CUstream stream, const Job& job, cons
     const auto byte = static_cast<unsigned char>(job.elementwise.scalars[0].bytes[0]);
     driver.check(driver.cuMemsetD8Async(device_pointer(out.data), byte, out.bytes(), stream), "fill");
   } else if (kernel == nullptr) {
-    driver.check(driver.cuMemcpyDtoDAsync(device_pointer(out.data), device_pointer(job.operands[1].data), out.bytes(), stream),
-                 "copy");
+    driver.check(
+        driver.cuMemcpyDtoDAsync(device_pointer(out.data), device_pointer(job.operands[1].data), out.bytes(), stream),
+        "copy");
   } else {
     const unsigned rank = ElementwiseVariant(job).rank;
     const auto launcher = rank == 0 ? launch<0> : rank == kSmallRank ? launch<kSmallRank> : launch<kMaxRank>;

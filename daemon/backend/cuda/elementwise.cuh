@@ -54,7 +54,8 @@ void elementwise(const ElementwiseArgs<kRank>& args, Positions<kInput...>) {
         }
       }
       places[step] = offsets[0];
-      results[step] = ops::convert<Out>(ops::evaluate<Functor>(load<Loop, In>(args.operands[kInput], offsets[kInput])...));
+      results[step] =
+          ops::convert<Out>(ops::evaluate<Functor>(load<Loop, In>(args.operands[kInput], offsets[kInput])...));
     }
 #pragma unroll
     for (unsigned step = 0; step < kElementsPerThread; ++step) {

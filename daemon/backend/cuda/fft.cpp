@@ -58,7 +58,9 @@ Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job) {
   std::string key = ResourceCache::key(problem.type, problem.is_double, problem.batch);
   for (const int64_t length : problem.lengths) key += ResourceCache::key(length);
   return {plans.get(key, [&](const ResourceCache::Build& build) {
-    build([&driver, problem] { return make_plan(driver, problem.type, problem.is_double, problem.batch, problem.lengths); });
+    build([&driver, problem] {
+      return make_plan(driver, problem.type, problem.is_double, problem.batch, problem.lengths);
+    });
   })};
 }
 
@@ -70,7 +72,8 @@ void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resour
   const std::scoped_lock lock(shared.mutex);
   check(driver, stream, cufftSetStream(shared.handle, stream), "use a stream");
   if (shared.scratch_bytes != 0) check(driver, stream, cufftSetWorkArea(shared.handle, scratch), "use a work area");
-  check(driver, stream, cufftXtExec(shared.handle, in.data, out.data, inverse ? CUFFT_INVERSE : CUFFT_FORWARD), "transform");
+  check(driver, stream, cufftXtExec(shared.handle, in.data, out.data, inverse ? CUFFT_INVERSE : CUFFT_FORWARD),
+        "transform");
 }
 
 void warm_fft(const Driver& driver) { make_plan(driver, Type::kComplex, false, 1, {64}); }

@@ -37,7 +37,8 @@ class Memory::DeviceSlab final : public Slab {
   }
 
   void map() {
-    driver_.check(driver_.cuMemAddressReserve(&range_, bytes_ + 2 * kGapBytes, kSlabUnitBytes, 0, 0), "reserve addresses");
+    driver_.check(driver_.cuMemAddressReserve(&range_, bytes_ + 2 * kGapBytes, kSlabUnitBytes, 0, 0),
+                  "reserve addresses");
     driver_.check(driver_.cuMemMap(range_ + kGapBytes, bytes_, 0, handle_, 0), "map device memory");
     mapped_ = true;
     const CUmemAccessDesc access{memory_.location_, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
@@ -73,7 +74,8 @@ NewSlab Memory::create_slab(uint64_t bytes) const {
   properties.location = location_;
   CUmemGenericAllocationHandle handle = 0;
   const CUresult result = driver_.cuMemCreate(&handle, bytes, &properties, 0);
-  if (size_t free = 0, total = 0; result == CUDA_ERROR_OUT_OF_MEMORY && driver_.cuMemGetInfo(&free, &total) == CUDA_SUCCESS) {
+  if (size_t free = 0, total = 0;
+      result == CUDA_ERROR_OUT_OF_MEMORY && driver_.cuMemGetInfo(&free, &total) == CUDA_SUCCESS) {
     fail(Code::kOutOfMemory, "the GPU has ", Bytes{free}, " free of ", Bytes{total});
   }
   driver_.check(result, "allocate device memory");

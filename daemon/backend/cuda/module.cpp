@@ -9,14 +9,16 @@ namespace {
 template <class T>
 uint64_t read_at(std::string_view image, uint64_t offset) {
   T value{};
-  if (offset > image.size() || image.size() - offset < sizeof value) fail(Code::kCompileError, "the cubin is cut short");
+  if (offset > image.size() || image.size() - offset < sizeof value)
+    fail(Code::kCompileError, "the cubin is cut short");
   std::memcpy(&value, image.data() + offset, sizeof value);
   return value;
 }
 
 // The driver is given no length, and follows an ELF file's offsets wherever they lead.
 void check_elf_is_whole(std::string_view image) {
-  const uint64_t program_table_end = read_at<uint64_t>(image, 32) + read_at<uint16_t>(image, 54) * read_at<uint16_t>(image, 56);
+  const uint64_t program_table_end =
+      read_at<uint64_t>(image, 32) + read_at<uint16_t>(image, 54) * read_at<uint16_t>(image, 56);
   read_at<char>(image, std::max<uint64_t>(program_table_end, 1) - 1);
   for (uint64_t index = 0; index < read_at<uint16_t>(image, 60); ++index) {
     const uint64_t section = read_at<uint64_t>(image, 40) + index * read_at<uint16_t>(image, 58);
@@ -24,7 +26,8 @@ void check_elf_is_whole(std::string_view image) {
     const uint64_t type = read_at<uint32_t>(image, section + 4);
     const uint64_t bytes = read_at<uint64_t>(image, section + 32);
     constexpr uint64_t kLastTypeWithBytes = 4;  // code, data, symbols, strings and relocations
-    if (type <= kLastTypeWithBytes && bytes != 0) read_at<char>(image, read_at<uint64_t>(image, section + 24) + bytes - 1);
+    if (type <= kLastTypeWithBytes && bytes != 0)
+      read_at<char>(image, read_at<uint64_t>(image, section + 24) + bytes - 1);
   }
 }
 
@@ -38,8 +41,9 @@ std::unique_ptr<Module> Module::load(const Driver& driver, CUdevice device, cons
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   std::array<void*, 2> values{log.data(), address_of(log.size() - 1)};
   try {
-    driver.check(driver.cuModuleLoadDataEx(&self->module_, image.c_str(), options.size(), options.data(), values.data()),
-                 "load the kernel");
+    driver.check(
+        driver.cuModuleLoadDataEx(&self->module_, image.c_str(), options.size(), options.data(), values.data()),
+        "load the kernel");
   } catch (const Error& error) {
     fail(error.code(), error.what(), log[0] != 0 ? "\n" : "", log.data());
   }
@@ -48,15 +52,18 @@ std::unique_ptr<Module> Module::load(const Driver& driver, CUdevice device, cons
   driver.check(driver.cuFuncLoad(self->function_), "load the kernel");  // or its first launch would
 
   auto& parameters = self->parameters.emplace();
-  for (size_t offset = 0, bytes = 0; driver.cuFuncGetParamInfo(self->function_, parameters.size(), &offset, &bytes) == CUDA_SUCCESS;) {
+  for (size_t offset = 0, bytes = 0;
+       driver.cuFuncGetParamInfo(self->function_, parameters.size(), &offset, &bytes) == CUDA_SUCCESS;) {
     parameters.push_back({static_cast<uint16_t>(bytes), ops::Parameter::Form::kUnknown, ops::Parameter::kNoDType});
   }
   int shared_bytes = 0;
-  driver.check(driver.cuDeviceGetAttribute(&shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device),
-               "query the device");
+  driver.check(
+      driver.cuDeviceGetAttribute(&shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device),
+      "query the device");
   shared_bytes -= self->attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  driver.check(driver.cuFuncSetAttribute(self->function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes),
-               "allow the kernel its shared memory");
+  driver.check(
+      driver.cuFuncSetAttribute(self->function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes),
+      "allow the kernel its shared memory");
   self->max_shared_bytes = shared_bytes;
   self->max_block_threads = self->attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   self->held_bytes = image.size();

@@ -80,8 +80,8 @@ void Listener::lock() {
       if (errno != EWOULDBLOCK) fail_with(errno, "lock ", printable(lock_path_));
       throw AddressInUse(Code::kDaemonUnavailable, cat("a daemon already serves ", printable(path_)));
     }
-    struct stat held {};
-    struct stat named {};
+    struct stat held{};
+    struct stat named{};
     fstat(lock_.native(), &held);
     if (stat(lock_path_.c_str(), &named) == 0 && named.st_ino == held.st_ino) return;
   }

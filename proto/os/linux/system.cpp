@@ -27,7 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_own_directory(const std::string& path, mode_t forbidden) {
-  struct stat status {};
+  struct stat status{};
   return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
          (status.st_mode & forbidden) == 0;
 }
@@ -53,7 +53,8 @@ std::string process_name(int64_t pid) {
 std::string runtime_directory() {
   const std::string base = environment("XDG_RUNTIME_DIR");
   // After `su`, the variable can still name the first user's directory.
-  std::string path = base.starts_with('/') && is_own_directory(base, 0) ? base + "/gpupool" : cat("/tmp/gpupool-", geteuid());
+  std::string path =
+      base.starts_with('/') && is_own_directory(base, 0) ? base + "/gpupool" : cat("/tmp/gpupool-", geteuid());
   if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) fail_with(errno, "create ", printable(path));
   if (!is_own_directory(path, 0077)) {
     fail(Code::kDaemonUnavailable, printable(path),

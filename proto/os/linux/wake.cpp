@@ -16,7 +16,9 @@
 
 namespace gp::os {
 
-Descriptor create_doorbell() { return Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a doorbell")); }
+Descriptor create_doorbell() {
+  return Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a doorbell"));
+}
 
 void ring(const Descriptor& doorbell) noexcept { eventfd_write(doorbell.native(), 1); }
 

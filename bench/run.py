@@ -1,0 +1,144 @@
+"""Measure gpupool beside CuPy, NumPy and in-process CUDA, in one run, and compare each figure with its target."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+
+import gpupool
+
+Figures = dict[str, float]
+PROBE = [sys.executable, str(Path(__file__).with_name("probe.py"))]
+IDLE_CLIENTS = 32
+IDLE_SECONDS = 10
+
+
+@dataclass
+class Row:
+    name: str
+    ours: float
+    peer: float | None = None
+    peer_name: str = ""
+    at_most: float | None = None
+    target: str = ""
+
+    def missed(self) -> bool:
+        return self.at_most is not None and self.ours > self.at_most
+
+
+def medians(commands: dict[str, list[str]], runs: int) -> dict[str, Figures]:
+    """Run the commands in turn, `runs` times after once to warm them, and take each figure's median."""
+    samples: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in commands}
+    for run in range(runs + 1):
+        for name, command in commands.items():
+            for line in subprocess.check_output(command, text=True, timeout=600).splitlines():
+                figure, value = line.split()
+                samples[name][figure] += [float(value)] if run else []
+    return {name: {figure: statistics.median(v) for figure, v in figures.items()} for name, figures in samples.items()}
+
+
+def start_up(runs: int) -> list[Row]:
+    found = medians({name: [*PROBE, "first", name] for name in ("numpy", "cupy", "gpupool")}, runs)
+    numpy, cupy, ours = found["numpy"], found["cupy"], found["gpupool"]
+    rows = [
+        Row(
+            f"Python: {kind} MiB above NumPy", ours[key] - numpy[key], cupy[key] - numpy[key], "CuPy", limit, f"{limit}"
+        )
+        for kind, key, limit in (("resident", "resident_mib", 5), ("virtual", "virtual_mib", 128))
+    ]
+    theirs = cupy["first_result_ms"]
+    return [
+        *rows,
+        Row("Python: import to first result, ms", ours["first_result_ms"], theirs, "CuPy", theirs / 20, "peer / 20"),
+    ]
+
+
+def submission(runs: int) -> list[Row]:
+    found = medians({name: [*PROBE, "submit", name] for name in ("cupy", "gpupool")}, runs)
+    return [
+        Row(f"Python: submit {figure.split('_')[1]}, us", value, found["cupy"][figure], "CuPy", 2, "2")
+        for figure, value in found["gpupool"].items()
+    ]
+
+
+def native(programs: Path, runs: int) -> list[Row]:
+    found = medians({name: [str(programs / f"bench_{name}")] for name in ("in_process", "client")}, runs)
+    ours, peer = found["client"], found["in_process"]
+    trip = peer["round_trip_us"]
+    return [
+        Row("C++: peak resident MiB", ours["peak_resident_mib"], at_most=8, target="8"),
+        Row("C++: one-kernel round trip, us", ours["round_trip_us"], trip, "in process", 1.3 * trip, "1.3 x peer"),
+        Row("  when the client sleeps", ours["client_sleeps_us"]),
+        Row("  when both sides sleep", ours["both_sleep_us"]),
+        *(
+            Row(f"C++: pinned 6 MB {way}, us", ours[key], peer[key], "cudaMemcpyAsync", peer[key] / 0.9, "peer / 0.9")
+            for way, key in (("upload", "upload_us"), ("download", "download_us"))
+        ),
+    ]
+
+
+def idle() -> list[Row]:
+    command = [*PROBE, "hold", "gpupool"]
+    clients = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(IDLE_CLIENTS)]
+    try:
+        if not all(client.stdout and client.stdout.readline() for client in clients):
+            sys.exit("an idle client failed")
+        supervisor = psutil.Process(gpupool.status()["pid"])
+        processes = [supervisor, psutil.Process(gpupool.status()["devices"][0]["worker_pid"])]
+        query = ["nvidia-smi", "--query-compute-apps=used_memory", "--format=csv,noheader,nounits"]
+        on_gpu = [float(used) for used in subprocess.check_output(query, text=True).split()]
+
+        def cpu_seconds() -> float:
+            # Counted in nanoseconds; the process-wide figure has ticks of 10 ms.
+            threads = [path for process in processes for path in Path(f"/proc/{process.pid}/task").iterdir()]
+            return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+        time.sleep(1)
+        before = cpu_seconds()
+        time.sleep(IDLE_SECONDS)
+        percent = (cpu_seconds() - before) / IDLE_SECONDS * 100
+        return [
+            Row(f"Daemon, {IDLE_CLIENTS} idle clients: % of a core", percent, at_most=1, target="1"),
+            Row("  processes on the GPU", len(on_gpu), at_most=1, target="1"),
+            Row("  GPU MiB", sum(on_gpu)),
+            Row("  resident MiB", sum(process.memory_info().rss for process in processes) / 2**20),
+        ]
+    finally:
+        for client in clients:
+            client.communicate()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=Path, required=True, help="where bench_client and bench_in_process are")
+    parser.add_argument("--runs", type=int, choices=range(1, 100), metavar="N", default=5, help="default: 5")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    arguments = parser.parse_args()
+
+    device = gpupool.status()["devices"][0]["name"]
+    rows = [
+        *start_up(arguments.runs),
+        *submission(arguments.runs),
+        *native(arguments.programs, arguments.runs),
+        *idle(),
+    ]
+    print(f"{device}; medians of {arguments.runs} interleaved runs\n")
+    print(f"{'':<40}{'gpupool':>9}{'peer':>10}  {'':<16}{'at most':<12}")
+    for row in rows:
+        peer = "" if row.peer is None else f"{row.peer:.2f}"
+        verdict = "MISSED" if row.missed() else "ok" if row.target else ""
+        print(f"{row.name:<40}{row.ours:>9.2f}{peer:>10}  {row.peer_name:<16}{row.target:<12}{verdict}")
+    if arguments.json:
+        arguments.json.write_text(json.dumps({"device": device, "rows": [asdict(row) for row in rows]}, indent=2))
+    return 1 if any(row.missed() for row in rows) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

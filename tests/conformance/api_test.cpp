@@ -1,0 +1,244 @@
+// The C and C++ APIs, through the shared library and a real daemon, on whichever backend is under test.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <gpupool/gpupool.hpp>
+#include <numbers>
+#include <numeric>
+#include <random>
+#include <sstream>
+#include <thread>
+
+#include "tests/common/daemon.hpp"
+#include "tests/common/expect_error.hpp"
+
+extern "C" gpupool_status double_in_c(const char* socket, const char* backend, float* values);
+
+namespace gpupool {
+namespace {
+
+using namespace std::chrono_literals;
+using gp::test::throws;
+using Complex = std::complex<double>;
+
+constexpr const char* kSlow = R"(
+  #ifndef __CUDACC_RTC__
+  #include <unistd.h>
+  #endif
+  __global__ void slow(int* x) {
+  #ifdef __CUDACC_RTC__
+    for (long long start = clock64(); clock64() - start < 2000000000;) {}
+  #else
+    usleep(1000000);
+  #endif
+    *x = 1;
+  })";
+
+class Api : public testing::Test {
+ protected:
+  // The smallest ring, so that it wraps and fills all the time.
+  static void SetUpTestSuite() {
+    daemon = std::make_unique<gp::test::Daemon>(std::vector<std::string>{"--ring-size", "16KiB"});
+  }
+  static void TearDownTestSuite() { daemon.reset(); }
+  static Options options() { return {.socket = daemon->socket(), .backend = gp::test::backend(), .autostart = false}; }
+
+  Array counting(const Shape& shape) const {
+    std::vector<int32_t> values(Array::empty(GPUPOOL_BOOL, shape, client_).size());
+    std::iota(values.begin(), values.end(), 0);
+    return Array::from(values, shape, client_);
+  }
+
+  std::vector<Complex> noise(size_t count) {
+    std::vector<Complex> values(count);
+    for (Complex& value : values) value = {normal_(random_), normal_(random_)};
+    return values;
+  }
+
+  static inline std::unique_ptr<gp::test::Daemon> daemon;
+  Client client_{options()};
+  std::mt19937 random_{gp::test::seed()};
+  std::normal_distribution<double> normal_;
+};
+
+void expect_near(const Array& got, const std::vector<Complex>& want, double tolerance) {
+  const auto values = got.astype(GPUPOOL_COMPLEX128).get<Complex>();
+  ASSERT_EQ(values.size(), want.size());
+  for (size_t i = 0; i < want.size(); ++i) ASSERT_LT(std::abs(values[i] - want[i]), tolerance) << "at " << i;
+}
+
+TEST_F(Api, PlainC) {
+  std::array values{1.F, 2.F, 3.F, 4.F};
+  ASSERT_EQ(double_in_c(daemon->socket().c_str(), gp::test::backend().c_str(), values.data()), GPUPOOL_OK)
+      << gpupool_last_error();
+  EXPECT_EQ(values, (std::array{2.F, 4.F, 6.F, 8.F}));
+}
+
+TEST_F(Api, ViewsAndArithmetic) {
+  const Array a = counting({2, 3});
+  EXPECT_EQ(client_.backend(), gp::test::backend());
+  EXPECT_EQ((10 * a.transpose() + a.slice(1, 2, 1).reshape({2})).get<int32_t>(), (std::vector{2, 35, 12, 45, 22, 55}));
+  EXPECT_EQ((-a / 2).slice(-1, 2, 2, -2).get<double>(), (std::vector{-1.0, 0.0, -2.5, -1.5}));
+  a.slice(1, 0, 2, 2).upload(std::vector{7, 8, 9, 10}) += 1;
+  EXPECT_EQ(a.get<int32_t>(), (std::vector{8, 1, 9, 10, 4, 11}));
+}
+
+TEST_F(Api, FftMatchesItsDefinition) {
+  constexpr int kRows = 6;
+  constexpr int kColumns = 37;
+  const auto x = noise(size_t{kRows} * kColumns);
+  std::vector<Complex> want(x.size());
+  for (int out = 0; out < kRows * kColumns; ++out) {
+    for (int in = 0; in < kRows * kColumns; ++in) {
+      const int turns = out / kColumns * (in / kColumns) * kColumns + out % kColumns * (in % kColumns) * kRows;
+      want[out] += x[in] * std::polar(1.0, -2 * std::numbers::pi * turns / (kRows * kColumns));
+    }
+  }
+  const Array a = Array::from(x, {kRows, kColumns}, client_);
+  expect_near(fftn(a), want, 1e-10);
+  expect_near(fftn(a.astype(GPUPOOL_COMPLEX64)), want, 1e-4);
+  expect_near(ifftn(fftn(a, {.axes = {0}, .norm = GPUPOOL_NORM_ORTHO}), {.axes = {0}, .norm = GPUPOOL_NORM_ORTHO}), x,
+              1e-12);
+  const Array real = a.astype(GPUPOOL_FLOAT64);
+  expect_near(irfftn(rfftn(real), {.lengths = {kRows, kColumns}}), real.astype(GPUPOOL_COMPLEX128).get<Complex>(),
+              1e-12);
+}
+
+TEST_F(Api, BlasMatchesItsDefinition) {
+  const auto a = noise(15);  // 5 x 3
+  const auto b = noise(20);  // 5 x 4
+  auto c = noise(12);
+  const Array left = Array::from(a, {5, 3}, client_);
+  const Array right = Array::from(b, {5, 4}, client_);
+  const Array out = Array::from(c, {3, 4}, client_);
+  gemm({0, 2}, left, right, 3, out, GPUPOOL_CONJUGATE_TRANSPOSED);
+  for (size_t i = 0; i < c.size(); ++i) {
+    c[i] *= 3;
+    for (size_t k = 0; k < 5; ++k) c[i] += Complex(0, 2) * std::conj(a[k * 3 + i / 4]) * b[k * 4 + i % 4];
+  }
+  expect_near(out, c, 1e-12);
+
+  const Array x = Array::from(std::vector{3.F, 4.F}, {2}, client_);
+  const Array y = x.copy();
+  gemv(1, counting({2, 2}).astype(GPUPOOL_FLOAT32), x, -1, y);  // (1, 14)
+  axpy(2, x, y);
+  scal(0.5, y);
+  expect_near(y, {3.5, 11}, 1e-6);
+  expect_near(dot(x, y) + nrm2(x), {59.5}, 1e-5);
+}
+
+TEST_F(Api, KernelsTakeStructs) {
+  struct Affine {
+    int32_t scale, shift;
+  };
+  const Kernel kernel(
+      "struct A { int m, b; }; __global__ void f(int* x, A a, size_t n) { x[threadIdx.x] = x[threadIdx.x] * a.m + a.b "
+      "+ n; }",
+      "f", {}, client_);
+  const Array x = counting({3});
+  kernel({.block = {3}}, x, Affine{10, 1}, 100);
+  EXPECT_EQ(x.get<int32_t>(), (std::vector{101, 111, 121}));
+}
+
+TEST_F(Api, AFutureTimesOutAndThenCompletesWhileOthersGoOn) {
+  const Client other(options());
+  const Array theirs = Array::from(std::vector{5}, {}, other);
+  const Array x = Array::full(GPUPOOL_INT32, {}, 0, client_);
+  const HostBuffer<int32_t> host(2, client_);
+  const Kernel slow(kSlow, "slow", {}, client_);
+  theirs.wait();
+  slow({}, x);
+  const Future future = x.download_async(host, 1);
+  EXPECT_FALSE(future.wait_for(10ms));
+  EXPECT_EQ(theirs.get<int32_t>()[0], 5);
+  EXPECT_FALSE(future.ready());
+  EXPECT_TRUE(future.wait_for(120s));
+  EXPECT_EQ(host[1], 1);
+}
+
+TEST_F(Api, HostMemoryFreedUnderAJobIsNotReusedBeforeIt) {
+  const Array x = Array::empty(GPUPOOL_INT32, {1000}, client_);
+  Kernel(kSlow, "slow", {}, client_)({}, x);
+  {
+    const HostBuffer<int32_t> source(1000, client_);
+    std::ranges::fill(source, 7);
+    x.upload_async(source);
+  }
+  const HostBuffer<int32_t> next(1000, client_);
+  std::ranges::fill(next, 9);
+  EXPECT_EQ(x.get<int32_t>(), std::vector(1000, 7));
+}
+
+// With no spinning, every wait goes through the sleep and wake protocol; the pauses let the worker sleep too.
+TEST_F(Api, ThreadsShareAClientAndNoWakeUpIsLost) {
+  Options sleepy = options();
+  sleepy.spin = 0us;
+  const Client shared(sleepy);
+  std::vector<std::jthread> threads;
+  threads.reserve(6);
+  for (int id = 0; id < 6; ++id) {
+    threads.emplace_back([&, id] {
+      Array total = Array::full(GPUPOOL_INT64, {3000}, id, shared);
+      for (int round = 1; round <= 300; ++round) {
+        for (int i = 0; i < 10; ++i) total = total + 1;
+        ASSERT_EQ(total.get<int64_t>().back(), id + 10 * round);
+        if (round % 50 == 0) std::this_thread::sleep_for(3ms);
+      }
+    });
+  }
+}
+
+TEST_F(Api, AForkedChildReconnectsAndHasItsOwnHostMemory) {
+  const HostBuffer<int32_t> host(4, client_);
+  const Array inherited = counting({4});
+  inherited.download_async(host).wait();
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool right =
+        host[3] == 3 && throws("forked", [&] { inherited.wait(); }) && counting({5}).get<int32_t>()[4] == 4;
+    host[3] = -1;
+    _exit(right ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(host[3], 3);
+  EXPECT_EQ(inherited.get<int32_t>()[3], 3);
+}
+
+TEST_F(Api, MistakesAreNamedAndTheNextCallWorks) {
+  const Array a = counting({2, 3});
+  const Array foreign = Array::empty(GPUPOOL_INT32, {2, 3}, Client(options()));
+  EXPECT_TRUE(throws("add: the arrays belong to different clients", [&] { a + foreign; }));
+  EXPECT_TRUE(throws("a required pointer is null", [] { Array().wait(); }));
+  EXPECT_TRUE(throws("empty: 99 is not a dtype", [&] { Array::empty(99, {1}, client_); }));
+  EXPECT_TRUE(throws("the array is int32 but the host's elements are float32", [&] { a.get<float>(); }));
+  EXPECT_TRUE(throws("the host memory has 4 bytes but (2, 3) of int32 has 24", [&] { a.upload(std::vector{1}); }));
+  EXPECT_TRUE(throws("do not fit host memory of 24", [&] { a.download_async(HostBuffer<int32_t>(6, client_), 1); }));
+  EXPECT_TRUE(throws("do not fit axis 1", [&] { a.slice(1, 1, 2, 2); }));
+  EXPECT_TRUE(throws("no elementwise function named 'frob'", [&] { gpupool::apply("frob", {a}); }));
+  EXPECT_TRUE(throws("add: takes 2 inputs but got 1", [&] { gpupool::apply("add", {a}); }));
+  EXPECT_TRUE(throws("cannot pin", [&] { HostBuffer<int32_t>(SIZE_MAX, client_); }));
+  EXPECT_TRUE(throws("there is no device 9", [] { Client({.socket = daemon->socket(), .device = 9}); }));
+  const int64_t seven = 7;
+  const int64_t four = 4;
+  const gpupool_layout too_long{GPUPOOL_INT32, 1, &seven, &four, 0};
+  gpupool_array* view = nullptr;
+  EXPECT_EQ(gpupool_view(a.handle(), &too_long, &view), GPUPOOL_INVALID_VALUE);
+  EXPECT_EQ((a + a).get<int32_t>().back(), 10);
+}
+
+TEST_F(Api, TheClientMapsNeitherCudaNorProtobuf) {
+  matmul(fftn(counting({8, 8})), counting({8, 8})).wait();
+  std::ostringstream maps;
+  maps << std::ifstream("/proc/self/maps").rdbuf();
+  ASSERT_NE(maps.str().find("libgpupool"), std::string::npos);
+  for (const char* name : {"libcuda", "libcublas", "libcufft", "libnv", "nvidia", "protobuf"}) {
+    EXPECT_EQ(maps.str().find(name), std::string::npos) << name;
+  }
+}
+
+}  // namespace
+}  // namespace gpupool

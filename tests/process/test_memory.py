@@ -1,0 +1,212 @@
+"""Limits, and memory that stays level. GPUPOOL_TEST_FULL=1 runs the full counts."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+
+import gpupool as gp
+from arrays import assert_near, assert_same
+from support import BACKEND, FULL, MIB, SANITIZED, eventually
+
+ON_GPU = BACKEND == "cuda"
+
+
+def count(full, quick):
+    return full if FULL else max(quick // 4, 1) if SANITIZED else quick
+
+
+@pytest.mark.parametrize("flag", ["--device-memory", "--client-memory"])
+def test_exhaustion_fails_only_that_call(site, flag):
+    site.start_daemon(flag, "64MiB")
+    held = gp.ones(40 * MIB, "u1")
+    too_much = held + 1
+    derived = too_much[:10] * 2
+    for spoiled in (too_much, derived):
+        with pytest.raises(gp.OutOfMemoryError, match=r"add: cannot allocate 40 MiB .* 40 MiB .* 64 MiB") as caught:
+            spoiled[:1].get()
+        assert isinstance(caught.value, MemoryError)
+    gp.synchronize()
+    assert (held[-3:] + 1).tolist() == [2, 2, 2]
+    del held
+    assert gp.ones(60 * MIB, "u1")[-1].item() == 1
+
+
+def test_synchronize_raises_a_failure_once(site):
+    site.start_daemon("--client-memory", "1MiB")
+    arrays = [gp.zeros(MIB, "u1") for _ in range(3)]
+    with pytest.raises(gp.OutOfMemoryError):
+        gp.synchronize()
+    gp.synchronize()
+    assert not arrays[0].get().any()
+
+
+def test_a_work_area_that_does_not_fit_fails_only_its_fft(site):
+    site.start_daemon("--client-memory", "40MiB")
+    signal = gp.ones(2_000_003, "c8")  # a prime length needs a large work area
+    with pytest.raises(gp.OutOfMemoryError, match=r"fft: cannot allocate .* for a work area"):
+        gp.fft.fft(signal).get()
+    assert gp.fft.fft(signal[:8])[0].item() == 8
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not FULL, reason="takes all of the GPU from any other user of it")
+def test_a_really_exhausted_gpu(site):
+    site.start_daemon()
+    size = site.device()["bytes_total"] // 3 + MIB
+    held = [gp.zeros(size, "u1") for _ in range(3)]
+    with pytest.raises(gp.OutOfMemoryError, match="cannot allocate"):
+        held[2][:1].get()
+    held[2] = gp.empty(site.device()["bytes_total"] - 2 * size - 64 * MIB, "u1")  # only the driver can refuse this
+    with pytest.raises(gp.OutOfMemoryError, match=r"the GPU has .* free of"):
+        held[2][:1].get()
+    assert (held[0][-2:] + 1).tolist() == [1, 1]
+
+
+def test_freed_memory_is_awaited_rather_than_refused(site):
+    site.start_daemon("--device-memory", "32MiB")
+    a = gp.zeros(10 * MIB, "u1")
+    for _ in range(30):
+        a = a + 1
+    assert a[-1].item() == 30
+
+
+def test_a_freed_array_is_not_reused_under_its_readers(site):
+    site.start_daemon("--ring-size", "16KiB")  # so that frees often find the ring full
+    rounds = count(100_000, 10_000)
+    total = gp.zeros(64, "i8")
+    for i in range(rounds):
+        total += gp.full(64, i, "i8")
+    assert_same(total, np.full(64, rounds * (rounds - 1) // 2))
+    many = [gp.empty(1) for _ in range(5000)]
+    del many
+    gp.synchronize()
+    assert gp.status()["clients"][0]["bytes_in_use"] == total.nbytes
+
+
+def test_memory_is_zeroed_between_clients(site):
+    def leave_a_secret():
+        secret = gp.full(2**21, 0x5A, "u1")
+        print(secret[-1].item())
+
+    site.start_daemon()
+    site.run(leave_a_secret)
+    eventually(lambda: not site.status()["clients"])
+    assert not gp.empty(2**21, "u1").get().any()
+
+
+def test_idle_memory_goes_back_without_the_clients_help(site):
+    site.start_daemon()
+    at_start = gp.status()["clients"][0]["pinned_bytes"]
+    values = np.arange(4 * MIB, dtype="f8")
+    kept = gp.asarray(values[:MIB]).get()
+    assert_same(gp.asarray(values), values)
+    assert site.status()["clients"][0]["pinned_bytes"] > at_start + values.nbytes
+    eventually(lambda: site.status()["clients"][0]["pinned_bytes"] < at_start + values.nbytes)
+    assert_same(kept, values[:MIB])
+    del kept
+    eventually(lambda: site.status()["clients"][0]["pinned_bytes"] == at_start)
+    eventually(lambda: site.device()["bytes_reserved"] == 0)
+    assert_same(gp.asarray(values), values)
+
+
+def test_everything_works_unpinned(site):
+    site.start_daemon("--no-pin")
+    values = np.arange(MIB, dtype="f4")
+    for _ in range(20):
+        assert_same(gp.asarray(values) * 2, values * 2)
+
+
+def test_results_past_the_pinned_quota_are_ordinary_arrays(site):
+    site.start_daemon()
+    a = gp.full(300 * MIB, 3, "u1")
+    results = [a.get() for _ in range(4)]
+    assert [result.flags.owndata for result in results] == [False, False, False, True]
+    assert all(result[0] == result[-1] == 3 for result in results)
+
+
+def test_the_plan_cache_is_bounded(site):
+    site.start_daemon()
+    for batch in range(1, count(2000, 400)):
+        n = 8 if ON_GPU else batch  # a GPU's plan is also per batch size, which is far quicker to vary
+        assert_near(gp.fft.fft(gp.ones((batch if ON_GPU else 1, n), "c8"))[-1, 0], n, "c8")
+    assert site.device()["fft_plans"] == min(batch, 256)
+
+
+def footprint(site):
+    """In MiB and in descriptors, once all that is idle has been given back."""
+    eventually(lambda: site.device()["bytes_reserved"] == 0)
+    eventually(lambda: all(client["pinned_bytes"] < 2 * MIB for client in site.status()["clients"]))
+    status = site.status()
+    worker = status["devices"][0]["worker_pid"]
+    figures = {}
+    for name, pid in (("client", os.getpid()), ("supervisor", status["pid"]), ("worker", worker)):
+        process = psutil.Process(pid)
+        figures[f"{name} MiB"] = round(process.memory_info().rss / MIB, 1)
+        figures[f"{name} descriptors"] = process.num_fds()
+    if ON_GPU:
+        query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+        rows = [line.split(", ") for line in subprocess.check_output(query, text=True).splitlines()]
+        figures["GPU MiB"] = sum(int(used) for pid, used in rows if int(pid) == worker)
+    return figures
+
+
+def assert_level(site, work, rounds):
+    """Compare the footprint after a tenth of the rounds with that after all, and bound the peak in between."""
+    site.start_daemon()
+    work(max(rounds // 10, 1))
+    before, peak = footprint(site), 0
+    for _ in range(9):
+        work(max(rounds // 10, 1))
+        peak = max(peak, site.device()["bytes_reserved"])
+    after = footprint(site)
+    print(f"{rounds} rounds, at most {peak // MIB} MiB reserved:", {k: (before[k], after[k]) for k in before})
+    assert peak <= 512 * MIB
+    for name, figure in after.items():
+        if "descriptors" in name:
+            assert figure <= before[name] + 1, name  # one is the status query's own
+        elif not SANITIZED:  # they hold freed memory back
+            assert figure <= before[name] + 8, name
+
+
+def test_level_through_fresh_thread_pools(site):
+    def transform(_):
+        return gp.fft.fft(gp.ones(2**20))[0].item()
+
+    def work(pools):
+        for _ in range(pools):
+            with ThreadPoolExecutor(2) as pool:
+                assert list(pool.map(transform, range(2))) == [2**20] * 2
+
+    assert_level(site, work, count(1000, 10))
+
+
+def test_level_with_each_step_on_another_thread(site, rng):
+    images = rng.random((5, 256, 256), "f4")
+    corner = images[-1].sum(dtype="f8")
+    with ThreadPoolExecutor(1) as up, ThreadPoolExecutor(1) as middle, ThreadPoolExecutor(1) as down:
+
+        def work(rounds):
+            for first in range(0, rounds, 4):
+                uploads = [up.submit(gp.asarray, images) for _ in range(min(4, rounds - first))]
+                spectra = [middle.submit(lambda f=f: gp.fft.fft2(f.result())) for f in uploads]
+                for result in [down.submit(lambda f=f: f.result().get()[-1, 0, 0]) for f in spectra]:
+                    assert abs(result.result() - corner) < 1
+
+        assert_level(site, work, count(100_000, 200))
+
+
+def test_level_through_clients_that_come_and_go(site):
+    def many_clients(clients):
+        for index in range(clients):
+            if (pid := os.fork()) == 0:
+                a = gp.asarray(np.ones((256, 256), "f4"))
+                right = (gp.fft.fft2(a) @ a).get()[0, 0] == 65536
+                held = a + 1  # noqa: F841 - it leaves with an array and a job
+                os.kill(os.getpid(), 9) if index % 2 and right else os._exit(0 if right else 1)
+            assert os.waitpid(pid, 0)[1] == (9 if index % 2 else 0)
+
+    assert_level(site, lambda clients: site.run(many_clients, clients), count(1000, 100))

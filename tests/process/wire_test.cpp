@@ -1,0 +1,138 @@
+// What the client library would never send: wrong versions, handles and records, written straight to a real daemon.
+
+#include <random>
+
+#include "client/src/connect.hpp"
+#include "client/src/elementwise.hpp"
+#include "client/src/transfer.hpp"
+#include "proto/control/control.pb.h"
+#include "proto/control/endpoint.hpp"
+#include "proto/os/socket.hpp"
+#include "proto/os/wake.hpp"
+#include "tests/common/daemon.hpp"
+#include "tests/common/expect_error.hpp"
+
+namespace gp::client {
+namespace {
+
+using test::throws;
+using wire::Access;
+using wire::Opcode;
+using wire::RecordBuilder;
+
+class Wire : public testing::Test {
+ protected:
+  static void SetUpTestSuite() { daemon = std::make_unique<test::Daemon>(); }
+  static void TearDownTestSuite() { daemon.reset(); }
+  static std::shared_ptr<Session> new_session() { return connect({daemon->socket(), test::backend(), false, {}, 0}); }
+  static os::Channel new_channel() {
+    return {os::connect(daemon->socket()).value_or(os::Descriptor()), kMaxControlFrameBytes};
+  }
+
+  static pb::Response response_in(const os::Frame& frame) {
+    pb::Response response;
+    EXPECT_TRUE(response.ParseFromString(frame.bytes));
+    return response;
+  }
+
+  static os::Frame say_hello(os::Channel& channel, uint32_t protocol) {
+    pb::Request request;
+    request.set_id(1);
+    request.set_protocol(protocol);
+    request.mutable_hello()->set_backend("auto");
+    channel.send(request.SerializeAsString());
+    return channel.receive();
+  }
+
+  // Copies from any handle and layout into a new array, and waits for that.
+  void read_through(wire::Handle handle, const Layout& layout) {
+    const Array out = Array::empty(session_, layout.dtype, layout.shape);
+    RecordBuilder record(Opcode::kElementwise);
+    out.add_to(record.param(wire::Elementwise{0, static_cast<uint8_t>(layout.dtype), 0, {}}), Access::kWrite);
+    session_->submit(record.view(handle, layout, Access::kRead));
+    Future::of(out).wait();
+  }
+
+  void SetUp() override { assign(mine_, number(42)); }
+
+  // Whatever the test did, this client still works and has its data.
+  void TearDown() override {
+    std::array<double, 4> values{};
+    download(mine_, std::as_writable_bytes(std::span(values)));
+    EXPECT_EQ(values, (std::array{42.0, 42.0, 42.0, 42.0}));
+  }
+
+  static inline std::unique_ptr<test::Daemon> daemon;
+  std::shared_ptr<Session> session_ = new_session();
+  Array mine_ = Array::empty(session_, DType::kFloat64, {4});
+};
+
+TEST_F(Wire, AWrongVersionIsNamedAndTheNextHelloWorks) {
+  os::Channel channel = new_channel();
+  const std::string message = response_in(say_hello(channel, 99)).failure().message();
+  EXPECT_NE(message.find("speaks protocol version 1, but this client speaks version 99"), std::string::npos) << message;
+  EXPECT_TRUE(response_in(say_hello(channel, wire::kProtocolVersion)).has_welcome());
+}
+
+TEST_F(Wire, AWrongHandleIsNamed) {
+  const wire::Handle freed = Array::empty(session_, DType::kFloat64, {4}).buffer->handle;
+  EXPECT_TRUE(throws("copy: handle 1.1 names no array", [&] { read_through(freed, mine_); }));  // its slot is reused
+  EXPECT_TRUE(throws("names no array", [&] { read_through({123456, 1}, mine_); }));
+}
+
+TEST_F(Wire, AnotherClientsHandleMeansNothing) {
+  const wire::Handle handle = mine_.buffer->handle;
+  session_ = new_session();
+  RecordBuilder record(Opcode::kFree);
+  session_->submit(record.param(handle));
+  EXPECT_TRUE(throws("free: handle 0.1 names no array", [&] { Future::of(session_).wait(); }));
+}
+
+TEST_F(Wire, TheWorkerChecksBoundsItself) {
+  EXPECT_TRUE(throws("outside its buffer of 32 bytes",
+                     [&] { read_through(mine_.buffer->handle, {DType::kFloat64, 8, {4}, {8}}); }));
+  EXPECT_TRUE(throws("not in this client's arena",
+                     [&] { Future::download(mine_, wire::HostRef{0, ~uint64_t{0} - 8}).wait(); }));
+  EXPECT_TRUE(throws("not in this client's arena", [&] { Future::download(mine_, wire::HostRef{5, 0}).wait(); }));
+}
+
+TEST_F(Wire, AnUnknownOpcodeOrKernelFailsAlone) {
+  RecordBuilder unknown(static_cast<Opcode>(200));  // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+  session_->submit(unknown);
+  EXPECT_TRUE(throws("there is no opcode 200", [&] { Future::of(session_).wait(); }));
+  RecordBuilder launch(Opcode::kLaunch);
+  session_->submit(launch.param(wire::Launch{7, {}, 0}));
+  EXPECT_TRUE(throws("7 names no kernel", [&] { Future::of(session_).wait(); }));
+}
+
+TEST_F(Wire, BrokenFramingDisconnectsOnlyItsWriter) {
+  std::mt19937_64 random(test::seed());
+  for (const uint64_t head : {uint64_t{4}, uint64_t{4096}, uint64_t{1} << 40, ~uint64_t{0}}) {
+    os::Channel channel = new_channel();
+    os::Frame welcome = say_hello(channel, wire::kProtocolVersion);
+    const os::Mapping segment(welcome.take(0));
+    for (size_t i = 0; i < 4096; ++i) segment.data()[wire::kRingOffset + i] = static_cast<std::byte>(random());
+    segment.as<wire::Header>().head = head;
+    os::ring(welcome.take(1));
+    const pb::Response goodbye = response_in(channel.receive());
+    EXPECT_EQ(goodbye.id(), 0);
+    EXPECT_EQ(goodbye.failure().code(), static_cast<uint32_t>(Code::kInvalidValue)) << goodbye.failure().message();
+    EXPECT_THROW(channel.receive(), os::HungUp);
+  }
+}
+
+TEST(Message, AgreesWithProtobuf) {
+  pb::Request request;
+  const std::string kernel = MessageWriter().bytes(4, "a").bytes(4, std::string(300, '\0')).encoded();
+  ASSERT_TRUE(request.ParseFromString(MessageWriter().number(1, ~uint64_t{0}).bytes(7, kernel).encoded()));
+  EXPECT_EQ(request.id(), ~uint64_t{0});
+  EXPECT_EQ(request.add_kernel().options(1).size(), 300);
+
+  const std::string encoded = request.SerializeAsString();
+  EXPECT_EQ(MessageReader(encoded).number(1), ~uint64_t{0});
+  EXPECT_EQ(MessageReader(encoded).bytes(7), kernel);
+  EXPECT_TRUE(throws("malformed", [&] { MessageReader(std::string_view(encoded).substr(0, encoded.size() - 1)); }));
+}
+
+}  // namespace
+}  // namespace gp::client

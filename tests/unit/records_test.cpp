@@ -1,0 +1,147 @@
+// From a record's bytes to a checked job, and the pending graph over such jobs.
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <vector>
+
+#include "daemon/backend/cpu/operations.hpp"
+#include "daemon/worker/decode.hpp"
+#include "daemon/worker/pending_graph.hpp"
+#include "proto/wire/record_builder.hpp"
+#include "tests/common/daemon.hpp"
+
+namespace gp {
+namespace {
+
+using wire::Access;
+using wire::Opcode;
+using wire::RecordBuilder;
+using Record = std::vector<std::byte>;
+
+Record bytes_of(RecordBuilder& builder) {
+  const auto bytes = builder.finish();
+  return {bytes.begin(), bytes.end()};
+}
+
+// A job on float32 buffers, numbered by slot, of which the first is written.
+template <class Params>
+Record job(Opcode opcode, const Params& params, std::initializer_list<std::pair<uint32_t, Dims>> operands,
+           Access access = Access::kWrite, DType out = DType::kFloat32) {
+  RecordBuilder builder(opcode);
+  builder.param(params);
+  for (const auto& [slot, shape] : operands) {
+    builder.view({slot, 1}, Layout::contiguous(std::exchange(out, DType::kFloat32), shape),
+                 std::exchange(access, Access::kRead));
+  }
+  return bytes_of(builder);
+}
+
+constexpr wire::Elementwise kAdd{
+    static_cast<uint8_t>(ops::Function::kAdd), static_cast<uint8_t>(DType::kFloat32), 0, {}};
+Record add(uint32_t out, uint32_t a, uint32_t b) {
+  return job(Opcode::kElementwise, kAdd, {{out, {4}}, {a, {4}}, {b, {4}}});
+}
+Record allocate(uint32_t slot) { return job(Opcode::kAllocate, wire::Allocate{{slot, 1}, 16}, {}); }
+Record release(uint32_t slot) { return job(Opcode::kFree, wire::Handle{slot, 1}, {}); }
+Record download(uint32_t slot) { return job(Opcode::kDownload, wire::Transfer{}, {{slot, {4}}}, Access::kRead); }
+
+std::string unread_of(std::initializer_list<Record> records) {
+  PendingGraph graph;
+  for (const Record& record : records) {
+    decode(record, 0, graph.next());
+    graph.commit();
+  }
+  graph.seal();
+  std::string marks;
+  for (const Job& pending : graph.jobs()) marks += pending.rejected ? '!' : pending.unread ? 'x' : '.';
+  return marks;
+}
+
+TEST(PendingGraph, AChainThatDiesUnreadIsSkippedWhole) {
+  EXPECT_EQ(unread_of({allocate(1), add(1, 0, 0), allocate(2), add(2, 1, 1), release(1), release(2)}), "xxxx..");
+}
+
+TEST(PendingGraph, WhatIsReadOrKeptRuns) {
+  EXPECT_EQ(unread_of({allocate(1), add(1, 0, 0), add(2, 1, 1), release(1)}), "....");
+  EXPECT_EQ(unread_of({allocate(1), add(1, 0, 0), download(1), add(1, 1, 1), release(1)}), "...x.");
+}
+
+TEST(PendingGraph, ACustomKernelAlwaysRuns) {
+  const struct {
+    wire::Launch launch{1, {}, 1};
+    wire::Argument argument{1, 0};
+  } params;
+  EXPECT_EQ(unread_of({allocate(1), job(Opcode::kLaunch, params, {{1, {4}}}), release(1)}), "...");
+}
+
+TEST(PendingGraph, SealsAtAFlushOrWhenFull) {
+  PendingGraph graph;
+  for (size_t i = 0; i < PendingGraph::kMaxJobs; ++i) {
+    ASSERT_FALSE(graph.sealed());
+    decode(add(0, 0, 0), 0, graph.next());
+    graph.commit();
+  }
+  EXPECT_TRUE(graph.sealed());
+  graph.clear();
+  decode(bytes_of(RecordBuilder(Opcode::kFence, wire::RecordHeader::kFlush).param(wire::Transfer{})), 0, graph.next());
+  graph.commit();
+  EXPECT_TRUE(graph.sealed());
+}
+
+// Runs a job with each operand in a buffer of exactly its extent, where AddressSanitizer sees any stray access.
+// False if it is too large to try.
+bool run_on_exact_buffers(Job& checked) {
+  std::vector<std::vector<ops::Complex128>> buffers;
+  const auto memory = [&](uint64_t bytes) {
+    return reinterpret_cast<std::byte*>(buffers.emplace_back(round_up(bytes, 16) / 16).data());
+  };
+  for (Operand& operand : checked.operands) {
+    if (operand.extent().end > 1 << 16 || operand.count() > 1 << 12) return false;
+    operand.data = memory(operand.extent().end) + operand.offset_bytes;
+  }
+  if (checked.opcode == Opcode::kElementwise) {
+    cpu::run_elementwise(checked);
+  } else if (checked.opcode == Opcode::kFft) {
+    const auto plan = cpu::plan_fft(FftProblem(checked).lengths);
+    cpu::run_fft(checked, *plan, memory(plan->scratch_bytes));
+  } else if (checked.opcode >= Opcode::kGemm && checked.opcode <= Opcode::kNrm2) {
+    cpu::run_blas(checked, memory(cpu::blas_scratch_bytes(checked)));
+  }
+  return true;
+}
+
+TEST(Decode, AMutatedRecordIsRejectedOrSafeToRun) {
+  const wire::Blas blas{{1, 0}, {0, 0}, 0};
+  const std::vector<Record> valid{
+      job(Opcode::kElementwise, kAdd, {{0, {2, 3}}, {1, {2, 3}}, {2, {2, 3}}}),
+      job(Opcode::kFft, wire::Fft{}, {{0, {2, 3, 3}}, {1, {2, 3, 4}}}, Access::kWrite, DType::kComplex64),
+      job(Opcode::kGemm, blas, {{0, {2, 3, 4}}, {1, {2, 3, 5}}, {2, {2, 5, 4}}}),
+      job(Opcode::kGemv, blas, {{0, {3}}, {1, {3, 5}}, {2, {5}}}),
+      job(Opcode::kAxpy, blas, {{0, {3}}, {1, {3}}}, Access::kReadWrite),
+      job(Opcode::kDot, blas, {{0, {}}, {1, {3}}, {2, {3}}}),
+      download(0)};
+  Job decoded;
+  for (const Record& record : valid) {
+    decode(record, 0, decoded);
+    ASSERT_FALSE(decoded.rejected.has_value());
+  }
+  std::mt19937 random(test::seed());
+  int rejected = 0;
+  int ran = 0;
+  for (int round = 0; round < 30'000; ++round) {
+    Record record = valid[random() % valid.size()];
+    for (unsigned changes = 1 + random() % 3; changes > 0; --changes) {
+      const size_t place = random() % record.size() & (random() % 2 == 0 ? ~size_t{7} : ~size_t{0});
+      record[place] = static_cast<std::byte>(random() % (random() % 4 == 0 ? 256 : 16));
+    }
+    decode(record, 0, decoded);
+    rejected += decoded.rejected ? 1 : 0;
+    ran += !decoded.rejected && run_on_exact_buffers(decoded) ? 1 : 0;
+  }
+  EXPECT_GT(rejected, 3000);
+  EXPECT_GT(ran, 3000);
+}
+
+}  // namespace
+}  // namespace gp

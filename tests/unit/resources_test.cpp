@@ -1,0 +1,109 @@
+// The worker's caches and device memory.
+
+#include <future>
+#include <thread>
+
+#include "daemon/worker/heap.hpp"
+#include "tests/common/expect_error.hpp"
+
+namespace gp {
+namespace {
+
+class Cache : public testing::Test {
+ protected:
+  std::shared_ptr<const Resource> get(const std::string& key, uint64_t bytes = 1) {
+    auto resource = cache_.get(key, [&](const ResourceCache::Build& build) {
+      built_ += key;
+      build([bytes] {
+        if (bytes == 0) fail(Code::kOutOfMemory, "no room");
+        auto value = std::make_unique<Resource::Value>();
+        value->held_bytes = bytes;
+        return value;
+      });
+    });
+    std::promise<void> idle;
+    gate_.post([&] { idle.set_value(); });
+    idle.get_future().wait();
+    return resource;
+  }
+
+  std::string built_;
+  std::atomic<uint64_t> size_;
+  ResourceCache cache_{gate_, {2, 100}, size_};
+  TaskThread gate_{"gate"};
+};
+
+TEST_F(Cache, DropsTheLeastRecentlyUsed) {
+  for (const char* key : {"a", "b", "a", "c", "a", "b"}) get(key);
+  EXPECT_EQ(built_, "abcb");
+  EXPECT_EQ(size_, 2);
+}
+
+TEST_F(Cache, IsBoundedInBytes) {
+  get("a", 60);
+  get("b", 60);
+  EXPECT_EQ(size_, 1);
+}
+
+TEST_F(Cache, NeverDropsWhatIsInUse) {
+  const auto held = get("a");
+  for (const char* key : {"b", "c", "d"}) get(key);
+  EXPECT_EQ(get("a"), held);
+}
+
+TEST_F(Cache, ForgetsAFailure) {
+  EXPECT_TRUE(test::throws("no room", [&] { get("a", 0)->value(); }));
+  EXPECT_EQ(get("a", 5)->value().held_bytes, 5);
+}
+
+class Memory : public testing::Test {
+ protected:
+  static Block allocate(Heap& heap, uint64_t bytes) {
+    for (;; std::this_thread::yield()) {
+      if (const auto block = heap.allocate(bytes)) return *block;
+    }
+  }
+
+  std::atomic<uint64_t> unused_;
+  TaskThread gate_{"gate"};
+  ResourceCache cache_{gate_, {}, unused_};
+  std::unique_ptr<Backend> backend_ = create_backend(0, {cache_, cache_, {}});
+  uint64_t slabs_made_ = 0;
+  SlabPool pool_{*backend_, {[this](os::Descriptor, uint64_t) { return ++slabs_made_; }, [](uint64_t) {}}, 64 * kMiB};
+  Heap heap_{pool_, 1};
+};
+
+TEST_F(Memory, AFreedBlockWaitsForItsTicket) {
+  const Block first = allocate(heap_, 1000);
+  heap_.free(first, 10);
+  heap_.retire(9);
+  EXPECT_NE(allocate(heap_, 1000).data, first.data);
+  heap_.retire(10);
+  EXPECT_EQ(allocate(heap_, 1000).data, first.data);
+}
+
+TEST_F(Memory, SlabsGrowGeometrically) {
+  for (int i = 0; i < 32; ++i) allocate(heap_, kMiB);
+  EXPECT_EQ(slabs_made_, 5);  // 2 + 2 + 4 + 8 + 16
+}
+
+TEST_F(Memory, AnotherClientGetsTheSameSlabZeroed) {
+  const Block secret = allocate(heap_, 1000);
+  secret.data[0] = std::byte{7};
+  heap_.free(secret, 0);
+  std::this_thread::sleep_for(100ms);  // for a moment its owner has first claim
+  Heap other(pool_, 2);
+  const Block reused = allocate(other, 1000);
+  EXPECT_EQ(reused.data, secret.data);
+  EXPECT_EQ(reused.data[0], std::byte{0});
+}
+
+TEST_F(Memory, SparesMakeWayBeforeAnythingIsRefused) {
+  heap_.free(allocate(heap_, 30 * kMiB), 0);
+  EXPECT_EQ(allocate(heap_, 50 * kMiB).bytes, 50 * kMiB);
+  EXPECT_TRUE(test::throws("50 MiB of the device's 64 MiB", [&] { allocate(heap_, 20 * kMiB); }));
+  EXPECT_EQ(allocate(heap_, 10 * kMiB).bytes, 10 * kMiB);
+}
+
+}  // namespace
+}  // namespace gp
