@@ -84,14 +84,14 @@ void multiply(const Job& job, T* scratch) {
   }
 }
 
-// Its rounding error grows with the logarithm of the count.
-template <class Term>
-auto pairwise_sum(int64_t first, int64_t count, const Term& term) -> decltype(term(0)) {
-  if (count > 64)
-    return pairwise_sum(first, count / 2, term) + pairwise_sum(first + count / 2, count - count / 2, term);
-  decltype(term(0)) sum{};
-  for (int64_t i = first; i < first + count; ++i) sum += term(i);
-  return sum;
+// Combines terms in halves, so that the rounding error grows only with the logarithm of their count.
+template <class Combine, class Term>
+auto reduce(int64_t first, int64_t count, const Combine& combine, const Term& term) -> decltype(term(0)) {
+  const int64_t half = count / 2;
+  if (count > 32) return combine(reduce(first, half, combine, term), reduce(first + half, count - half, combine, term));
+  decltype(term(0)) total{};
+  for (int64_t i = first; i < first + count; ++i) total = combine(total, term(i));
+  return total;
 }
 
 template <class T>
@@ -110,15 +110,15 @@ void run_as(const Job& job, std::byte* scratch) {
     case Opcode::kDot: {
       const Vector<T> x = vector(1);
       const Vector<T> y = vector(2);
-      *reinterpret_cast<T*>(result) = static_cast<T>(pairwise_sum(0, x.size(), [&](int64_t i) {
+      *reinterpret_cast<T*>(result) = static_cast<T>(reduce(0, x.size(), std::plus(), [&](int64_t i) {
         return Wide(job.blas.conjugate != 0 ? Eigen::numext::conj(x[i]) : x[i]) * Wide(y[i]);
       }));
       break;
     }
     case Opcode::kNrm2: {
       const Vector<T> x = vector(1);
-      double norm = 0;
-      for (int64_t i = 0; i < x.size(); ++i) norm = std::hypot(norm, std::abs(Wide(x[i])));
+      const auto hypot = [](double a, double b) { return std::hypot(a, b); };
+      const double norm = reduce(0, x.size(), hypot, [&](int64_t i) { return std::abs(Wide(x[i])); });
       *reinterpret_cast<Real*>(result) = static_cast<Real>(norm);
       break;
     }
