@@ -1,6 +1,7 @@
 // The C API: arrays, and the jobs on them.
 
 #include <algorithm>
+#include <boost/container/static_vector.hpp>
 #include <numeric>
 
 #include "client/src/api.hpp"

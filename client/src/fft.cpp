@@ -4,6 +4,7 @@
 #include "client/src/fft.hpp"
 
 #include <algorithm>
+#include <boost/container/static_vector.hpp>
 #include <cmath>
 
 #include "client/src/elementwise.hpp"
@@ -74,7 +75,7 @@ Array transform(const Array& array, const Steps& steps, DType from, DType to, bo
 
   const bool to_real = !is_complex(to);
   const Array in = fitted(moved, from, to_real ? spectrum : signal, to_real);
-  const Array out = array.empty_beside(to, to_real ? signal : spectrum);
+  Array out = array.empty_beside(to, to_real ? signal : spectrum);
   if (out.count() != 0) {
     if (to_real) drop_impossible_parts(in, signal.back());
     wire::RecordBuilder record(wire::Opcode::kFft);
@@ -83,6 +84,7 @@ Array transform(const Array& array, const Steps& steps, DType from, DType to, bo
         .view(in.buffer->handle, batched(in, steps.size()), to_real ? wire::Access::kReadWrite : wire::Access::kRead);
     out.session().submit(record);
   }
+  if (std::ranges::is_sorted(order)) return out;
   Dims back = order;
   for (size_t axis = 0; axis < order.size(); ++axis) back[order[axis]] = static_cast<int64_t>(axis);
   return out.transpose(back);
@@ -142,8 +144,10 @@ Array fft(FftKind kind, const Array& array, const Dims& axes, const std::optiona
   const double divisor = norm == FftNorm::kOrtho                   ? std::sqrt(points)
                          : inverse == (norm == FftNorm::kBackward) ? points
                                                                    : 1;
-  if (divisor == 1) return reshape(contiguous(result), result.shape);  // also tidies the strides of unit axes
-  return compute(ops::Function::kMultiply, std::array<Input, 2>{result, number(1 / divisor)});
+  if (divisor != 1) return compute(ops::Function::kMultiply, std::array<Input, 2>{result, number(1 / divisor)});
+  if (!result.is_contiguous()) return copy(result);
+  result.strides = Layout::contiguous(result.dtype, result.shape).strides;  // those of unit axes may be anything
+  return result;
 }
 
 }  // namespace gp::client

@@ -8,6 +8,12 @@
 #include "proto/os/wake.hpp"
 
 namespace gp::client {
+namespace {
+
+constexpr uint64_t kCacheLineBytes = 64;
+constexpr uint64_t kPrefetchBytes = 512;
+
+}  // namespace
 
 Ring::Ring(std::byte* segment, uint64_t ring_bytes, os::Descriptor doorbell)
     : header_(*reinterpret_cast<wire::Header*>(segment)),
@@ -58,7 +64,9 @@ void Ring::release(wire::Opcode opcode, uint64_t what) noexcept {
     append_releases(room_at);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes when the client does
   }
-  publish(std::move(lock));
+  // Not worth a fence, which would cost as much as the rest. A worker that dozes off just now finds the record
+  // when it next tidies.
+  publish(std::move(lock), false);
 }
 
 bool Ring::append_releases(uint64_t& room_at) {
@@ -82,13 +90,21 @@ bool Ring::append(std::span<const std::byte> record, uint64_t& room_at) {
   const uint64_t first = std::min<uint64_t>(record.size(), ring_.size() - offset);
   std::memcpy(ring_.data() + offset, record.data(), first);
   std::memcpy(ring_.data(), record.data() + first, record.size() - first);
+  // The worker's core has these lines from the last lap. Asking for them early keeps the next fence short.
+  for (uint64_t ahead = head_; ahead < end; ahead += kCacheLineBytes) {
+    os::prefetch_for_write(&ring_[(ahead + kPrefetchBytes) & (ring_.size() - 1)]);
+  }
   head_ = end;
   return true;
 }
 
 // Pairs with the worker's Client::doze.
-void Ring::publish(std::unique_lock<std::mutex> lock) noexcept {
-  header_.head.store(head_);
+void Ring::publish(std::unique_lock<std::mutex> lock, bool fenced) noexcept {
+  if (fenced) {
+    header_.head.store(head_);
+  } else {
+    header_.head.store(head_, std::memory_order_release);
+  }
   lock.unlock();
   if (header_.wants_doorbell.load() != 0 && header_.wants_doorbell.exchange(0) != 0) os::ring(doorbell_);
 }

@@ -153,7 +153,10 @@ void Dispatcher::listen(Duration timeout) {
 }
 
 void Dispatcher::tidy() {
-  for (auto& [id, served] : clients_) served.client->tidy();
+  for (auto& [id, served] : clients_) {
+    served.client->tidy();
+    if (!served.active && !served.client->doze()) activate(id);
+  }
   context_.slabs.trim();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <boost/container/static_vector.hpp>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -13,10 +13,9 @@ inline constexpr size_t kMaxRank = 32;
 // The largest array. Sums of a few offsets below it cannot overflow.
 inline constexpr int64_t kMaxBytes = int64_t{1} << 56;
 
-// A shape, strides or a list of axes.
-struct Dims : boost::container::static_vector<int64_t, kMaxRank> {
-  using static_vector::static_vector;
-  std::span<const int64_t> span() const { return {data(), size()}; }
+// A shape, strides or a list of axes. The usual ranks need no allocation.
+struct Dims : boost::container::small_vector<int64_t, 4> {
+  using small_vector::small_vector;
 };
 
 // Prints as Python does: "(2, 3)", "(4,)".

@@ -30,6 +30,14 @@ class DoorbellSet {
 void sleep_while_equal(const std::atomic<uint32_t>& word, uint32_t seen, Duration timeout) noexcept;
 void wake_sleepers(const std::atomic<uint32_t>& word) noexcept;
 
+inline void prefetch_for_write([[maybe_unused]] const void* address) noexcept {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));  // the builtin gives a read prefetch unless the target CPU is named
+#elif defined(__GNUC__)
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // One beat of a spin that has lasted `so_far`. A long spin offers its core to whoever it is waiting for.
 void relax(Duration so_far) noexcept;
 

@@ -51,6 +51,7 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding)
 
   // Set by a worker that has stopped watching `head`; cleared by either side. The worker sets it and then reads
   // `head`; the client writes `head` and then reads this. All four are seq_cst, so one side sees the other.
+  // Frees alone are published without that fence; the worker also looks at idle rings every few seconds.
   alignas(128) std::atomic<uint32_t> wants_doorbell;
 
   // The lowest ticket that a sleeping client thread awaits, or 0. The thread reads `wakes`, lowers `awaited`,

@@ -104,8 +104,10 @@ def test_a_killed_parents_memory_returns_while_its_child_lives(site):
 
 def test_a_wait_releases_the_gil_and_honours_ctrl_c(site):
     def program(source):
+        import signal  # noqa: PLC0415
         import threading  # noqa: PLC0415
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts out ignoring it
         x = gp.zeros((), "i4")
         gp.RawKernel(source, "slow")((1,), (1,), (x, 60_000))
         threading.Timer(0.3, print, ["another thread ran"]).start()

@@ -106,9 +106,9 @@ def test_vector_routines(dtype, n, rng):
     alpha, _ = coefficients(dtype)
     x, y = random(rng, (2, n), dtype) + 3
     for _ in range(4):
-        assert_near(blas.dot(scatter(rng, x), scatter(rng, y)), wide(x) @ wide(y), dtype)
-        assert_near(blas.dotc(scatter(rng, x), scatter(rng, y)), np.vdot(wide(x), wide(y)), dtype)
-        assert_near(blas.nrm2(scatter(rng, x)), np.linalg.norm(wide(x)), x.real.dtype)
+        assert_near(blas.dot(scatter(rng, x), scatter(rng, y)), np.sum(wide(x) * y), dtype)
+        assert_near(blas.dotc(scatter(rng, x), scatter(rng, y)), np.sum(wide(x).conj() * y), dtype)
+        assert_near(blas.nrm2(scatter(rng, x)), np.sqrt(np.sum(abs(wide(x)) ** 2)), x.real.dtype)
         out = Scattered(rng, y)
         blas.scal(2, blas.axpy(alpha, scatter(rng, x), out.view))
         assert_near(out.written(), 2 * (alpha * wide(x) + wide(y)), dtype)

@@ -77,12 +77,14 @@ size_t Array::size() const {
 }
 
 Integers::Integers(nb::handle source) {
-  if (!PyTuple_Check(source.ptr()) && !PyList_Check(source.ptr()) && PySequence_Size(source.ptr()) < 0) {
-    PyErr_Clear();
+  if (PyTuple_Check(source.ptr())) {
+    for (const nb::handle item : nb::borrow<nb::tuple>(source)) push(to_index(item));
+  } else if (PySequence_Check(source.ptr()) != 0 && PySequence_Size(source.ptr()) >= 0) {
+    for (const nb::handle item : source) push(to_index(item));
+  } else {
+    PyErr_Clear();  // a zero-dimensional array is a sequence with no length
     push(to_index(source));
-    return;
   }
-  for (const nb::handle item : source) push(to_index(item));
 }
 
 void Integers::push(int64_t value) {

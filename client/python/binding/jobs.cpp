@@ -17,7 +17,26 @@ using Complex = std::complex<double>;
 
 gpupool_complex plain(Complex value) { return {value.real(), value.imag()}; }
 
-Array fft(gpupool_fft_kind kind, nb::handle source, nb::handle lengths, nb::handle axes, gpupool_fft_norm norm) {
+gpupool_fft_norm to_norm(nb::handle norm) {
+  if (norm.is_none()) return GPUPOOL_NORM_BACKWARD;
+  constexpr std::array kNames{"backward", "ortho", "forward"};
+  for (gpupool_fft_norm code = 0; code < std::ssize(kNames) && PyUnicode_Check(norm.ptr()); ++code) {
+    if (PyUnicode_CompareWithASCIIString(norm.ptr(), kNames[code]) == 0) return code;
+  }
+  raise(PyExc_ValueError,
+        std::string("invalid norm value ") + nb::repr(norm).c_str() + "; should be 'backward', 'ortho' or 'forward'");
+}
+
+Array fft(gpupool_fft_kind kind, nb::handle source, nb::handle n, nb::handle axis, nb::handle norm) {
+  const int64_t length = n.is_none() ? 1 : to_index(n);
+  const int64_t which = to_index(axis);
+  // Checked here, since among the lengths of fftn, -1 has a meaning.
+  if (length < 1) raise(PyExc_ValueError, "invalid number of FFT data points (" + std::to_string(length) + ")");
+  return Array::from(gpupool_fft, kind, as_array(asarray(source, nb::none()))->handle(), 1, &which,
+                     n.is_none() ? nullptr : &length, to_norm(norm));
+}
+
+Array fftn(gpupool_fft_kind kind, nb::handle source, nb::handle lengths, nb::handle axes, nb::handle norm) {
   const nb::object object = asarray(source, nb::none());
   const Array& array = *as_array(object);
   const Integers s = lengths.is_none() ? Integers() : Integers(lengths);
@@ -28,7 +47,7 @@ Array fft(gpupool_fft_kind kind, nb::handle source, nb::handle lengths, nb::hand
   }
   const size_t count = !axes.is_none() ? which.count : !lengths.is_none() ? s.count : array.layout().rank;
   return Array::from(gpupool_fft, kind, array.handle(), count, axes.is_none() ? nullptr : which.values.data(),
-                     lengths.is_none() ? nullptr : s.values.data(), norm);
+                     lengths.is_none() ? nullptr : s.values.data(), to_norm(norm));
 }
 
 uint32_t to_unsigned(int64_t value, const char* what) {
@@ -155,7 +174,8 @@ void define_jobs(nb::module_& module) {
       "unary", [](const char* function, nb::handle x, nb::handle out) { return apply(function, x, {}, out); },
       "function"_a, "x"_a, "out"_a.none());
   module.def("binary", apply, "function"_a, "x1"_a, "x2"_a, "out"_a.none());
-  module.def("fft", fft, "kind"_a, "a"_a, "s"_a.none(), "axes"_a.none(), "norm"_a);
+  module.def("fft", fft, "kind"_a, "a"_a, "n"_a.none(), "axis"_a, "norm"_a.none());
+  module.def("fftn", fftn, "kind"_a, "a"_a, "s"_a.none(), "axes"_a.none(), "norm"_a.none());
   define_blas(module);
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<gpupool_code_format, const nb::bytes&, const std::string&, const std::vector<std::string>&>())

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from gpupool._core import fft as _transform
+from gpupool._core import fft as _one
+from gpupool._core import fftn as _many
 from gpupool._core import ndarray
 
 if TYPE_CHECKING:
@@ -20,21 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["fft", "fft2", "fftn", "ifft", "ifft2", "ifftn", "irfft", "irfft2", "irfftn", "rfft", "rfft2", "rfftn"]
 
-# gpupool_fft_kind and gpupool_fft_norm
-_FFT, _IFFT, _RFFT, _IRFFT = range(4)
-_NORMS = {None: 0, "backward": 0, "ortho": 1, "forward": 2}
-
-
-def _many(kind: int, a: _Operand, s: _Ints, axes: _Ints, norm: _Norm) -> ndarray:
-    if norm not in _NORMS:
-        raise ValueError(f'invalid norm value {norm!r}; should be "backward", "ortho" or "forward"')
-    return _transform(kind, a, s, axes, _NORMS[norm])
-
-
-def _one(kind: int, a: _Operand, n: int | None, axis: int, norm: _Norm) -> ndarray:
-    if n is not None and n < 1:  # in `s`, -1 has a meaning
-        raise ValueError(f"invalid number of FFT data points ({n})")
-    return _many(kind, a, None if n is None else (n,), (axis,), norm)
+_FFT, _IFFT, _RFFT, _IRFFT = range(4)  # gpupool_fft_kind
 
 
 def fft(a: _Operand, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
