@@ -20,8 +20,6 @@ endif()
 
 # Without contraction each elementwise step rounds as NumPy's does.
 add_compile_options(-Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections)
-# GCC 12 wrongly sees over-reads in Boost's small_vector.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(GPUPOOL_WERROR)
   add_compile_options(-Werror)

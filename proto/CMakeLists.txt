@@ -1,5 +1,5 @@
 gpupool_library(gp_base
-  SOURCES base/dtype.cpp base/error.cpp base/layout.cpp base/range_allocator.cpp base/text.cpp
+  SOURCES base/dims.cpp base/dtype.cpp base/error.cpp base/layout.cpp base/range_allocator.cpp base/text.cpp
   LINK Boost::headers)
 
 gpupool_library(gp_ops SOURCES ops/elementwise.cpp ops/kernel.cpp LINK gp_base)

@@ -35,8 +35,7 @@ Array matrix_of(const gpupool_array* array, gpupool_transposition how) {
 }
 
 Dims last_axes(size_t count) {
-  if (count > kMaxRank) fail(Code::kInvalidValue, "there are at most ", kMaxRank, " axes, not ", count);
-  Dims axes(count);
+  Dims axes(count, 0);
   std::iota(axes.begin(), axes.end(), -static_cast<int64_t>(count));
   return axes;
 }

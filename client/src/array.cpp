@@ -16,10 +16,10 @@ size_t checked_axis(int64_t axis, size_t rank) {
 Dims broadcast_shapes(const Dims& a, const Dims& b) {
   const Dims& shorter = a.size() < b.size() ? a : b;
   Dims result = a.size() < b.size() ? b : a;
-  auto length = result.rbegin();
-  for (auto other = shorter.rbegin(); other != shorter.rend(); ++other, ++length) {
-    if (*length == 1) *length = *other;
-    if (*other != 1 && *other != *length) {
+  for (size_t axis = 0; axis < shorter.size(); ++axis) {
+    int64_t& length = result[result.size() - shorter.size() + axis];
+    if (length == 1) length = shorter[axis];
+    if (shorter[axis] != 1 && shorter[axis] != length) {
       fail(Code::kInvalidValue, "operands could not be broadcast together with shapes ", a, " ", b);
     }
   }

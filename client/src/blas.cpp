@@ -80,7 +80,7 @@ void scale(const Array& out, Coefficient beta) {
   compute_into(ops::Function::kMultiply, std::array<Input, 2>{out, number(beta[0], beta[1])}, out);
 }
 
-Dims batch_of(const Array& matrices) { return {matrices.shape.begin(), matrices.shape.end() - 2}; }
+Dims batch_of(const Array& matrices) { return matrices.shape.part(0, matrices.rank() - 2); }
 int64_t rows(const Array& matrices) { return matrices.shape[matrices.rank() - 2]; }
 int64_t columns(const Array& matrices) { return matrices.shape.back(); }
 

@@ -108,8 +108,8 @@ void assign(const Array& to, const Input& from) {
   }
   Array trimmed = *from.array;  // NumPy lets the source have extra leading axes of length 1
   while (trimmed.rank() > to.rank() && trimmed.shape[0] == 1) {
-    trimmed.shape.erase(trimmed.shape.begin());
-    trimmed.strides.erase(trimmed.strides.begin());
+    trimmed.strides = trimmed.strides.part(1, trimmed.rank() - 1);
+    trimmed.shape = trimmed.shape.part(1, trimmed.rank() - 1);
   }
   submit(Function::kCopy, to.dtype, std::array{Input(trimmed)}, to);
 }
@@ -122,7 +122,7 @@ Array cast(const Array& array, DType dtype) {
 
 Array reshape(const Array& array, Dims shape) {
   const Dims asked = shape;
-  const auto unknown = std::ranges::find(shape, -1);
+  auto* const unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) *unknown = 1;
   const int64_t known = checked_bytes(shape, DType::kUInt8);
   if (unknown != shape.end() && known != 0) *unknown = array.count() / known;

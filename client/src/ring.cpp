@@ -61,12 +61,13 @@ void Ring::release(wire::Opcode opcode, uint64_t what) noexcept {
   try {
     releases_.push_back({{sizeof(Release), opcode, 0, 0, sizeof what, 0}, what});
     uint64_t room_at = 0;
-    append_releases(room_at);
+    if (append_releases(room_at) && header_.wants_doorbell.load(std::memory_order_relaxed) == 0) {
+      header_.quiet_head.store(head_, std::memory_order_release);
+      return;
+    }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes when the client does
   }
-  // Not worth a fence, which would cost as much as the rest. A worker that dozes off just now finds the record
-  // when it next tidies.
-  publish(std::move(lock), false);
+  publish(std::move(lock));
 }
 
 bool Ring::append_releases(uint64_t& room_at) {
@@ -99,12 +100,8 @@ bool Ring::append(std::span<const std::byte> record, uint64_t& room_at) {
 }
 
 // Pairs with the worker's Client::doze.
-void Ring::publish(std::unique_lock<std::mutex> lock, bool fenced) noexcept {
-  if (fenced) {
-    header_.head.store(head_);
-  } else {
-    header_.head.store(head_, std::memory_order_release);
-  }
+void Ring::publish(std::unique_lock<std::mutex> lock) noexcept {
+  header_.head.store(head_);
   lock.unlock();
   if (header_.wants_doorbell.load() != 0 && header_.wants_doorbell.exchange(0) != 0) os::ring(doorbell_);
 }

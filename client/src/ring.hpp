@@ -44,7 +44,7 @@ class Ring {
   void release(wire::Opcode opcode, uint64_t what) noexcept;
   bool append_releases(uint64_t& room_at);
   bool append(std::span<const std::byte> record, uint64_t& room_at);
-  void publish(std::unique_lock<std::mutex> lock, bool fenced = true) noexcept;
+  void publish(std::unique_lock<std::mutex> lock) noexcept;
 
   wire::Header& header_;
   const std::span<std::byte> ring_;

@@ -92,7 +92,7 @@ struct FftProblem {
     is_double = real_of(in.dtype) == DType::kFloat64;
     const Dims& shape = type == Type::kComplexToReal ? out.shape : in.shape;
     batch = shape[0];
-    lengths.assign(shape.begin() + 1, shape.end());
+    lengths = shape.part(1, shape.size() - 1);
   }
 
   Type type;

@@ -78,11 +78,12 @@ pb::KernelImage compile(const pb::Compile& request) {
   }
 
   const std::string code = request.builtin() ? source.code() : source.code() + signature_source(source.name());
+  const std::string address = kernel_address(source.name());
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, code.c_str(), "kernel.cu", request.builtin() ? kHeaders.size() : 0,
                            kHeaders.data(), kHeaderNames.data()));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
-  if (!request.builtin()) check(nvrtcAddNameExpression(program, source.name().c_str()));
+  if (!request.builtin()) check(nvrtcAddNameExpression(program, address.c_str()));
 
   const std::vector<std::string> options = options_for(request);
   std::vector<const char*> pointers;
@@ -95,7 +96,7 @@ pb::KernelImage compile(const pb::Compile& request) {
   image.set_image(fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN));
   if (request.builtin()) return image;
   const char* entry = nullptr;
-  check(nvrtcGetLoweredName(program, source.name().c_str(), &entry));
+  check(nvrtcGetLoweredName(program, address.c_str(), &entry));
   image.set_entry(entry);
   read_signature(image);
   return image;

@@ -53,11 +53,10 @@ struct Describe<const T*> : Packed<sizeof(T*), 3, DTypeOf<T>::kValue> {};
 template <class T>
 struct Describe<T* __restrict__> : Describe<T*> {};
 
-template <class Kernel>
-struct Of;
-
 template <class... Parameters>
-struct Of<void (*)(Parameters...)> {
+struct Of {
+  typedef void (*Pointer)(Parameters...);
+
   struct Table {
     char marker[16];
     unsigned count;
@@ -70,5 +69,9 @@ struct Of<void (*)(Parameters...)> {
                  {Describe<Parameters>::kValue...}};
   }
 };
+
+// Picks the kernel out from among built-in functions of the same name, such as `norm`: only it returns void.
+template <class... Parameters>
+__host__ __device__ Of<Parameters...> of(void (*)(Parameters...));
 
 }  // namespace gpupool_signature

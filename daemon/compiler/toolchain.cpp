@@ -59,8 +59,12 @@ std::vector<std::string> checked_options(const pb::KernelSource& source) {
 std::string signature_source(const std::string& kernel_name) {
   return cat(
       "\n#line 1 \"<signature>\"\n", kSignatureHeader, "\n#line 1 \"<the kernel's name>\"\n",
-      "typedef gpupool_signature::Of<decltype(&", kernel_name, ")> GpupoolSignature;\n",
+      "typedef decltype(gpupool_signature::of(&", kernel_name, ")) GpupoolSignature;\n",
       "extern \"C\" { __device__ GpupoolSignature::Table gpupool_signature_table = GpupoolSignature::table(); }\n");
+}
+
+std::string kernel_address(const std::string& kernel_name) {
+  return cat("static_cast<GpupoolSignature::Pointer>(&", kernel_name, ")");
 }
 
 void read_signature(pb::KernelImage& image) {

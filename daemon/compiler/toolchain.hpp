@@ -20,6 +20,8 @@ std::vector<std::string> checked_options(const pb::KernelSource& source);
 
 // Source to append to a user's, which leaves the kernel's parameters in the image for read_signature() to find.
 std::string signature_source(const std::string& kernel_name);
+// An expression for the kernel, valid after that source.
+std::string kernel_address(const std::string& kernel_name);
 void read_signature(pb::KernelImage& image);
 
 }  // namespace gp

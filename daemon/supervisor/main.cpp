@@ -69,9 +69,6 @@ int run(int argc, char** argv) {
     // Resolved now, in case it is relative: a detached daemon leaves its directory.
     const std::string cache = os::cache_directory();
     if (!cache.empty()) os::set_environment("GPUPOOL_CACHE_DIR", cache);
-    // With fewer hardware queues than streams, unrelated clients would wait for each other.
-    if (os::environment("CUDA_DEVICE_MAX_CONNECTIONS").empty())
-      os::set_environment("CUDA_DEVICE_MAX_CONNECTIONS", "32");
     if (detach) report = os::detach();
     log::open(detach && !cache.empty() ? cache + "/daemon.log" : "");
     os::raise_descriptor_limit();

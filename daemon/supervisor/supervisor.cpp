@@ -99,7 +99,7 @@ void Supervisor::start_worker(uint32_t device) {
 
 void Supervisor::on_worker_started(uint32_t device) {
   if (device == 0) {
-    ready_();
+    std::exchange(ready_, nullptr)();
     watch_idleness();
   }
   for (auto& [wanted, callback] : std::exchange(awaiting_worker_, {})) with_worker(wanted, std::move(callback));
@@ -135,7 +135,7 @@ void Supervisor::on_worker_failed(uint32_t device, const Error& error) {
 
 void Supervisor::watch_idleness() {
   const bool idle = std::ranges::none_of(connections_, [](const auto& entry) { return entry.second->is_client(); });
-  if (settings_.idle_exit == Duration{} || std::exchange(idle_, idle) == idle) return;
+  if (ready_ || settings_.idle_exit == Duration{} || std::exchange(idle_, idle) == idle) return;
   if (idle) {
     idle_timer_.start(settings_.idle_exit, [this] { stop("no client has come for a while"); });
   } else {

@@ -35,7 +35,7 @@ class Supervisor final : private Connection::Owner {
 
   EventLoop& loop_;
   const Settings settings_;
-  Handler ready_;
+  Handler ready_;  // until it has been called
   std::string backend_;
   std::string why_not_cuda_;
   std::optional<os::Listener> listener_;

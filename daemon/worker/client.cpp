@@ -55,22 +55,32 @@ bool Client::step(Time now) {
   return moved;
 }
 
+// Pairs with the client's stores in Ring::publish and Ring::release. Either head may be behind the other.
+uint64_t Client::unread_until(const std::atomic<uint64_t>& head) const {
+  return last_ticket_ ? *last_ticket_ : std::max(reader_.position(), head.load());
+}
+
 bool Client::read(Time now) {
-  // Pairs with the store in the client's Ring::publish.
-  const uint64_t head = last_ticket_ ? *last_ticket_ : header_.head.load(std::memory_order_acquire);
-  if (head == reader_.position()) {
-    if (!graph_.empty() && now - last_read_ >= kSilence) graph_.seal();
-    return false;
+  const uint64_t before = reader_.position();
+  uint64_t end = unread_until(header_.head);
+  const bool silent = end == before && now - last_read_ >= kSilence;
+  if (silent) {
+    end = unread_until(header_.quiet_head);
+  } else if (end != before) {
+    last_read_ = now;
   }
-  if (std::exchange(dozing_, false)) header_.wants_doorbell.store(0, std::memory_order_relaxed);
-  last_read_ = now;
+  if (end != before && std::exchange(dozing_, false)) header_.wants_doorbell.store(0, std::memory_order_relaxed);
   try {
-    while (!graph_.sealed() && reader_.next(head, graph_.next())) graph_.commit();
+    while (end != before && !graph_.sealed() && reader_.next(end, graph_.next())) graph_.commit();
   } catch (const Error& error) {
     context_.notices.evicted(id_, error);
     abandon();
   }
-  return true;
+  if (silent && !graph_.sealed() && !graph_.empty()) {
+    graph_.seal();
+    last_read_ = now;
+  }
+  return end != before;
 }
 
 bool Client::launch() {
@@ -106,17 +116,15 @@ bool Client::doze() {
   if (last_ticket_ || graph_.sealed()) return true;  // no record could be read now
   dozing_ = true;
   header_.wants_doorbell.store(1);
-  return header_.head.load() == reader_.position();
+  return std::max(unread_until(header_.head), unread_until(header_.quiet_head)) == reader_.position();
 }
 
 void Client::tidy() {
-  if (!busy()) executor_.rest();
+  if (!busy()) executor_.release_scratch();
   host_.revoke_idle(lane_.retired(), [this](uint32_t index) { context_.notices.segment_dropped(id_, index); });
 }
 
-void Client::close() {
-  if (!last_ticket_) last_ticket_ = header_.head.load();
-}
+void Client::close() { last_ticket_ = unread_until(header_.head); }
 
 void Client::abandon() {
   graph_.clear();

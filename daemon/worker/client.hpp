@@ -52,6 +52,7 @@ class Client {
  private:
   uint64_t finished_before_takeover() const;
   void recover();
+  uint64_t unread_until(const std::atomic<uint64_t>& head) const;
   bool read(Time now);
   bool launch();
   bool retire();

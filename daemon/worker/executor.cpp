@@ -88,6 +88,10 @@ std::optional<Block> Executor::try_allocate(uint64_t bytes, const char* what) {
     }
     return heap_.allocate(bytes);
   } catch (const Error& error) {
+    if (scratch_.bytes != 0) {  // an earlier job's work area may be what is in the way
+      release_scratch();
+      return std::nullopt;
+    }
     fail(error.code(), "cannot allocate ", Bytes{bytes}, " for ", what, " beside the ", Bytes{buffers_.bytes_in_use()},
          " that this client holds: ", error.what());
   }
@@ -132,7 +136,7 @@ bool Executor::launch(Job& job, Lane& lane) {
 
 bool Executor::reserve_scratch(uint64_t bytes) {
   if (bytes <= scratch_.bytes) return true;
-  heap_.free(std::exchange(scratch_, {}), scratch_last_use_);
+  release_scratch();
   scratch_ = try_allocate(bytes, "a work area").value_or(Block{});
   return scratch_.bytes != 0;
 }
@@ -157,7 +161,7 @@ void Executor::retire(uint64_t ticket) {
   }
 }
 
-void Executor::rest() { heap_.free(std::exchange(scratch_, {}), scratch_last_use_); }
+void Executor::release_scratch() { heap_.free(std::exchange(scratch_, {}), scratch_last_use_); }
 
 void Executor::lose(Job& job) {
   // A kernel that was unfinished when the device faulted is the likeliest cause of every loss after it.

@@ -33,8 +33,8 @@ class Executor {
   void lose(Job& job);
 
   void retire(uint64_t ticket);
-  // Call it when nothing is pending or in flight.
-  void rest();
+  // The next job that needs a work area gets a new one.
+  void release_scratch();
 
  private:
   bool allocate(std::span<Job> pending);

@@ -13,19 +13,6 @@ bool product_too_large(int64_t a, int64_t b) { return (a | b) >> 28 != 0 && b !=
 
 }  // namespace
 
-void append(std::string& out, const Dims& dims) {
-  out += '(';
-  for (size_t i = 0; i < dims.size(); ++i) out += cat(i != 0 ? ", " : "", dims[i]);
-  out += dims.size() == 1 ? ",)" : ")";
-}
-
-Dims make_dims(std::span<const int64_t> values) {
-  if (values.size() > kMaxRank) {
-    fail(Code::kInvalidValue, "an array may have at most ", kMaxRank, " dimensions, not ", values.size());
-  }
-  return {values.begin(), values.end()};
-}
-
 int64_t checked_bytes(const Dims& shape, DType dtype) {
   int64_t bytes = itemsize(dtype);
   bool empty = false;

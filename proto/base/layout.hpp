@@ -1,28 +1,15 @@
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <span>
-#include <string>
 
+#include "proto/base/dims.hpp"
 #include "proto/base/dtype.hpp"
 
 namespace gp {
 
-inline constexpr size_t kMaxRank = 32;
 // The largest array. Sums of a few offsets below it cannot overflow.
 inline constexpr int64_t kMaxBytes = int64_t{1} << 56;
-
-// A shape, strides or a list of axes. The usual ranks need no allocation.
-struct Dims : boost::container::small_vector<int64_t, 4> {
-  using small_vector::small_vector;
-};
-
-// Prints as Python does: "(2, 3)", "(4,)".
-void append(std::string& out, const Dims& dims);
-
-// Throws past kMaxRank.
-Dims make_dims(std::span<const int64_t> values);
 
 // Throws if a length is negative or the total passes kMaxBytes.
 int64_t checked_bytes(const Dims& shape, DType dtype);

@@ -7,12 +7,13 @@
 #include "proto/ops/arithmetic.hpp"
 
 // The order is the wire's: append only.
-#define GP_FUNCTORS(ROW)                                                                                         \
-  ROW(Copy)                                                                                                      \
-  ROW(Add)                                                                                                       \
-  ROW(Subtract) ROW(Multiply) ROW(Divide) ROW(FloorDivide) ROW(Remainder) ROW(Power) ROW(Negative) ROW(Absolute) \
-      ROW(Conjugate) ROW(Sqrt) ROW(Exp) ROW(Log) ROW(Maximum) ROW(Minimum) ROW(Equal) ROW(NotEqual) ROW(Less)    \
-          ROW(LessEqual) ROW(Greater) ROW(GreaterEqual)
+#define GP_FUNCTORS(ROW)                                                                                          \
+  ROW(Copy)                                                                                                       \
+  ROW(Add)                                                                                                        \
+  ROW(Subtract)                                                                                                   \
+  ROW(Multiply) ROW(Divide) ROW(FloorDivide) ROW(Remainder) ROW(Power) ROW(Negative) ROW(Absolute) ROW(Conjugate) \
+      ROW(Sqrt) ROW(Exp) ROW(Log) ROW(Maximum) ROW(Minimum) ROW(Equal) ROW(NotEqual) ROW(Less) ROW(LessEqual)     \
+          ROW(Greater) ROW(GreaterEqual)
 
 namespace gp::ops {
 

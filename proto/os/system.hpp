@@ -8,7 +8,7 @@ namespace gp::os {
 
 // Empty if unset.
 std::string environment(const char* name);
-// Call it before the process has threads.
+// No other thread may be reading the environment.
 void set_environment(const char* name, const std::string& value);
 
 int64_t process_id();

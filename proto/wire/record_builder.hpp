@@ -17,7 +17,11 @@ class RecordBuilder {
   explicit RecordBuilder(Opcode opcode, uint8_t flags = 0) : header_{sizeof header_, opcode, flags, 0, 0, 0} {}
 
   RecordBuilder& param_bytes(const void* data, size_t bytes) {
-    header_.param_bytes += put(data, bytes);
+    const auto padded = static_cast<uint32_t>(round_up(bytes, 8));
+    std::byte* place = extend(padded);
+    if (padded != bytes) std::memset(place + padded - 8, 0, 8);
+    std::memcpy(place, data, bytes);
+    header_.param_bytes += padded;
     return *this;
   }
 
@@ -29,9 +33,13 @@ class RecordBuilder {
   RecordBuilder& view(Handle handle, const Layout& layout, Access access) {
     const auto rank = static_cast<uint32_t>(layout.rank());
     const ViewHeader view{handle, layout.offset_bytes, static_cast<uint8_t>(layout.dtype), access, 0, rank};
-    put(&view, sizeof view);
-    for (const int64_t length : layout.shape) put(&length, sizeof length);
-    for (const int64_t stride : layout.strides) put(&stride, sizeof stride);
+    std::byte* place = extend(sizeof view + 2 * sizeof(int64_t) * rank);
+    std::memcpy(place, &view, sizeof view);
+    place += sizeof view;
+    for (uint32_t axis = 0; axis < rank; ++axis) {
+      std::memcpy(place + sizeof(int64_t) * axis, layout.shape.data() + axis, sizeof(int64_t));
+      std::memcpy(place + sizeof(int64_t) * (rank + axis), layout.strides.data() + axis, sizeof(int64_t));
+    }
     ++header_.view_count;
     return *this;
   }
@@ -42,15 +50,14 @@ class RecordBuilder {
   }
 
  private:
-  uint32_t put(const void* data, size_t bytes) {
-    const auto padded = static_cast<uint32_t>(round_up(bytes, 8));
-    if (bytes > bytes_.size() - header_.bytes) {
-      fail(Code::kInvalidValue, "a job's description may take at most ", kMaxRecordBytes, " bytes");
-    }
-    std::memcpy(&bytes_[header_.bytes], data, bytes);
-    std::memset(bytes_.data() + header_.bytes + bytes, 0, padded - bytes);
-    header_.bytes += padded;
-    return padded;
+  std::byte* extend(size_t bytes) {
+    if (bytes > bytes_.size() - header_.bytes) too_long();
+    header_.bytes += bytes;
+    return bytes_.data() + header_.bytes - bytes;
+  }
+
+  [[noreturn]] static void too_long() {
+    fail(Code::kInvalidValue, "a job's description may take at most ", kMaxRecordBytes, " bytes");
   }
 
   RecordHeader header_;

@@ -46,12 +46,15 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding)
   // Client: records before this position are whole.
   alignas(128) std::atomic<uint64_t> head;
 
+  // Client: likewise, for frees, which are in no hurry. The worker reads this only after a silence, so writing it
+  // costs no cache miss. It is not fenced against `wants_doorbell`: the worker also looks every few seconds.
+  alignas(128) std::atomic<uint64_t> quiet_head;
+
   // Device or worker: every record up to this ticket has finished, and its results and Reply are visible.
   alignas(128) std::atomic<uint64_t> completed;
 
   // Set by a worker that has stopped watching `head`; cleared by either side. The worker sets it and then reads
   // `head`; the client writes `head` and then reads this. All four are seq_cst, so one side sees the other.
-  // Frees alone are published without that fence; the worker also looks at idle rings every few seconds.
   alignas(128) std::atomic<uint32_t> wants_doorbell;
 
   // The lowest ticket that a sleeping client thread awaits, or 0. The thread reads `wakes`, lowers `awaited`,

@@ -29,6 +29,7 @@ def add_and_hold():
 def test_status_has_its_documented_fields(site):
     daemon = site.start_daemon()
     held = gp.fft.fft(gp.ones(1024, "c8"))
+    gp.synchronize()
     status = gp.status()
     (device,), (client,) = status["devices"], status["clients"]
     assert (status["pid"], device["backend"], device["restarts"], device["fft_plans"]) == (daemon.pid, BACKEND, 0, 1)

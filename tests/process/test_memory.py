@@ -66,6 +66,12 @@ def test_a_really_exhausted_gpu(site):
     assert (held[0][-2:] + 1).tolist() == [1, 1]
 
 
+def test_an_old_work_area_makes_way_for_an_array(site):
+    site.start_daemon("--device-memory", "160MiB")
+    assert gp.fft.fft(gp.ones(1_000_003, "c8"))[0].item() == pytest.approx(1_000_003, rel=1e-5)
+    assert gp.ones(156 * MIB, "u1")[-1].item() == 1
+
+
 def test_freed_memory_is_awaited_rather_than_refused(site):
     site.start_daemon("--device-memory", "32MiB")
     a = gp.zeros(10 * MIB, "u1")

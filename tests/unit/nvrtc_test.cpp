@@ -51,5 +51,10 @@ TEST(Nvrtc, TheSignatureComesFromTheDeclaration) {
                                                       {12, Form::kValue, ops::Parameter::kNoDType}}));
 }
 
+TEST(Nvrtc, AKernelMayShareItsNameWithABuiltInFunction) {
+  EXPECT_EQ(compile(request_for(R"(extern "C" __global__ void all(int* x) {})", "all")).entry(), "all");
+  EXPECT_EQ(compile(request_for("__global__ void norm(int* x) {}", "norm")).entry(), "_Z4normPi");
+}
+
 }  // namespace
 }  // namespace gp

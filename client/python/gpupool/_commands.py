@@ -8,7 +8,7 @@ from typing import NoReturn
 
 def _become(name: str) -> NoReturn:
     program = Path(__file__).parent / "bin" / name
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 def gpupool() -> NoReturn:

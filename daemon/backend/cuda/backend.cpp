@@ -11,8 +11,9 @@ namespace {
 
 using wire::Opcode;
 
+// Together as many as the hardware queues that are asked for below.
 constexpr unsigned kMaxDispatchThreads = 4;
-constexpr unsigned kStreamsPerThread = 8;
+constexpr unsigned kStreamsPerThread = 4;
 
 // It lasts as long as the process, so it frees nothing.
 class CudaStream final : public Stream {
@@ -178,5 +179,9 @@ class CudaBackend final : public Backend {
 }  // namespace gp::cuda
 
 std::unique_ptr<gp::Backend> gp::create_backend(unsigned device, const Backend::Services& services) {
+  // With fewer hardware queues than streams, unrelated clients would wait for each other. More make starting slower.
+  constexpr const char* kQueues = "CUDA_DEVICE_MAX_CONNECTIONS";
+  if (os::environment(kQueues).empty())
+    os::set_environment(kQueues, cat(cuda::kMaxDispatchThreads * cuda::kStreamsPerThread));
   return std::make_unique<cuda::CudaBackend>(device, services);
 }
