@@ -13,7 +13,7 @@ namespace gp {
 inline constexpr size_t kMaxRank = 32;
 
 // A shape, strides or a list of axes: up to kMaxRank integers, of which a few need no allocation. Every call makes
-// and copies several, and with Boost's small_vector that was a third of the cost of submitting a job.
+// and copies several, and with Boost's small_vector that was up to a fifth of the cost of submitting a job.
 class Dims {
  public:
   Dims() = default;

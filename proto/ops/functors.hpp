@@ -7,13 +7,12 @@
 #include "proto/ops/arithmetic.hpp"
 
 // The order is the wire's: append only.
-#define GP_FUNCTORS(ROW)                                                                                          \
-  ROW(Copy)                                                                                                       \
-  ROW(Add)                                                                                                        \
-  ROW(Subtract)                                                                                                   \
-  ROW(Multiply) ROW(Divide) ROW(FloorDivide) ROW(Remainder) ROW(Power) ROW(Negative) ROW(Absolute) ROW(Conjugate) \
-      ROW(Sqrt) ROW(Exp) ROW(Log) ROW(Maximum) ROW(Minimum) ROW(Equal) ROW(NotEqual) ROW(Less) ROW(LessEqual)     \
-          ROW(Greater) ROW(GreaterEqual)
+// clang-format off
+#define GP_FUNCTORS(ROW) \
+  ROW(Copy) ROW(Add) ROW(Subtract) ROW(Multiply) ROW(Divide) ROW(FloorDivide) ROW(Remainder) ROW(Power) \
+  ROW(Negative) ROW(Absolute) ROW(Conjugate) ROW(Sqrt) ROW(Exp) ROW(Log) ROW(Maximum) ROW(Minimum) ROW(Equal) \
+  ROW(NotEqual) ROW(Less) ROW(LessEqual) ROW(Greater) ROW(GreaterEqual)
+// clang-format on
 
 namespace gp::ops {
 

@@ -9,20 +9,18 @@
 
 #include "proto/os/library.hpp"
 
-#define GP_DRIVER_CALLS(ROW)                                                                                      \
-  ROW(cuInit)                                                                                                     \
-  ROW(cuDriverGetVersion)                                                                                         \
-  ROW(cuGetErrorName)                                                                                             \
-  ROW(cuGetErrorString) ROW(cuDeviceGet) ROW(cuDeviceGetCount) ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute)     \
-      ROW(cuDevicePrimaryCtxRetain) ROW(cuCtxSetCurrent) ROW(cuMemGetInfo) ROW(cuMemCreate) ROW(cuMemRelease)     \
-          ROW(cuMemAddressReserve) ROW(cuMemAddressFree) ROW(cuMemMap) ROW(cuMemUnmap) ROW(cuMemSetAccess)        \
-              ROW(cuMemExportToShareableHandle) ROW(cuMemImportFromShareableHandle) ROW(cuMemHostAlloc)           \
-                  ROW(cuMemHostRegister) ROW(cuMemHostUnregister) ROW(cuMemHostGetDevicePointer)                  \
-                      ROW(cuMemcpyHtoDAsync) ROW(cuMemcpyDtoHAsync) ROW(cuMemcpyDtoDAsync) ROW(cuMemsetD8Async)   \
-                          ROW(cuStreamCreate) ROW(cuStreamQuery) ROW(cuStreamSynchronize) ROW(cuStreamBatchMemOp) \
-                              ROW(cuModuleLoadDataEx) ROW(cuModuleUnload) ROW(cuModuleGetFunction)                \
-                                  ROW(cuFuncGetAttribute) ROW(cuFuncSetAttribute) ROW(cuFuncGetParamInfo)         \
-                                      ROW(cuFuncLoad) ROW(cuLaunchKernel)
+// clang-format off
+#define GP_DRIVER_CALLS(ROW) \
+  ROW(cuInit) ROW(cuDriverGetVersion) ROW(cuGetErrorName) ROW(cuGetErrorString) ROW(cuDeviceGet) \
+  ROW(cuDeviceGetCount) ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute) ROW(cuDevicePrimaryCtxRetain) \
+  ROW(cuCtxSetCurrent) ROW(cuMemGetInfo) ROW(cuMemCreate) ROW(cuMemRelease) ROW(cuMemAddressReserve) \
+  ROW(cuMemAddressFree) ROW(cuMemMap) ROW(cuMemUnmap) ROW(cuMemSetAccess) ROW(cuMemExportToShareableHandle) \
+  ROW(cuMemImportFromShareableHandle) ROW(cuMemHostAlloc) ROW(cuMemHostRegister) ROW(cuMemHostUnregister) \
+  ROW(cuMemHostGetDevicePointer) ROW(cuMemcpyHtoDAsync) ROW(cuMemcpyDtoHAsync) ROW(cuMemcpyDtoDAsync) \
+  ROW(cuMemsetD8Async) ROW(cuStreamCreate) ROW(cuStreamQuery) ROW(cuStreamSynchronize) ROW(cuStreamBatchMemOp) \
+  ROW(cuModuleLoadDataEx) ROW(cuModuleUnload) ROW(cuModuleGetFunction) ROW(cuFuncGetAttribute) \
+  ROW(cuFuncSetAttribute) ROW(cuFuncGetParamInfo) ROW(cuFuncLoad) ROW(cuLaunchKernel)
+// clang-format on
 
 namespace gp::cuda {
 
