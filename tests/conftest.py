@@ -55,6 +55,8 @@ def site(shared_daemon):
     place = Site()
     os.environ.update(place.variables)
     yield place
+    if (place.directory / "log").exists():
+        print(place.log()[-4000:])  # shown if the test has failed
     place.close()
 
 

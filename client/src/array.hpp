@@ -40,6 +40,7 @@ struct Array : Layout {
   // Nothing if the strides do not allow it. The shape has as many elements.
   std::optional<Array> try_reshape(const Dims& target) const;
 
+  bool is_same_view(const Array& other) const { return buffer == other.buffer && Layout::operator==(other); }
   // May be true of views that only interleave.
   bool overlaps(const Array& other) const;
   // Throws unless both are open, and of one session.

@@ -35,7 +35,7 @@ void check_operands(std::initializer_list<Named> operands, std::initializer_list
     }
     if (array.dtype != dtype) fail(Code::kInvalidType, first.name, " is ", dtype, " but ", name, " is ", array.dtype);
   }
-  if (!ops::is_blas_dtype(dtype) && !(allow_half && dtype == DType::kFloat16)) {
+  if (!(allow_half ? is_inexact(dtype) : ops::is_blas_dtype(dtype))) {
     fail(Code::kInvalidType, "takes ", allow_half ? "float16, " : "", "float32, float64, complex64 or complex128, not ",
          dtype);
   }

@@ -102,6 +102,8 @@ void assign(const Array& to, const Input& from) {
     }
     check_fits(from.scalar, to.dtype);
   }
+  // `a[key] += b` ends by assigning a view to itself.
+  if (from.array != nullptr && from.array->is_same_view(to)) return to.session().check_open();
   if (from.array == nullptr || from.array->rank() <= to.rank()) {
     submit(Function::kCopy, to.dtype, {&from, 1}, to);
     return;

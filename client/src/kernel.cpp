@@ -64,9 +64,8 @@ struct Packed {
 };
 
 Packed& packed_form(std::vector<Packed>& packed, const Array& array) {
-  const auto same = std::ranges::find_if(packed, [&](const Packed& earlier) {
-    return earlier.original->buffer == array.buffer && static_cast<const Layout&>(*earlier.original) == array;
-  });
+  const auto same =
+      std::ranges::find_if(packed, [&](const Packed& earlier) { return earlier.original->is_same_view(array); });
   return same != packed.end() ? *same : packed.emplace_back(Packed{&array, copy(array), false});
 }
 
@@ -92,7 +91,7 @@ Kernel::Kernel(std::shared_ptr<Client> client, KernelSource source)
 
 std::shared_ptr<const Kernel::Registration> Kernel::registration() const {
   auto lock = ForkGuard::lock();
-  const auto known = registration_;
+  auto known = registration_;
   lock.unlock();
   if (known && known->session->seems_open()) return known;
   auto fresh = std::make_shared<const Registration>(client_->session(), source_);

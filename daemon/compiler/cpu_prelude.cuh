@@ -63,7 +63,7 @@ static inline int barrier(int vote) {
   return votes;
 }
 
-alignas(128) static thread_local char dynamic_shared[GPUPOOL_CPU_SHARED_BYTES];
+alignas(128) static thread_local char dynamic_shared[kGpupoolSharedBytes];
 
 // The compiler turns `extern __shared__ T name[];` into a pointer that this initialises.
 struct DynamicShared {

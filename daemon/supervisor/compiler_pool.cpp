@@ -42,7 +42,7 @@ void CompilerPool::assign() {
     compiler->done = std::move(next.done);
     compiler->child->send(message);
     compiler->timer.start(kTimeLimit,
-                          [this, compiler] { end(*compiler, cat("took more than ", kTimeLimit.count(), " seconds")); });
+                          [compiler] { end(*compiler, cat("took more than ", kTimeLimit.count(), " seconds")); });
   }
 }
 
@@ -58,7 +58,7 @@ CompilerPool::Compiler* CompilerPool::idle_compiler() {
       loop_, "compiler", backend_,
       Child::Handlers{[this, compiler](pb::Link& message, os::Frame& /*frame*/) {
                         if (compiler->ending) return;
-                        compiler->timer.start(kKeepIdle, [this, compiler] { end(*compiler, ""); });
+                        compiler->timer.start(kKeepIdle, [compiler] { end(*compiler, ""); });
                         std::exchange(compiler->done, nullptr)(std::move(*message.mutable_answer()));
                         assign();
                       },

@@ -34,7 +34,7 @@ class CompilerPool {
 
   void assign();
   Compiler* idle_compiler();
-  void end(Compiler& compiler, const std::string& why);
+  static void end(Compiler& compiler, const std::string& why);
 
   EventLoop& loop_;
   std::string backend_;

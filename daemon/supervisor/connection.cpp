@@ -41,7 +41,7 @@ Connection::Connection(EventLoop& loop, Owner& owner, const Settings& settings, 
 }
 
 template <class Step>
-auto Connection::later(uint64_t id, Step step) {
+auto Connection::later(uint64_t id, const Step& step) {
   return [weak = weak_from_this(), id, step](auto&&... arguments) {
     const auto self = weak.lock();
     if (!self || self->closed_) return;

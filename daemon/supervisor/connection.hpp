@@ -45,7 +45,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Makes a callback that does nothing once the connection has closed, and answers request `id` if it throws.
   template <class Step>
-  auto later(uint64_t id, Step step);
+  auto later(uint64_t id, const Step& step);
   void respond(uint64_t id, pb::Response response, std::vector<os::SharedDescriptor> descriptors = {});
   void refuse(uint64_t id, const Error& error);
 

@@ -29,8 +29,8 @@ Supervisor::Supervisor(EventLoop& loop, Settings settings, Handler ready)
       ready_(std::move(ready)),
       backend_(settings_.backend == "cpu" ? "cpu" : "cuda"),
       why_not_cuda_(settings_.backend == "cpu" ? "the daemon was started with --backend cpu" : ""),
-      listener_(std::in_place, settings_.socket),
-      listener_watch_(std::in_place, loop, listener_->socket()),
+      listener_(std::make_unique<os::Listener>(settings_.socket)),
+      listener_watch_(std::make_unique<Watch>(loop, listener_->socket())),
       accept_timer_(loop),
       idle_timer_(loop) {
   log::info("gpupool ", version(), " listens at ", settings_.socket);
@@ -40,7 +40,7 @@ Supervisor::Supervisor(EventLoop& loop, Settings settings, Handler ready)
 }
 
 void Supervisor::accept() {
-  if (!listener_ || !listener_watch_) return;
+  if (!listener_) return;
   try {
     // Given up at the limit of descriptors, so that a client can still be told why it is refused.
     if (!spare_descriptor_) spare_descriptor_ = os::create_doorbell();

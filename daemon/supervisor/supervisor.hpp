@@ -38,8 +38,8 @@ class Supervisor final : private Connection::Owner {
   Handler ready_;  // until it has been called
   std::string backend_;
   std::string why_not_cuda_;
-  std::optional<os::Listener> listener_;
-  std::optional<Watch> listener_watch_;
+  std::unique_ptr<os::Listener> listener_;  // null once stopping
+  std::unique_ptr<Watch> listener_watch_;
   Timer accept_timer_;
   Timer idle_timer_;
   bool idle_ = false;

@@ -108,18 +108,19 @@ std::shared_ptr<Failure> Executor::bind(Job& job) {
   return nullptr;
 }
 
+Needs Executor::prepare(const Job& job) const {
+  if (job.opcode != Opcode::kLaunch) return context_.backend.prepare(job);
+  const auto kernel = kernels_.find(job.launch.kernel);
+  if (kernel == kernels_.end()) fail(Code::kStaleHandle, job.launch.kernel, " names no kernel of this client");
+  check_launch(job, kernel->second.signature);
+  return {context_.load(kernel->second.code)};
+}
+
 bool Executor::launch(Job& job, Lane& lane) {
-  if (!needs_ && job.opcode == Opcode::kLaunch) {
-    const auto kernel = kernels_.find(job.launch.kernel);
-    if (kernel == kernels_.end()) fail(Code::kStaleHandle, job.launch.kernel, " names no kernel of this client");
-    check_launch(job, kernel->second.signature);
-    needs_ = Needs{context_.load(kernel->second.code)};
-  } else if (!needs_) {
-    needs_ = context_.backend.prepare(job);
-  }
-  const auto& resource = needs_->resource;
+  Needs& needs = needs_ ? *needs_ : needs_.emplace(prepare(job));
+  const auto& resource = needs.resource;
   if (resource && !resource->ready()) return false;
-  const uint64_t scratch_bytes = needs_->scratch_bytes + (resource ? resource->value().scratch_bytes : 0);
+  const uint64_t scratch_bytes = needs.scratch_bytes + (resource ? resource->value().scratch_bytes : 0);
   if (!reserve_scratch(scratch_bytes)) return false;
 
   if (job.opcode == Opcode::kUpload || job.opcode == Opcode::kDownload) {
@@ -129,7 +130,7 @@ bool Executor::launch(Job& job, Lane& lane) {
   begin(job);
   if (scratch_bytes != 0) scratch_last_use_ = job.ticket;
   note_written(job);
-  lane.run(job, std::move(needs_->resource), scratch_.data);
+  lane.run(job, std::move(needs.resource), scratch_.data);
   count_up(ledger_.jobs_run);
   return true;
 }

@@ -39,6 +39,7 @@ class Executor {
  private:
   bool allocate(std::span<Job> pending);
   std::optional<Block> try_allocate(uint64_t bytes, const char* what);
+  Needs prepare(const Job& job) const;
   bool launch(Job& job, Lane& lane);
   bool reserve_scratch(uint64_t bytes);
   std::shared_ptr<Failure> bind(Job& job);

@@ -20,7 +20,8 @@ Job& PendingGraph::next() {
 }
 
 void PendingGraph::commit() {
-  if (jobs_[end_++].flush || end_ == kMaxJobs) seal();
+  const Job& job = jobs_[end_++];
+  if (job.flush || end_ == kMaxJobs) seal();
 }
 
 void PendingGraph::seal() {

@@ -55,7 +55,7 @@ class Dims {
 
   bool operator==(const Dims& other) const {
     // With a predicate it stays a short loop, and does not become a call to memcmp.
-    return std::equal(begin(), end(), other.begin(), other.end(), [](int64_t a, int64_t b) { return a == b; });
+    return std::ranges::equal(*this, other, [](int64_t a, int64_t b) { return a == b; });
   }
 
  private:

@@ -9,7 +9,7 @@
 namespace gp {
 
 // The values travel on the wire and equal the C API's gpupool_status: append only.
-enum class Code : uint32_t {
+enum class Code : uint8_t {
   kOk,
   kInvalidValue,
   kInvalidType,

@@ -74,7 +74,7 @@ void define_methods(Class& type) {
            })
       .def("transpose",
            [](const Array& a, const nb::args& args) {
-             if (args.size() == 0 || args[0].is_none()) return Array::from(gpupool_transpose, a.handle(), 0, nullptr);
+             if (nb::len(args) == 0 || args[0].is_none()) return Array::from(gpupool_transpose, a.handle(), 0, nullptr);
              const Integers axes = spread(args);
              return Array::from(gpupool_transpose, a.handle(), axes.count, axes.values.data());
            })

@@ -92,7 +92,7 @@ class Scheduler {
 std::unique_ptr<LoadedKernel> load_kernel(const KernelCode& code) {
   auto kernel = std::make_unique<NativeKernel>(code);
   kernel->max_block_threads = 1024;
-  kernel->max_shared_bytes = GPUPOOL_CPU_SHARED_BYTES;
+  kernel->max_shared_bytes = kGpupoolSharedBytes;
   return kernel;
 }
 

@@ -1,7 +1,7 @@
 // Between the CPU backend and a custom kernel that the system's compiler has built. Both include this file.
 #pragma once
 
-#define GPUPOOL_CPU_SHARED_BYTES (227 * 1024)  // as on an H100
+constexpr unsigned kGpupoolSharedBytes = 227 * 1024;  // as on an H100
 
 struct GpupoolThread {
   unsigned grid[3];          // NOLINT(modernize-avoid-c-arrays): kernels are compiled without <array>, which is slow

@@ -44,7 +44,8 @@ void DoorbellSet::wait(Duration timeout, std::vector<uint64_t>& rung) {
   }
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(set_.native(), events.data(), events.size(), std::max(whole_ms, 0));
-  for (int i = 0; i < count; ++i) rung.push_back(uint64_t{events[i].data.u64});
+  rung.resize(std::max(count, 0));
+  for (int i = 0; i < count; ++i) rung[i] = events[i].data.u64;
 }
 
 void sleep_while_equal(const std::atomic<uint32_t>& word, uint32_t seen, Duration timeout) noexcept {
