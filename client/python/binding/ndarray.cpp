@@ -74,7 +74,8 @@ void define_methods(Class& type) {
            })
       .def("transpose",
            [](const Array& a, const nb::args& args) {
-             if (nb::len(args) == 0 || args[0].is_none()) return Array::from(gpupool_transpose, a.handle(), 0, nullptr);
+             if (args.begin() == args.end() || args[0].is_none())
+               return Array::from(gpupool_transpose, a.handle(), 0, nullptr);
              const Integers axes = spread(args);
              return Array::from(gpupool_transpose, a.handle(), axes.count, axes.values.data());
            })
