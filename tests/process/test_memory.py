@@ -173,7 +173,7 @@ def assert_level(site, work, rounds):
     assert peak <= 512 * MIB
     for name, figure in after.items():
         if "descriptors" in name:
-            assert figure <= before[name] + 1, name  # one is the status query's own
+            assert figure <= before[name] + 2, name  # the last status query may still hold two
         elif not SANITIZED:  # they hold freed memory back
             assert figure <= before[name] + 8, name
 
