@@ -100,7 +100,7 @@ std::optional<Block> Executor::try_allocate(uint64_t bytes, const char* what) {
 // Gives the operands their addresses. Returns the failure of the first that cannot serve.
 std::shared_ptr<Failure> Executor::bind(Job& job) {
   for (Operand& operand : job.operands) {
-    Buffer& buffer = buffers_.at(operand.handle);
+    const Buffer& buffer = buffers_.at(operand.handle);
     if (buffer.failure && !(buffer.has_memory() && overwrites(operand, buffer))) return buffer.failure;
     operand.check_within(buffer.has_memory() ? buffer.bytes : 0);
     operand.data = operand.count() != 0 ? buffer.block.data + operand.offset_bytes : nullptr;
