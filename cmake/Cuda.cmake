@@ -31,3 +31,18 @@ add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${GPUPOOL_CUDA_INCLUDE})
 # An RPATH, unlike a RUNPATH, also serves the libraries that cuFFT and NVRTC load for themselves.
 target_link_options(cuda_headers INTERFACE LINKER:--disable-new-dtags)
+
+find_library(GPUPOOL_CUSOLVER NAMES libcusolver.so.12 libcusolver.so.11 HINTS ${hints} PATH_SUFFIXES lib64 lib)
+if(GPUPOOL_CUSOLVER AND EXISTS ${GPUPOOL_CUDA_INCLUDE}/cusolverDn.h)
+  file(STRINGS ${GPUPOOL_CUDA_INCLUDE}/cusolverDn.h GPUPOOL_HAS_CUSOLVER REGEX "cusolverDnXgeev\\(")
+endif()
+if(NOT GPUPOOL_HAS_CUSOLVER)
+  message(WARNING "No cuSOLVER 11.7.1 or later found: linalg will not work on the GPU")
+endif()
+
+list(PREPEND hints ${CUDNN_ROOT} $ENV{CUDNN_ROOT})
+find_path(GPUPOOL_CUDNN_INCLUDE cudnn_graph.h HINTS ${hints} PATH_SUFFIXES include)
+find_library(GPUPOOL_CUDNN libcudnn.so.9 HINTS ${hints} PATH_SUFFIXES lib64 lib)
+if(NOT (GPUPOOL_CUDNN AND GPUPOOL_CUDNN_INCLUDE))
+  message(WARNING "No cuDNN 9 found (set CUDNN_ROOT): conv2d will not work on the GPU")
+endif()

@@ -77,6 +77,9 @@ set_up() {
     CUDA_HOME=$("$python" -c 'import nvidia.cu13; print(nvidia.cu13.__path__[0])')
     export CUDA_HOME
   fi
+  # A toolkit has no cuDNN, but NVIDIA's wheel may be here, if only because PyTorch needs it.
+  CUDNN_ROOT=${CUDNN_ROOT:-$("$python" -c 'import nvidia.cudnn; print(nvidia.cudnn.__path__[0])' 2>/dev/null || true)}
+  export CUDNN_ROOT
 }
 
 # build NAME [CMAKE OPTIONS]: configures and builds build/NAME.

@@ -59,6 +59,7 @@ gpupool_status guarded(std::string_view call, Object** result, const Make& make)
   });
 }
 
+inline const char* or_else(const char* name, const char* fallback) { return name != nullptr ? name : fallback; }
 inline const Array& array_of(const gpupool_array* array) { return required(array).value; }
 inline Dims dims_of(const int64_t* values, size_t count) { return Dims(required(values, count)); }
 inline const std::shared_ptr<Client>& client_of(gpupool_client* client) {

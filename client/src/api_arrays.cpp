@@ -27,7 +27,6 @@ auto with_inputs(const char* name, size_t count, const gpupool_operand* operands
   return job(function, std::span(inputs).first(count));
 }
 
-const char* or_else(const char* name, const char* fallback) { return name != nullptr ? name : fallback; }
 Coefficient coefficient_of(gpupool_complex value) { return {value.real, value.imaginary}; }
 
 Array matrix_of(const gpupool_array* array, gpupool_transposition how) {
@@ -56,6 +55,10 @@ gpupool_layout gpupool_array_layout(const gpupool_array* array) {
   const Array& view = array->value;
   return {static_cast<gpupool_dtype>(view.dtype), view.rank(), view.shape.data(), view.strides.data(),
           view.offset_bytes};
+}
+
+int gpupool_same_buffer(const gpupool_array* a, const gpupool_array* b) {
+  return a != nullptr && b != nullptr && a->value.buffer == b->value.buffer ? 1 : 0;
 }
 
 gpupool_status gpupool_view(const gpupool_array* array, const gpupool_layout* layout, gpupool_array** view) {

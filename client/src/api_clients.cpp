@@ -10,7 +10,7 @@
 namespace gp::client {
 namespace {
 
-static_assert(static_cast<int>(Code::kInternal) == GPUPOOL_INTERNAL_ERROR && kDTypes.size() == GPUPOOL_COMPLEX128 + 1 &&
+static_assert(static_cast<int>(kLastCode) == GPUPOOL_LINALG_ERROR && kDTypes.size() == GPUPOOL_COMPLEX128 + 1 &&
               kMaxRank == GPUPOOL_MAX_RANK);
 
 thread_local std::string last_error;
@@ -25,6 +25,9 @@ Options options_of(const gpupool_options* given) {
           given->spin_us < 0 ? std::nullopt : std::optional<Duration>(1us * given->spin_us), given->device};
 }
 
+// Completes with all that was submitted before it, and takes no failure's report.
+Future settled(const std::shared_ptr<Session>& session) { return Future::of(Array::empty(session, DType::kBool, {0})); }
+
 bool is_dtype(gpupool_dtype dtype) { return dtype >= 0 && dtype < std::ssize(kDTypes); }
 
 }  // namespace
@@ -38,9 +41,8 @@ gpupool_status report(std::string_view call) noexcept {
     } catch (...) {  // NOLINT(bugprone-empty-catch)
     }
     const Error error = current_error();
-    const std::string prefix =
-        call.empty() || error.code() == Code::kDaemonUnavailable ? "" : cat(printable(call), ": ");
-    last_error = cat(std::string_view(error.what()).starts_with(prefix) ? "" : prefix, error.what());
+    const bool named = !call.empty() && error.code() != Code::kDaemonUnavailable;
+    last_error = cat(named ? cat(printable(call), ": ") : "", error.what());
     return static_cast<gpupool_status>(error.code());
   } catch (...) {
     last_error.clear();
@@ -82,7 +84,7 @@ gpupool_status gpupool_status_json(gpupool_client* client, char** json) {
     const auto session = client_of(client)->session();
     // So that the figures include what this client has just done, unless that takes long.
     try {
-      Future::of(Array::empty(session, DType::kBool, {0})).wait(Clock::now() + 100ms);
+      settled(session).wait(Clock::now() + 100ms);
     } catch (const Error& error) {
       if (error.code() != Code::kTimeout) throw;
     }
@@ -93,6 +95,15 @@ gpupool_status gpupool_status_json(gpupool_client* client, char** json) {
 }
 
 void gpupool_string_free(char* string) { delete[] string; }  // NOLINT(readability-non-const-parameter)
+
+gpupool_status gpupool_trim(gpupool_client* client) {
+  return guarded("trim", [&] {
+    const auto session = client_of(client)->session();
+    wire::RecordBuilder record(wire::Opcode::kTrim);
+    session->submit(record);
+    settled(session).wait();
+  });
+}
 
 void gpupool_set_hooks(const gpupool_hooks* hooks) { set_hooks(hooks != nullptr ? *hooks : gpupool_hooks{}); }
 

@@ -67,10 +67,17 @@ Array Array::transpose(const Dims& axes) const {
   return result;
 }
 
-Array Array::swap_last_axes() const {
+Array Array::swap_axes(size_t a, size_t b) const {
   Array result = *this;
-  std::swap(result.shape[rank() - 2], result.shape[rank() - 1]);
-  std::swap(result.strides[rank() - 2], result.strides[rank() - 1]);
+  std::swap(result.shape[a], result.shape[b]);
+  std::swap(result.strides[a], result.strides[b]);
+  return result;
+}
+
+Array Array::part(int which) const {
+  Array result = *this;
+  result.dtype = real_of(dtype);
+  result.offset_bytes += which * itemsize(result.dtype);
   return result;
 }
 

@@ -35,10 +35,18 @@ struct Array : Layout {
   Array view(const Layout& layout) const;
   Array slice(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
   Array transpose(const Dims& axes) const;
-  Array swap_last_axes() const;
+  Array swap_axes(size_t a, size_t b) const;
+  Array swap_last_axes() const { return swap_axes(rank() - 2, rank() - 1); }
+  // Of a complex array: 0 for the real parts, 1 for the imaginary.
+  Array part(int which) const;
   Array broadcast(const Dims& target) const;
   // Nothing if the strides do not allow it. The shape has as many elements.
   std::optional<Array> try_reshape(const Dims& target) const;
+
+  // Of a stack of matrices.
+  Dims batch_shape() const { return shape.part(0, rank() - 2); }
+  int64_t rows() const { return shape[rank() - 2]; }
+  int64_t columns() const { return shape.back(); }
 
   bool is_same_view(const Array& other) const { return buffer == other.buffer && Layout::operator==(other); }
   // May be true of views that only interleave.

@@ -80,10 +80,6 @@ void scale(const Array& out, Coefficient beta) {
   compute_into(ops::Function::kMultiply, std::array<Input, 2>{out, number(beta[0], beta[1])}, out);
 }
 
-Dims batch_of(const Array& matrices) { return matrices.shape.part(0, matrices.rank() - 2); }
-int64_t rows(const Array& matrices) { return matrices.shape[matrices.rank() - 2]; }
-int64_t columns(const Array& matrices) { return matrices.shape.back(); }
-
 Dims with_matrix(Dims batch, int64_t row_count, int64_t column_count) {
   batch.push_back(row_count);
   batch.push_back(column_count);
@@ -91,12 +87,12 @@ Dims with_matrix(Dims batch, int64_t row_count, int64_t column_count) {
 }
 
 void check_inner(const Array& a, const Array& b) {
-  if (columns(a) != rows(b)) fail(Code::kInvalidValue, "a has ", columns(a), " columns but b has ", rows(b), " rows");
+  if (a.columns() != b.rows()) fail(Code::kInvalidValue, "a has ", a.columns(), " columns but b has ", b.rows(), " rows");
 }
 
 // An input as (batch, rows, columns), broadcast over the batches of `c`.
 Array stacked(const Array& input, const Array& c, const Dims& shape) {
-  const Dims whole = with_matrix(batch_of(c), rows(input), columns(input));
+  const Dims whole = with_matrix(c.batch_shape(), input.rows(), input.columns());
   const auto as_stack = [&](const Array& source) {
     auto stack = source.broadcast(whole).try_reshape(shape);
     return stack && blas_can_read(*stack) && !stack->overlaps(c) ? stack : std::nullopt;
@@ -108,10 +104,10 @@ Array stacked(const Array& input, const Array& c, const Dims& shape) {
 
 // The shapes agree, and nothing is empty.
 void multiply(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c) {
-  const int64_t batch = c.count() / (rows(c) * columns(c));
-  const auto out = c.try_reshape({batch, rows(c), columns(c)});
+  const int64_t batch = c.count() / (c.rows() * c.columns());
+  const auto out = c.try_reshape({batch, c.rows(), c.columns()});
   const auto order = out ? ops::matrix_order(*out) : std::nullopt;
-  const int64_t extent = order ? order->leading * (rows(c) - 1) + columns(c) : 0;
+  const int64_t extent = order ? order->leading * (c.rows() - 1) + c.columns() : 0;
   if (!out || !order || order->by_columns || (batch != 1 && out->strides[0] < extent * itemsize(c.dtype))) {
     const Array packed = beta == kZero ? c.empty_beside(c.dtype, c.shape) : copy(c);
     multiply(alpha, a, b, beta, packed);
@@ -119,13 +115,13 @@ void multiply(Coefficient alpha, const Array& a, const Array& b, Coefficient bet
   }
   const wire::Blas params{alpha, beta, 0};
   const Access access = beta == kZero ? Access::kWrite : Access::kReadWrite;
-  const Array left = stacked(a, c, {batch, rows(a), columns(a)});
-  const Array right = stacked(b, c, {batch, rows(b), columns(b)});
+  const Array left = stacked(a, c, {batch, a.rows(), a.columns()});
+  const Array right = stacked(b, c, {batch, b.rows(), b.columns()});
   // Many matrices times one is a single tall product.
   if (batch != 1 && right.strides[0] == 0 && left.is_contiguous() && out->is_contiguous()) {
-    const Array tall = reshape(left, {1, -1, columns(a)});
+    const Array tall = reshape(left, {1, -1, a.columns()});
     const Array one = right.slice(0, 0, 1);
-    return submit(Opcode::kGemm, params, reshape(*out, {1, -1, columns(c)}), access, {&tall, &one});
+    return submit(Opcode::kGemm, params, reshape(*out, {1, -1, c.columns()}), access, {&tall, &one});
   }
   submit(Opcode::kGemm, params, *out, access, {&left, &right});
 }
@@ -135,18 +131,18 @@ void multiply(Coefficient alpha, const Array& a, const Array& b, Coefficient bet
 Array transposed(const Array& matrix, Transposition how) {
   if (how == Transposition::kAsIs || matrix.rank() < 2) return matrix;
   if (how == Transposition::kTransposed || !is_complex(matrix.dtype)) return matrix.swap_last_axes();
-  return compute(ops::Function::kConjugate, std::array{Input(matrix)}).swap_last_axes();
+  return apply(ops::Function::kConjugate, matrix).swap_last_axes();
 }
 
 void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c) {
   check_operands({{"a", a, 0}, {"b", b, 0}, {"c", c, 0}}, {alpha, beta}, true);
   check_inner(a, b);
-  const Dims product = with_matrix(broadcast_shapes(batch_of(a), batch_of(b)), rows(a), columns(b));
-  if (rows(c) != rows(a) || columns(c) != columns(b) || broadcast_shapes(product, c.shape) != c.shape) {
+  const Dims product = with_matrix(broadcast_shapes(a.batch_shape(), b.batch_shape()), a.rows(), b.columns());
+  if (c.rows() != a.rows() || c.columns() != b.columns() || broadcast_shapes(product, c.shape) != c.shape) {
     fail(Code::kInvalidValue, "the product has shape ", product, " but c has ", c.shape);
   }
   c.check_writable();
-  if (c.count() == 0 || columns(a) == 0 || alpha == kZero) return scale(c, beta);
+  if (c.count() == 0 || a.columns() == 0 || alpha == kZero) return scale(c, beta);
   multiply(alpha, a, b, beta, c);
 }
 
@@ -155,12 +151,11 @@ Array matmul(const Array& a, const Array& b) {
   if (a.rank() == 0 || b.rank() == 0)
     fail(Code::kInvalidValue, "an operand has no dimensions; multiply with * instead");
   const DType dtype = promote(a.dtype, b.dtype);
-  if (!is_inexact(dtype)) fail(Code::kUnsupported, dtype, " is not supported; cast to a floating-point dtype");
   if (a.rank() == 2 && b.rank() == 2 && a.dtype == b.dtype && a.count() != 0 && b.count() != 0 && blas_can_read(a) &&
       blas_can_read(b)) {
     // The usual case, which needs none of the stacking below.
     check_inner(a, b);
-    Array c = a.empty_beside(dtype, {rows(a), columns(b)});
+    Array c = a.empty_beside(dtype, {a.rows(), b.columns()});
     wire::RecordBuilder record(Opcode::kGemm);
     record.param(wire::Blas{{1, 0}, kZero, 0});
     for (const Array* m : {static_cast<const Array*>(&c), &a, &b}) {
@@ -175,11 +170,15 @@ Array matmul(const Array& a, const Array& b) {
   const Array left = a.rank() == 1 ? reshape(a, {1, a.shape[0]}) : a;
   const Array right = b.rank() == 1 ? reshape(b, {b.shape[0], 1}) : b;
   check_inner(left, right);
-  Dims shape = broadcast_shapes(batch_of(left), batch_of(right));
-  const Array c = a.empty_beside(dtype, with_matrix(shape, rows(left), columns(right)));
-  gemm({1, 0}, a.dtype == dtype ? left : cast(left, dtype), b.dtype == dtype ? right : cast(right, dtype), kZero, c);
-  if (a.rank() != 1) shape.push_back(rows(left));
-  if (b.rank() != 1) shape.push_back(columns(right));
+  Dims shape = broadcast_shapes(left.batch_shape(), right.batch_shape());
+  const Array c = a.empty_beside(dtype, with_matrix(shape, left.rows(), right.columns()));
+  if (c.count() == 0 || left.columns() == 0) {
+    scale(c, kZero);
+  } else {
+    multiply({1, 0}, as_dtype(left, dtype), as_dtype(right, dtype), kZero, c);
+  }
+  if (a.rank() != 1) shape.push_back(left.rows());
+  if (b.rank() != 1) shape.push_back(right.columns());
   return reshape(c, shape);
 }
 

@@ -1,35 +1,94 @@
 #include "client/src/elementwise.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace gp::client {
 namespace {
 
 using ops::Function;
 
-DType loop_for(Function function, std::span<const Input> inputs) {
-  const ops::Traits& traits = ops::traits(function);
-  const auto is_weak = [](const Input& input) { return input.array == nullptr && input.scalar.weak != 0; };
-  DType common = DType::kBool;
-  for (const Input& input : inputs) {
-    if (!is_weak(input)) common = promote(common, input.array != nullptr ? input.array->dtype : dtype_of(input.scalar));
+bool is_weak(const Input& input) { return input.array == nullptr && input.scalar.weak != 0; }
+DType dtype_of(const Input& input) { return input.array != nullptr ? input.array->dtype : client::dtype_of(input.scalar); }
+bool compares(Function function) { return function >= Function::kEqual && function <= Function::kGreaterEqual; }
+
+// A function's inputs as the daemon needs them, and the dtype of its loop.
+class Step {
+ public:
+  Step(Function function, std::span<const Input> given) : count_(given.size()) {
+    std::ranges::copy(given, inputs_.begin());
+    if (function == Function::kWhere && dtype_of(inputs_[0]) != DType::kBool) replace_by_truth(inputs_[0]);
+    loop_ = loop_for(function);
+    if (compares(function)) compare_exactly();
+    for (const Input& input : inputs()) {
+      if (is_weak(input)) check_fits(input.scalar, loop_);
+    }
+    if (function == Function::kPower && is_integer(loop_) && inputs_[1].array == nullptr && !fits(inputs_[1].scalar, DType::kUInt64)) {
+      fail(Code::kInvalidValue, "integers to negative integer powers are not allowed");
+    }
   }
-  for (const Input& input : inputs) {
-    if (is_weak(input)) common = promote_weak(common, dtype_of(input.scalar));
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+
+  DType loop() const { return loop_; }
+  std::span<const Input> inputs() const { return std::span(inputs_).first(count_); }
+
+ private:
+  DType loop_for(Function function) const {
+    DType common = DType::kBool;
+    for (const Input& input : inputs()) {
+      if (!is_weak(input)) common = promote(common, dtype_of(input));
+    }
+    for (const Input& input : inputs()) {
+      if (is_weak(input)) common = promote_weak(common, dtype_of(input));
+    }
+    DType loop = ops::loop_dtype(function, common);
+    if (loop == common || std::ranges::any_of(inputs(), is_weak)) return loop;
+    // It need only hold each operand: float16 does for int8 and uint8, though not for their promotion.
+    loop = DType::kBool;
+    for (const Input& input : inputs()) loop = promote(loop, ops::loop_dtype(function, dtype_of(input)));
+    return loop;
   }
-  DType loop = ops::loop_dtype(function, common);
-  for (const Input& input : inputs) {
-    if (!is_weak(input)) continue;
-    // An integer out of range is still greater or less than every element.
-    if (traits.gives == ops::Gives::kBool && !fits(input.scalar, loop)) loop = DType::kFloat64;
-    check_fits(input.scalar, loop);
+
+  void replace_by_truth(Input& input) {
+    if (input.array == nullptr) {
+      input.scalar = {GPUPOOL_BOOL, 0, {.integer = static_cast<int64_t>(encode(input.scalar, DType::kBool).bytes[0])}};
+    } else {
+      input.array = &made_.emplace(cast(*input.array, DType::kBool));
+    }
   }
-  if (function == Function::kPower && is_integer(loop) && inputs[1].array == nullptr &&
-      !fits(inputs[1].scalar, DType::kUInt64)) {
-    fail(Code::kInvalidValue, "integers to negative integer powers are not allowed");
+
+  // Integers compare exactly even where no integer dtype holds both sides.
+  void compare_exactly() {
+    Input& a = inputs_[0];
+    Input& b = inputs_[1];
+    if (is_inexact(dtype_of(a)) || is_inexact(dtype_of(b))) return;
+    if (a.array == nullptr || b.array == nullptr) {
+      Scalar& scalar = (a.array == nullptr ? a : b).scalar;
+      const DType other = dtype_of(a.array == nullptr ? b : a);
+      if (is_inexact(loop_)) loop_ = other;
+      if (fits(scalar, loop_)) return;
+      const double infinity = std::numeric_limits<double>::infinity();
+      scalar = number(fits(scalar, DType::kUInt64) ? infinity : -infinity);
+      loop_ = DType::kFloat64;
+    } else if (is_inexact(loop_)) {
+      // Compare the sign of their difference with 0 instead.
+      const bool a_is_signed = kind(dtype_of(a)) == Kind::kSigned;
+      const Array negative = apply(Function::kLess, *(a_is_signed ? a : b).array, integer(0));
+      const Array x = as_dtype(*a.array, DType::kUInt64);
+      const Array y = as_dtype(*b.array, DType::kUInt64);
+      const Array sign = apply(Function::kSubtract, cast(apply(Function::kGreater, x, y), DType::kInt8), apply(Function::kLess, x, y));
+      a = made_.emplace(apply(Function::kWhere, negative, integer(a_is_signed ? -1 : 1), sign));
+      b = integer(0);
+      loop_ = DType::kInt8;
+    }
   }
-  return loop;
-}
+
+  std::array<Input, ops::kMaxInputs> inputs_;
+  size_t count_;
+  DType loop_;
+  std::optional<Array> made_;
+};
 
 // Whether writing `out` could change an element of `input` that has yet to be read.
 bool is_hazard(const Array& input, const Array& out) {
@@ -69,7 +128,7 @@ void submit(Function function, DType loop, std::span<const Input> inputs, const 
 }  // namespace
 
 Array compute(Function function, std::span<const Input> inputs) {
-  const DType loop = loop_for(function, inputs);
+  const Step step(function, inputs);
   const Array* first = nullptr;
   Dims shape;
   for (const Input& input : inputs) {
@@ -78,26 +137,26 @@ Array compute(Function function, std::span<const Input> inputs) {
     if (shape != input.array->shape) shape = broadcast_shapes(shape, input.array->shape);
   }
   if (first == nullptr) fail(Code::kInvalidType, "at least one input must be an array");
-  Array out = first->empty_beside(ops::result_dtype(function, loop), shape);
-  submit(function, loop, inputs, out);
+  Array out = first->empty_beside(ops::result_dtype(function, step.loop()), shape);
+  submit(function, step.loop(), step.inputs(), out);
   return out;
 }
 
 void compute_into(Function function, std::span<const Input> inputs, const Array& out) {
-  const DType loop = loop_for(function, inputs);
-  const DType result = ops::result_dtype(function, loop);
+  const Step step(function, inputs);
+  const DType result = ops::result_dtype(function, step.loop());
   if (kind(out.dtype) < kind(result)) {
     fail(Code::kInvalidType, "cannot cast the result from ", result, " to ", out.dtype,
          " with casting rule 'same_kind'");
   }
   out.check_writable();
-  submit(function, loop, inputs, out);
+  submit(function, step.loop(), step.inputs(), out);
 }
 
 void assign(const Array& to, const Input& from) {
   to.check_writable();
   if (from.array == nullptr && from.scalar.weak != 0) {
-    if (is_complex(dtype_of(from.scalar)) && !is_complex(to.dtype) && to.dtype != DType::kBool) {
+    if (is_complex(dtype_of(from)) && !is_complex(to.dtype) && to.dtype != DType::kBool) {
       fail(Code::kInvalidType, "cannot store a complex number in an array of ", to.dtype);
     }
     check_fits(from.scalar, to.dtype);
@@ -108,12 +167,25 @@ void assign(const Array& to, const Input& from) {
     submit(Function::kCopy, to.dtype, {&from, 1}, to);
     return;
   }
-  Array trimmed = *from.array;  // NumPy lets the source have extra leading axes of length 1
-  while (trimmed.rank() > to.rank() && trimmed.shape[0] == 1) {
-    trimmed.strides = trimmed.strides.part(1, trimmed.rank() - 1);
-    trimmed.shape = trimmed.shape.part(1, trimmed.rank() - 1);
+  submit(Function::kCopy, to.dtype, std::array{Input(trimmed_to(*from.array, to.rank()))}, to);
+}
+
+Array trimmed_to(Array source, size_t rank) {
+  while (source.rank() > rank && source.shape[0] == 1) {
+    source.strides = source.strides.part(1, source.rank() - 1);
+    source.shape = source.shape.part(1, source.rank() - 1);
   }
-  submit(Function::kCopy, to.dtype, std::array{Input(trimmed)}, to);
+  return source;
+}
+
+Array as_array(const Input& input, const Array& beside, DType dtype) {
+  if (input.array != nullptr) {
+    beside.check_same_session(*input.array);
+    return as_dtype(*input.array, dtype);
+  }
+  Array single = beside.empty_beside(dtype, {});
+  assign(single, input);
+  return single;
 }
 
 Array cast(const Array& array, DType dtype) {

@@ -39,11 +39,9 @@ Array fitted(const Array& array, DType dtype, const Dims& shape, bool must_copy)
 // A real signal has no imaginary part at frequency 0 or at the highest. NumPy ignores them; cuFFT does not.
 void drop_impossible_parts(const Array& spectrum, int64_t length) {
   const int64_t last = spectrum.shape.back() - 1;
-  Array parts =
+  const Array ends =
       length % 2 == 0 ? spectrum.slice(spectrum.rank() - 1, 0, 2, last) : spectrum.slice(spectrum.rank() - 1, 0, 1);
-  parts.dtype = real_of(spectrum.dtype);
-  parts.offset_bytes += itemsize(parts.dtype);
-  assign(parts, number(0));
+  assign(ends.part(1), number(0));
 }
 
 Layout batched(const Array& array, size_t axes) {
@@ -144,7 +142,7 @@ Array fft(FftKind kind, const Array& array, const Dims& axes, const std::optiona
   const double divisor = norm == FftNorm::kOrtho                   ? std::sqrt(points)
                          : inverse == (norm == FftNorm::kBackward) ? points
                                                                    : 1;
-  if (divisor != 1) return compute(ops::Function::kMultiply, std::array<Input, 2>{result, number(1 / divisor)});
+  if (divisor != 1) return apply(ops::Function::kMultiply, result, number(1 / divisor));
   if (!result.is_contiguous()) return copy(result);
   result.strides = Layout::contiguous(result.dtype, result.shape).strides;  // those of unit axes may be anything
   return result;

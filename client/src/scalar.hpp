@@ -9,8 +9,9 @@ namespace gp::client {
 
 using Scalar = gpupool_scalar;
 
-// A weak one.
+// Weak ones.
 Scalar number(double real, double imaginary = 0);
+inline Scalar integer(int64_t value) { return {GPUPOOL_INT64, 1, {.integer = value}}; }
 
 inline DType dtype_of(const Scalar& scalar) { return checked_dtype(scalar.dtype); }
 

@@ -133,6 +133,12 @@ void download(const Array& from, std::span<std::byte> to) {
   }
 }
 
+int64_t read_integer(const Array& array) {
+  int64_t value = 0;
+  download(as_dtype(array, DType::kInt64), std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
 Future upload_async(const Array& to, const HostBlock& from, uint64_t offset_bytes) {
   const wire::HostRef place = checked_place(to, from, offset_bytes);
   fill_contiguous(to, [&](const Array& target) { submit_upload(target, place); });

@@ -54,6 +54,8 @@ class Future {
 
 void upload(const Array& to, std::span<const std::byte> from);
 void download(const Array& from, std::span<std::byte> to);
+// The only element of an array of integers or bools.
+int64_t read_integer(const Array& array);
 Future upload_async(const Array& to, const HostBlock& from, uint64_t offset_bytes);
 Future download_async(const Array& from, const HostBlock& to, uint64_t offset_bytes);
 

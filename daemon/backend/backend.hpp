@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "daemon/backend/job.hpp"
@@ -58,6 +59,18 @@ class Stream : public Interface {
   virtual void check_health() = 0;
 };
 
+// Runs the jobs whose libraries load on first use, wait for the device and can fail on the data: kSolver and
+// kConvolve. Used by one thread, which is not a dispatch thread.
+class BlockingRunner : public Interface {
+ public:
+  // Returns 0 once the job has finished. If `scratch` is too small it does nothing, and returns the bytes it needs.
+  virtual uint64_t run(const Job& job, std::span<std::byte> scratch) = 0;
+};
+
+constexpr bool is_blocking(wire::Opcode opcode) {
+  return opcode == wire::Opcode::kSolver || opcode == wire::Opcode::kConvolve;
+}
+
 struct Needs {
   std::shared_ptr<const Resource> resource;  // may not be ready yet
   uint64_t scratch_bytes = 0;                // besides the resource's
@@ -105,7 +118,9 @@ class Backend : public Interface {
   // For one dispatch thread. They share its library handles, which are warm on return.
   virtual std::vector<std::unique_ptr<Stream>> create_streams() = 0;
 
-  // For a built-in job. Never blocks: what is missing starts being built.
+  virtual std::unique_ptr<BlockingRunner> create_blocking_runner() = 0;
+
+  // For a built-in job that goes to a stream. Never blocks: what is missing starts being built.
   virtual Needs prepare(const Job& job) = 0;
 
   // Called on the gate.

@@ -8,8 +8,11 @@
 
 #include "proto/base/error.hpp"
 #include "proto/base/layout.hpp"
+#include "proto/ops/convolution.hpp"
 #include "proto/ops/elementwise.hpp"
 #include "proto/ops/kernel.hpp"
+#include "proto/ops/sequence.hpp"
+#include "proto/ops/solver.hpp"
 #include "proto/wire/record.hpp"
 
 namespace gp {
@@ -39,6 +42,12 @@ struct Job {
     bool is_scalar(size_t input) const { return (scalar_mask >> input & 1U) != 0; }
   };
 
+  struct Fold {
+    ops::Function function = ops::Function::kCopy;
+    DType loop = DType::kBool;
+    bool find_index = false;
+  };
+
   struct Launch {
     struct Argument {
       bool is_array;
@@ -65,7 +74,11 @@ struct Job {
   wire::HostRef host_ref{};
   std::byte* host = nullptr;
   Elementwise elementwise;
-  bool inverse = false;
+  Fold fold;
+  bool reverse = false;  // an inverse FFT, or wire::Order's
+  ops::Sequence sequence{};
+  ops::Solver solver{};
+  ops::Convolution convolution{};
   wire::Blas blas{};
   Launch launch;  // kDropKernel has only the kernel
 

@@ -22,6 +22,15 @@ constexpr std::string_view kPrelude =
 #include "daemon/compiler/cpu_prelude.cuh.inc"
     ;
 
+
+std::vector<Header> headers() {
+  std::vector<Header> all{
+#include "cpu_headers.inc"
+  };
+  all.insert(all.end(), user_headers().begin(), user_headers().end());
+  return all;
+}
+
 struct Compiler {
   std::string command;
   std::string version;
@@ -69,7 +78,9 @@ class ScratchDirectory {
 }  // namespace
 
 std::string toolchain_identity() {
-  return cat(system_compiler().version, std::hash<std::string>{}(cat(kAbi, kPrelude, signature_source(""))));
+  std::string own = cat(kAbi, kPrelude, signature_source(""));
+  for (const Header& header : headers()) own += header.text;
+  return cat(system_compiler().version, std::hash<std::string>{}(own));
 }
 
 pb::KernelImage compile(const pb::Compile& request) {
@@ -79,6 +90,10 @@ pb::KernelImage compile(const pb::Compile& request) {
   }
   const ScratchDirectory directory;
   std::ofstream(directory / "abi.hpp") << kAbi;
+  for (const auto& [name, text] : headers()) {
+    fs::create_directories(fs::path(directory / name).parent_path());
+    std::ofstream(directory / name) << text;
+  }
   std::ofstream(directory / "kernel.cpp")
       << "#include \"abi.hpp\"\n"
       << kPrelude << "#line 1 \"kernel.cu\"\n"
@@ -92,7 +107,7 @@ pb::KernelImage compile(const pb::Compile& request) {
   for (const std::string& option : checked_options(source)) {
     if (option.starts_with("-D") || option.starts_with("-U") || option.starts_with("-std=")) command.push_back(option);
   }
-  command.insert(command.end(), {directory / "kernel.cpp", "-o", directory / "kernel.so"});
+  command.insert(command.end(), {"-I", directory / "", directory / "kernel.cpp", "-o", directory / "kernel.so"});
   std::string log;
   if (!os::Process({.command = command, .environment = {"TMPDIR=" + directory / ""}, .own_group = false})
            .finish(log)

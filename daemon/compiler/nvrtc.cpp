@@ -12,19 +12,9 @@ namespace gp {
 namespace {
 
 // What gpupool's own kernels may include.
-constexpr std::array kHeaderNames{"proto/ops/numbers.hpp", "proto/ops/arithmetic.hpp", "proto/ops/functors.hpp",
-                                  "daemon/backend/cuda/elementwise_args.hpp", "daemon/backend/cuda/elementwise.cuh"};
-constexpr std::array<const char*, kHeaderNames.size()> kHeaders{
-#include "proto/ops/numbers.hpp.inc"
-    ,
-#include "proto/ops/arithmetic.hpp.inc"
-    ,
-#include "proto/ops/functors.hpp.inc"
-    ,
-#include "daemon/backend/cuda/elementwise_args.hpp.inc"
-    ,
-#include "daemon/backend/cuda/elementwise.cuh.inc"
-};
+constexpr auto kBuiltinHeaders = std::to_array<Header>({
+#include "builtin_headers.inc"
+});
 
 void check(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) fail(Code::kCompileError, "NVRTC: ", nvrtcGetErrorString(result));
@@ -60,7 +50,8 @@ std::string toolchain_identity() {
   int minor = 0;
   check(nvrtcVersion(&major, &minor));
   std::string own = signature_source("");
-  for (const char* header : kHeaders) own += header;
+  for (const Header& header : kBuiltinHeaders) own += header.text;
+  for (const Header& header : user_headers()) own += header.text;
   return cat("nvrtc ", major, ".", minor, " ", GPUPOOL_CUDA_INCLUDE, " ", std::hash<std::string>{}(own));
 }
 
@@ -80,8 +71,13 @@ pb::KernelImage compile(const pb::Compile& request) {
   const std::string code = request.builtin() ? source.code() : source.code() + signature_source(source.name());
   const std::string address = kernel_address(source.name());
   nvrtcProgram program = nullptr;
-  check(nvrtcCreateProgram(&program, code.c_str(), "kernel.cu", request.builtin() ? kHeaders.size() : 0,
-                           kHeaders.data(), kHeaderNames.data()));
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const Header& header : request.builtin() ? kBuiltinHeaders : user_headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  check(nvrtcCreateProgram(&program, code.c_str(), "kernel.cu", names.size(), texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
   if (!request.builtin()) check(nvrtcAddNameExpression(program, address.c_str()));
 

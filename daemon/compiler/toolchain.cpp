@@ -33,6 +33,13 @@ constexpr std::array<std::string_view, 16> kAllowed{"define-macro=",
 
 }  // namespace
 
+std::span<const Header> user_headers() {
+  static constexpr auto kHeaders = std::to_array<Header>({
+#include "user_headers.inc"
+  });
+  return kHeaders;
+}
+
 std::vector<std::string> checked_options(const pb::KernelSource& source) {
   std::vector<std::string> options;
   for (const std::string& option : source.options()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,13 @@ namespace gp {
 std::string toolchain_identity();
 // Throws kCompileError with the compiler's log.
 pb::KernelImage compile(const pb::Compile& request);
+
+struct Header {
+  const char* name;
+  const char* text;
+};
+// What a user's source may include besides the toolkit's headers.
+std::span<const Header> user_headers();
 
 // The user's options, in NVRTC's spelling. Throws on any that could read or write files, or is unknown.
 std::vector<std::string> checked_options(const pb::KernelSource& source);

@@ -22,19 +22,31 @@ void require(bool holds, const Job& job, const char* rule) {
   fail(Code::kInvalidValue, rule, got);
 }
 
-// The output's marks come first in `job`; the others are inputs.
+void require_operand(const Job& job, size_t index, Access access) {
+  const auto needed = static_cast<unsigned>(access);
+  require(index < job.operands.size(), job, "wrong number of operands");
+  require((static_cast<unsigned>(job.operands[index].access) & needed) == needed, job, "an operand is wrongly marked");
+  require(job.operands[index].count() != 0, job, "an operand is empty");
+}
+
+// The first is marked as `output`; the others are inputs.
 void require_operands(const Job& job, size_t count, Access output) {
   require(job.operands.size() == count, job, "wrong number of operands");
-  for (size_t i = 0; i < count; ++i) {
-    const auto needed = static_cast<unsigned>(i == 0 ? output : Access::kRead);
-    require((static_cast<unsigned>(job.operands[i].access) & needed) == needed, job, "an operand is wrongly marked");
-    require(job.operands[i].count() != 0, job, "an operand is empty");
-  }
+  for (size_t i = 0; i < count; ++i) require_operand(job, i, i == 0 ? output : Access::kRead);
 }
 
 void require_ranks(const Job& job, std::initializer_list<size_t> ranks, Access output) {
   require_operands(job, ranks.size(), output);
   require(std::ranges::equal(job.operands, ranks, {}, &Layout::rank), job, "an operand has the wrong rank");
+}
+
+// For jobs that would go astray if one operand's writes showed in another.
+void require_packed_and_apart(const Job& job) {
+  for (const Operand& operand : job.operands) {
+    require(operand.is_contiguous(), job, "the operands must be contiguous");
+    require(!wire::writes(operand.access) || std::ranges::count(job.operands, operand.handle, &Operand::handle) == 1, job,
+            "an output must not share a buffer");
+  }
 }
 
 // So that the output is written in the order of its addresses, with as few axes as can be.
@@ -94,7 +106,8 @@ void check_gemm(const Job& job) {
   const Operand& c = job.operands[0];
   const Operand& a = job.operands[1];
   const Operand& b = job.operands[2];
-  require(is_inexact(c.dtype) && a.dtype == c.dtype && b.dtype == c.dtype, job, "one floating-point dtype is needed");
+  require(a.dtype == c.dtype && b.dtype == c.dtype, job, "one dtype is needed");
+  require(is_inexact(c.dtype) || (!keeps_c && job.blas.alpha == std::array{1.0, 0.0}), job, "integers are not scaled");
   require(a.shape == Dims{c.shape[0], c.shape[1], a.shape[2]} && b.shape == Dims{c.shape[0], a.shape[2], c.shape[2]},
           job, "the shapes do not match");
   for (const Operand& matrix : job.operands) {
@@ -131,6 +144,104 @@ void check_vector_blas(const Job& job) {
   }
 }
 
+void check_fold(const Job& job) {
+  require_ranks(job, {3, 3}, Access::kWrite);
+  const auto& [function, loop, find_index] = job.fold;
+  const Operand& out = job.operands[0];
+  const Operand& in = job.operands[1];
+  Dims shape = in.shape;
+  if (job.opcode == Opcode::kReduce) shape[1] = 1;
+  require(out.shape == shape, job, "the shapes do not match");
+  require(out.is_contiguous() && out.handle != in.handle, job, "the output must be contiguous, in a buffer of its own");
+  require(ops::can_fold(ops::traits(function), loop), job, "the function cannot combine elements of this dtype");
+  const bool finds = function == ops::Function::kMaximum || function == ops::Function::kMinimum;
+  require(!find_index || (job.opcode == Opcode::kReduce && finds && out.dtype == DType::kInt64 && in.dtype == loop), job,
+          "only an extreme has a position, which is an int64");
+}
+
+void check_sort(const Job& job) {
+  require_operand(job, 0, Access::kWrite);
+  require_operand(job, 1, Access::kRead);
+  const Operand& in = job.operands[1];
+  if (job.operands.size() != 2) {
+    require_operand(job, 2, Access::kWrite);
+    require(job.operands.size() == 3 && job.operands[2].dtype == DType::kInt64, job, "positions are one int64 array");
+  }
+  require(!is_complex(in.dtype) && job.operands[0].dtype == in.dtype, job, "one real dtype is needed");
+  for (const Operand& operand : job.operands) {
+    require(operand.rank() == 2 && operand.shape == in.shape, job, "the shapes do not match");
+  }
+  require_packed_and_apart(job);
+}
+
+void check_search(const Job& job) {
+  require_ranks(job, {1, 1, 1}, Access::kWrite);
+  const Operand& out = job.operands[0];
+  const Operand& values = job.operands[1];
+  require(out.shape == values.shape, job, "the shapes do not match");
+  require(out.dtype == DType::kInt64 && !is_complex(values.dtype) && job.operands[2].dtype == values.dtype, job,
+          "one real dtype is needed, and int64 for the positions");
+  require_packed_and_apart(job);
+}
+
+void check_indexed(Job& job) {
+  const bool gathers = job.opcode == Opcode::kGather;
+  require_operands(job, 3, gathers ? Access::kWrite : Access::kRead);
+  if (!gathers) require_operand(job, 2, Access::kReadWrite);
+  const Operand& dense = job.operands[0];
+  const Operand& indices = job.operands[1];
+  Operand& indexed = job.operands[2];
+  require(is_integer(indices.dtype) && indexed.dtype == dense.dtype, job, "the dtypes do not match");
+  require(indices.shape == dense.shape && indexed.rank() == dense.rank() + 1 &&
+              indexed.shape.part(0, dense.rank()) == dense.shape,
+          job, "the shapes do not match");
+  if (!gathers && job.fold.function != ops::Function::kCopy) {
+    require(job.fold.loop == dense.dtype && !is_complex(dense.dtype) &&
+                ops::can_fold(ops::traits(job.fold.function), dense.dtype),
+            job, "the function cannot combine elements of this dtype");
+  }
+  // The indexed axis stays in the operand, so that it is checked against the buffer with the others.
+  const int64_t length = indexed.shape.back();
+  const int64_t stride = indexed.strides.back();
+  indexed.shape.resize(dense.rank());
+  indexed.strides.resize(dense.rank());
+  order_axes(job);
+  indexed.shape.push_back(length);
+  indexed.strides.push_back(stride);
+}
+
+void check_generate(const Job& job) {
+  require_operands(job, 1, Access::kWrite);
+  require(job.sequence.kind <= ops::Sequence::Kind::kClock, job, "there is no such sequence");
+  require_packed_and_apart(job);
+}
+
+void check_solver(const Job& job) {
+  require_operand(job, 0, Access::kReadWrite);
+  require(job.operands[0].rank() == 3, job, "an operand has the wrong rank");
+  const bool solves = job.solver.factorisation == ops::Factorisation::kSolve;
+  const int64_t right_sides = job.operands.back().rank() == 3 ? job.operands.back().shape[1] : 0;
+  const std::vector<Layout> wanted = ops::other_operands(job.solver, job.operands[0], right_sides);
+  require(job.operands.size() == 1 + wanted.size(), job, "wrong number of operands");
+  for (size_t i = 1; i < job.operands.size(); ++i) {
+    require_operand(job, i, solves ? Access::kReadWrite : Access::kWrite);
+    require(job.operands[i].dtype == wanted[i - 1].dtype && job.operands[i].shape == wanted[i - 1].shape, job,
+            "the shapes or dtypes do not match");
+  }
+  require_packed_and_apart(job);
+}
+
+void check_convolve(const Job& job) {
+  require_operands(job, 3, Access::kWrite);
+  const Operand& out = job.operands[0];
+  require(out.shape == job.convolution.output_shape(job.operands[1].shape, job.operands[2].shape), job,
+          "the shapes do not match");
+  for (const Operand& operand : job.operands) {
+    require(kind(out.dtype) == Kind::kFloat && operand.dtype == out.dtype, job, "one floating-point dtype is needed");
+  }
+  require_packed_and_apart(job);
+}
+
 }  // namespace
 
 void check(Job& job) {
@@ -139,6 +250,7 @@ void check(Job& job) {
       if (job.buffer.bytes > kMaxBytes) fail(Code::kInvalidValue, Bytes{job.buffer.bytes}, " is too big");
       [[fallthrough]];
     case Opcode::kFree:
+    case Opcode::kTrim:
     case Opcode::kDropKernel: require(job.operands.empty(), job, "wrong number of operands"); break;
     case Opcode::kUpload:
     case Opcode::kDownload:
@@ -157,6 +269,15 @@ void check(Job& job) {
           std::ranges::count(job.launch.arguments, true, &Job::Launch::Argument::is_array) == std::ssize(job.operands),
           job, "wrong number of operands");
       break;
+    case Opcode::kReduce:
+    case Opcode::kScan: check_fold(job); break;
+    case Opcode::kSort: check_sort(job); break;
+    case Opcode::kSearch: check_search(job); break;
+    case Opcode::kGather:
+    case Opcode::kScatter: check_indexed(job); break;
+    case Opcode::kGenerate: check_generate(job); break;
+    case Opcode::kSolver: check_solver(job); break;
+    case Opcode::kConvolve: check_convolve(job); break;
     default: check_vector_blas(job);
   }
 }

@@ -34,7 +34,7 @@ class Client {
   bool step(Time now);
 
   // Whether step() has something to wait for other than the client.
-  bool busy() const { return !graph_.empty() || lane_.retired() != lane_.launched(); }
+  bool busy() const { return !graph_.empty() || lane_.retired() != lane_.launched() || executor_.calling(); }
   Time last_moved() const { return last_moved_; }
 
   // Asks to be rung for the next record. False if that has come already.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "daemon/backend/backend.hpp"
+#include "daemon/worker/blocking_pool.hpp"
 #include "daemon/worker/slab_pool.hpp"
 
 namespace gp {
@@ -19,6 +20,7 @@ struct Context {
 
   Backend& backend;
   SlabPool& slabs;
+  BlockingPool& blocking;
   ResourceCache& kernels;
   // Runs the calls that wait for the whole device, so that no dispatch thread makes them.
   TaskThread& gate;

@@ -37,10 +37,19 @@ class Reader {
   std::span<const std::byte> rest_;
 };
 
+ops::Function checked_function(uint8_t value) {
+  if (value >= ops::kFunctions.size()) fail(Code::kUnsupported, "there is no function ", value);
+  return static_cast<ops::Function>(value);
+}
+
+Job::Fold read_fold(Reader& in) {
+  const auto params = in.read<wire::Fold>();
+  return {checked_function(params.function), checked_dtype(params.loop_dtype), params.find_index != 0};
+}
+
 void read_elementwise(Reader& in, Job::Elementwise& out) {
   const auto params = in.read<wire::Elementwise>();
-  if (params.function >= ops::kFunctions.size()) fail(Code::kUnsupported, "there is no function ", params.function);
-  out.function = static_cast<ops::Function>(params.function);
+  out.function = checked_function(params.function);
   out.loop = checked_dtype(params.loop_dtype);
   out.scalar_mask = params.scalar_mask;
   for (size_t input = 0; input < ops::kMaxInputs; ++input) {
@@ -80,7 +89,7 @@ void read_parameters(Reader in, Job& job) {
       break;
     }
     case Opcode::kElementwise: read_elementwise(in, job.elementwise); break;
-    case Opcode::kFft: job.inverse = in.read<wire::Fft>().inverse != 0; break;
+    case Opcode::kFft: job.reverse = in.read<wire::Fft>().inverse != 0; break;
     case Opcode::kGemm:
     case Opcode::kGemv:
     case Opcode::kAxpy:
@@ -89,6 +98,16 @@ void read_parameters(Reader in, Job& job) {
     case Opcode::kNrm2: job.blas = in.read<wire::Blas>(); break;
     case Opcode::kLaunch: read_launch(in, job.launch); break;
     case Opcode::kDropKernel: job.launch.kernel = in.read<uint64_t>(); break;
+    case Opcode::kReduce:
+    case Opcode::kScan:
+    case Opcode::kScatter: job.fold = read_fold(in); break;
+    case Opcode::kSort:
+    case Opcode::kSearch: job.reverse = in.read<wire::Order>().reverse != 0; break;
+    case Opcode::kGenerate: job.sequence = in.read<ops::Sequence>(); break;
+    case Opcode::kSolver: job.solver = in.read<ops::Solver>(); break;
+    case Opcode::kConvolve: job.convolution = in.read<ops::Convolution>(); break;
+    case Opcode::kGather:
+    case Opcode::kTrim: break;
     default: fail(Code::kUnsupported, "there is no opcode ", static_cast<unsigned>(job.opcode));
   }
   in.finish();
@@ -137,9 +156,10 @@ void decode(std::span<const std::byte> record, uint64_t ticket, Job& job) {
 
 std::string_view job_name(const Job& job) {
   constexpr std::array kNames{"empty", "free", "upload", "download", "wait", "",       "fft",        "gemm",
-                              "gemv",  "axpy", "scal",   "dot",      "nrm2", "kernel", "drop kernel"};
+                              "gemv",  "axpy", "scal",   "dot",      "nrm2", "kernel", "drop kernel", "reduce", "scan", "sort", "searchsorted", "take", "put", "generate", "", "conv2d", "trim"};
   static_assert(kNames.size() == static_cast<size_t>(wire::kLastOpcode) + 1);
   if (job.opcode == Opcode::kElementwise) return ops::traits(job.elementwise.function).name;
+  if (job.opcode == Opcode::kSolver) return ops::name_of(job.solver.factorisation);
   return job.opcode <= wire::kLastOpcode ? kNames[static_cast<size_t>(job.opcode)] : "record";
 }
 

@@ -48,13 +48,15 @@ bool Executor::execute(std::span<Job> pending, Lane& lane) {
       buffers_.remove(buffers_.at(job.buffer.handle));
     } else if (job.opcode == Opcode::kDropKernel) {
       drop_kernel(job);
+    } else if (job.opcode == Opcode::kTrim) {
+      if (!trim(lane)) return false;
     } else if (job.unread) {
       count_up(ledger_.jobs_skipped);
     } else if (const auto inherited = bind(job)) {
       spoil(job, inherited);
     } else if (job.opcode == Opcode::kFence) {
       if (job.operands.empty()) spoil(job, take_unreported());
-    } else if (!launch(job, lane)) {
+    } else if (!(is_blocking(job.opcode) ? call(job, lane) : launch(job, lane))) {
       return false;
     }
   } catch (...) {
@@ -129,9 +131,38 @@ bool Executor::launch(Job& job, Lane& lane) {
   }
   begin(job);
   if (scratch_bytes != 0) scratch_last_use_ = job.ticket;
-  note_written(job);
+  note_used(job);
   lane.run(job, std::move(needs.resource), scratch_.data);
   count_up(ledger_.jobs_run);
+  return true;
+}
+
+// The job runs on a thread of its own, and alone: after all of this client's earlier jobs, and before any later one.
+bool Executor::call(const Job& job, const Lane& lane) {
+  Needs& needs = needs_ ? *needs_ : needs_.emplace();
+  if (!call_) {
+    if (lane.in_flight() || !reserve_scratch(needs.scratch_bytes)) return false;
+    begin(job);
+    note_used(job);
+    call_ = context_.blocking.start(job, {scratch_.data, scratch_.bytes});
+  }
+  if (calling()) return false;
+  const auto finished = std::move(call_);
+  if (finished->error) throw Error(*finished->error);
+  needs.scratch_bytes = finished->scratch_wanted_bytes;
+  if (needs.scratch_bytes != 0) return false;
+  count_up(ledger_.jobs_run);
+  return true;
+}
+
+bool Executor::trim(const Lane& lane) {
+  if (!trimming_) {
+    if (lane.retired() != lane.launched()) return false;
+    release_scratch();
+    trimming_ = context_.slabs.release_spares_of(client_);
+  }
+  if (!trimming_->ready.load(std::memory_order_acquire)) return false;
+  trimming_.reset();
   return true;
 }
 
@@ -142,7 +173,7 @@ bool Executor::reserve_scratch(uint64_t bytes) {
   return scratch_.bytes != 0;
 }
 
-void Executor::note_written(const Job& job) {
+void Executor::note_used(const Job& job) {
   for (const Operand& operand : job.operands) {
     Buffer& buffer = buffers_.at(operand.handle);
     buffer.last_use = job.ticket;
@@ -182,6 +213,8 @@ void Executor::lose(Job& job) {
     if (Buffer* buffer = buffers_.find(job.buffer.handle)) buffers_.remove(*buffer);
   } else if (job.opcode == Opcode::kDropKernel) {
     drop_kernel(job);
+  } else if (job.opcode == Opcode::kTrim) {
+    return;
   } else if (job.opcode != Opcode::kFence) {
     spoil(job, loss());
   } else if (job.operands.empty()) {
@@ -194,10 +227,8 @@ void Executor::lose(Job& job) {
 
 std::shared_ptr<Failure> Executor::new_failure(const Job& job, const Error& error) {
   const auto kernel = job.opcode == Opcode::kLaunch ? kernels_.find(job.launch.kernel) : kernels_.end();
-  const std::string prefix = cat(kernel != kernels_.end() ? kernel->second.signature.name : job_name(job), ": ");
-  const std::string_view message = error.what();
-  auto failure =
-      std::make_shared<Failure>(Failure{{error.code(), cat(message.starts_with(prefix) ? "" : prefix, message)}});
+  const std::string_view name = kernel != kernels_.end() ? kernel->second.signature.name : job_name(job);
+  auto failure = std::make_shared<Failure>(Failure{{error.code(), cat(name, ": ", error.what())}});
   std::erase_if(unreported_, [](const auto& earlier) { return earlier->reported; });
   if (unreported_.size() < kMaxUnreported) unreported_.push_back(failure);
   return failure;

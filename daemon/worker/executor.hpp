@@ -26,11 +26,14 @@ class Executor {
   void add_kernel(uint64_t id, ClientKernel kernel) { kernels_[id] = std::move(kernel); }
 
   // Launches the first job, or fails it. Returns false, having done neither, if it must wait for memory, a plan, a
-  // kernel or room on the stream; the next call must then bring the same job. Never blocks.
+  // kernel, room on the stream or a blocking call; the next call must then bring the same job. Never blocks.
   bool execute(std::span<Job> pending, Lane& lane);
 
   // Recovery: settles a job that the last worker may have left half done.
   void lose(Job& job);
+
+  // Whether another thread is at work on this client's memory.
+  bool calling() const { return call_ && !call_->done.load(std::memory_order_acquire); }
 
   void retire(uint64_t ticket);
   // The next job that needs a work area gets a new one.
@@ -41,9 +44,11 @@ class Executor {
   std::optional<Block> try_allocate(uint64_t bytes, const char* what);
   Needs prepare(const Job& job) const;
   bool launch(Job& job, Lane& lane);
+  bool call(const Job& job, const Lane& lane);
+  bool trim(const Lane& lane);
   bool reserve_scratch(uint64_t bytes);
   std::shared_ptr<Failure> bind(Job& job);
-  void note_written(const Job& job);
+  void note_used(const Job& job);
   void drop_kernel(const Job& job);
   void begin(const Job& job) { ledger_.begun.store(job.ticket, std::memory_order_release); }
 
@@ -60,6 +65,8 @@ class Executor {
   std::map<uint64_t, ClientKernel> kernels_;
   std::deque<std::pair<uint64_t, uint64_t>> dropped_kernels_;  // ticket, kernel
   std::optional<Needs> needs_;  // of the job that is waiting; held, so that the cache cannot drop them meanwhile
+  std::shared_ptr<BlockingPool::Call> call_;
+  std::shared_ptr<SlabPool::Request> trimming_;
   Block scratch_;               // one serves all jobs, since they run in order
   uint64_t scratch_last_use_ = 0;
   std::deque<std::shared_ptr<Failure>> unreported_;

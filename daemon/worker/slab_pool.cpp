@@ -57,6 +57,15 @@ void SlabPool::finish_recovery() {
   adopted_.clear();
 }
 
+std::shared_ptr<SlabPool::Request> SlabPool::release_spares_of(uint64_t owner) {
+  auto request = std::make_shared<Request>();
+  thread_.post([=, this] {
+    release_spares(Time::max(), owner);
+    request->ready.store(true, std::memory_order_release);
+  });
+  return request;
+}
+
 void SlabPool::trim() {
   const std::scoped_lock lock(mutex_);
   if (!spares_.empty()) thread_.post([this] { release_spares(Clock::now() - kKeepSpare); });
@@ -105,13 +114,14 @@ SlabPool::Loan SlabPool::create(uint64_t owner, uint64_t bytes) {
   return {new Entry{std::move(slab), id, bytes, {}}, {this, owner}};
 }
 
-void SlabPool::release_spares(Time spare_by) {
+void SlabPool::release_spares(Time spare_by, std::optional<uint64_t> owner) {
   std::vector<std::unique_ptr<Entry>> released;
   {
     const std::scoped_lock lock(mutex_);
     for (auto next = spares_.begin(); next != spares_.end();) {
       const auto spare = next++;
-      if (spare->second->spare_since <= spare_by) released.push_back(std::move(spares_.extract(spare).mapped()));
+      if (spare->second->spare_since > spare_by || spare->first != owner.value_or(spare->first)) continue;
+      released.push_back(std::move(spares_.extract(spare).mapped()));
     }
   }
   for (const auto& entry : released) {

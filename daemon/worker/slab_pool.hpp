@@ -57,6 +57,8 @@ class SlabPool {
   Loan claim(uint64_t owner, uint64_t id);
   void finish_recovery();
 
+  // Returns to the driver, on the pool's own thread, the slabs that `owner` has given back.
+  std::shared_ptr<Request> release_spares_of(uint64_t owner);
   // Call it now and then. Never blocks.
   void trim();
 
@@ -67,7 +69,7 @@ class SlabPool {
   Loan take_best(Spares::iterator first, Spares::iterator last, uint64_t owner, uint64_t needed_bytes, Time spare_by);
   Loan obtain(uint64_t owner, uint64_t needed_bytes, uint64_t wanted_bytes);
   Loan create(uint64_t owner, uint64_t bytes);
-  void release_spares(Time spare_by);
+  void release_spares(Time spare_by, std::optional<uint64_t> owner = std::nullopt);
 
   Backend& backend_;
   const Keeper keeper_;

@@ -43,6 +43,7 @@ class Worker {
   std::unique_ptr<Backend> backend_;
   uint64_t memory_bytes_;
   SlabPool slabs_;
+  BlockingPool blocking_;
   Context context_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_;
 

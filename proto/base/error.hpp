@@ -27,11 +27,13 @@ enum class Code : uint8_t {
   kTimeout,
   kInterrupted,
   kInternal,
+  kLinAlg,
 };
+inline constexpr Code kLastCode = Code::kLinAlg;
 
 // For a number from another process: whatever names no failure becomes kInternal.
 constexpr Code failure_code(uint64_t value) {
-  return value == 0 || value > static_cast<uint64_t>(Code::kInternal) ? Code::kInternal : static_cast<Code>(value);
+  return value == 0 || value > static_cast<uint64_t>(kLastCode) ? Code::kInternal : static_cast<Code>(value);
 }
 
 class Error : public std::runtime_error {

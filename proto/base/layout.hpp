@@ -28,6 +28,11 @@ struct Layout {
   // members below assume a layout that has passed.
   void check_within(uint64_t buffer_bytes) const;
 
+  void add_axis(int64_t length, int64_t stride) {
+    shape.push_back(length);
+    strides.push_back(stride);
+  }
+
   size_t rank() const { return shape.size(); }
   int64_t count() const;
   int64_t bytes() const { return count() * itemsize(dtype); }

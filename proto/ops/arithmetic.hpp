@@ -126,35 +126,4 @@ bool operator<=(Complex<T> a, Complex<T> b) {
   return a < b || a == b;
 }
 
-template <class T>
-Complex<T> complex_exp(Complex<T> z) {
-  const T length = exp(z.re);
-  return z.im == 0 ? Complex<T>{length, z.im} : Complex<T>{length * cos(z.im), length * sin(z.im)};
-}
-
-template <class T>
-Complex<T> complex_log(Complex<T> z) {
-  return {log(hypot(z.re, z.im)), atan2(z.im, z.re)};
-}
-
-template <class T>
-Complex<T> complex_sqrt(Complex<T> z) {
-  if (z.re == 0 && z.im == 0) return {0, z.im};
-  if (isinf(z.im)) return {fabs(z.im), z.im};
-  const T large = sqrt(fabs(z.re) / 2 + hypot(z.re / 2, z.im / 2));
-  const T small = fabs(z.im) / (2 * large);
-  return z.re >= 0 ? Complex<T>{large, copysign(small, z.im)} : Complex<T>{small, copysign(large, z.im)};
-}
-
-template <class T>
-Complex<T> complex_power(Complex<T> base, Complex<T> exponent) {
-  const Complex<T> one{1, 0};
-  if (exponent.im == 0 && fabs(exponent.re) < 100 && exponent.re == floor(exponent.re)) {
-    const Complex<T> result = power_by_squaring(base, static_cast<UInt64>(fabs(exponent.re)), one);
-    return exponent.re < 0 ? one / result : result;
-  }
-  if (base.re == 0 && base.im == 0 && exponent.re > 0) return {0, 0};
-  return complex_exp(exponent * complex_log(base));
-}
-
 }  // namespace gp::ops

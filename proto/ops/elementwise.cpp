@@ -34,9 +34,8 @@ Function find_function(std::string_view name) {
 DType loop_dtype(Function function, DType common) {
   const Traits& rules = traits(function);
   if (has_loop(rules, common)) return common;
-  if (is_inexact(common) || rules.otherwise == Otherwise::kRefuse) {
-    fail(Code::kInvalidType, rules.name, ": not defined for ", common);
-  }
+  if (rules.otherwise == Otherwise::kTruth) return DType::kBool;
+  if (is_inexact(common) || rules.otherwise == Otherwise::kRefuse) fail(Code::kInvalidType, "not defined for ", common);
   if (rules.otherwise == Otherwise::kFloat64) return DType::kFloat64;
   return promote(common, has_loop(rules, DType::kInt8) ? DType::kInt8 : DType::kFloat16);
 }

@@ -9,7 +9,7 @@
 
 namespace gp::ops {
 
-inline constexpr size_t kMaxInputs = 2;
+inline constexpr size_t kMaxInputs = 3;
 
 enum class Function : uint8_t {
 #define GP_ROW(Functor) k##Functor,
@@ -33,6 +33,11 @@ constexpr const Traits& traits(Function function) { return kFunctions[static_cas
 constexpr bool has_loop(const Traits& function, DType dtype) {
   constexpr std::array kBitOfKind{kBools, kIntegers, kIntegers, kFloats, kComplexes};
   return (function.kinds & kBitOfKind[static_cast<size_t>(kind(dtype))]) != 0;
+}
+
+// Whether it can reduce, scan and combine in this dtype.
+constexpr bool can_fold(const Traits& function, DType dtype) {
+  return function.folds != Folds::kNo && has_loop(function, dtype);
 }
 
 // Throws if no function has this NumPy name.

@@ -10,8 +10,10 @@
 namespace gp::ops {
 
 #ifndef __CUDACC_RTC__
-using std::atan2, std::copysign, std::cos, std::exp, std::fabs, std::floor, std::fmod, std::hypot, std::isinf,
-    std::isnan, std::log, std::pow, std::sin, std::sqrt;
+using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh, std::cbrt, std::ceil,
+    std::copysign, std::cos, std::cosh, std::exp, std::exp2, std::expm1, std::fabs, std::floor, std::fmod, std::hypot,
+    std::isfinite, std::isinf, std::isnan, std::log, std::log10, std::log1p, std::log2, std::nextafter, std::pow,
+    std::rint, std::signbit, std::sin, std::sinh, std::sqrt, std::tan, std::tanh, std::trunc;
 #endif
 
 using Int8 = signed char;
@@ -50,6 +52,17 @@ template <class T>
 inline constexpr bool kIsComplex = kSame<T, Complex64> || kSame<T, Complex128>;
 template <class T>
 inline constexpr bool kIsFloat = kSame<T, float> || kSame<T, double>;
+
+template <bool kCondition, class Then, class Else>
+struct Choose {
+  using Type = Then;
+};
+template <class Then, class Else>
+struct Choose<false, Then, Else> {
+  using Type = Else;
+};
+template <bool kCondition, class Then, class Else>
+using If = typename Choose<kCondition, Then, Else>::Type;
 
 #ifdef __CUDACC_RTC__
 inline float from_half(Half value) {

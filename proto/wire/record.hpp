@@ -33,8 +33,18 @@ enum class Opcode : uint8_t {
   kNrm2,         // Blas; result (), x
   kLaunch,       // Launch, then per parameter an Argument and its value's bytes; the array arguments
   kDropKernel,   // uint64_t id; none
+  kReduce,       // Fold; output (outer, 1, inner; contiguous), input (outer, length, inner)
+  kScan,         // Fold; output (contiguous), input, both (outer, length, inner)
+  kSort,         // Order; sorted, input, perhaps int64 positions: all contiguous (rows, length). It is stable
+  kSearch,       // Order; int64 positions (n), values (n), sorted (m): all contiguous
+  kGather,       // none; output, indices, source. The source has one more axis, the last, which is indexed
+  kScatter,      // Fold; values, indices, target, likewise. Indices of both wrap around
+  kGenerate,     // ops::Sequence; output (contiguous)
+  kSolver,       // ops::Solver; as proto/ops/solver.hpp says
+  kConvolve,     // ops::Convolution; output, input, weights (all contiguous)
+  kTrim,         // none; none. Returns the client's unused device memory to the driver
 };
-inline constexpr Opcode kLastOpcode = Opcode::kDropKernel;
+inline constexpr Opcode kLastOpcode = Opcode::kTrim;
 
 struct RecordHeader {
   static constexpr uint8_t kFlush = 1;  // launch this and all before it now
@@ -104,6 +114,18 @@ struct Blas {
   std::array<double, 2> alpha;  // real, imaginary
   std::array<double, 2> beta;
   uint64_t conjugate;  // kDot: of x
+};
+
+// Elements are cast to loop_dtype and combined by the function, in any order. For kScatter, copy overwrites.
+struct alignas(8) Fold {
+  uint8_t function;
+  uint8_t loop_dtype;
+  uint8_t find_index;  // kReduce with maximum or minimum: the output is the int64 position of that element
+  std::array<uint8_t, 5> unused;
+};
+
+struct Order {
+  uint64_t reverse;  // kSort: descending. kSearch: the position after equal elements
 };
 
 struct Launch {

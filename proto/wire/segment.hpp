@@ -27,7 +27,7 @@
 namespace gp::wire {
 
 // Covers this file, record.hpp and control.proto.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 inline constexpr uint64_t kRingOffset = 4096;
 inline constexpr uint64_t kMinRingBytes = 16 * kKiB;

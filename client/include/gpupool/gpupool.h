@@ -40,7 +40,8 @@ enum {
   GPUPOOL_STALE_HANDLE,
   GPUPOOL_TIMEOUT, /* of a wait; the job goes on */
   GPUPOOL_INTERRUPTED,
-  GPUPOOL_INTERNAL_ERROR
+  GPUPOOL_INTERNAL_ERROR,
+  GPUPOOL_LINALG_ERROR /* a matrix is not square, is singular, is not positive definite, or did not converge */
 };
 
 typedef int32_t gpupool_dtype;
@@ -60,6 +61,9 @@ enum {
   GPUPOOL_COMPLEX64,
   GPUPOOL_COMPLEX128
 };
+
+/* Where a dtype is optional: the one that NumPy would choose. */
+#define GPUPOOL_DEFAULT_DTYPE (-1)
 
 #define GPUPOOL_MAX_RANK 32
 
@@ -98,6 +102,9 @@ GPUPOOL_API gpupool_status gpupool_backend(gpupool_client* client, const char** 
 /* What `gpupool status --json` prints. */
 GPUPOOL_API gpupool_status gpupool_status_json(gpupool_client* client, char** json);
 GPUPOOL_API void gpupool_string_free(char* string);
+/* Waits for the client's jobs, and returns the device memory that it no longer uses to the driver. That happens by
+ * itself after a few seconds. */
+GPUPOOL_API gpupool_status gpupool_trim(gpupool_client* client);
 
 /* For a language's run time. Set them once, before other calls. None is called with a lock held. */
 typedef struct gpupool_hooks {
@@ -124,6 +131,8 @@ GPUPOOL_API gpupool_status gpupool_empty(gpupool_client* client, gpupool_dtype d
 GPUPOOL_API void gpupool_array_free(gpupool_array* array);
 /* Its pointers last as long as `array`. All zeros for NULL. */
 GPUPOOL_API gpupool_layout gpupool_array_layout(const gpupool_array* array);
+/* Nonzero if they are views of one buffer. */
+GPUPOOL_API int gpupool_same_buffer(const gpupool_array* a, const gpupool_array* b);
 
 /* Any view of the same buffer. It must be aligned and inside the buffer. */
 GPUPOOL_API gpupool_status gpupool_view(const gpupool_array* array, const gpupool_layout* layout, gpupool_array** view);
@@ -194,6 +203,99 @@ GPUPOOL_API gpupool_status gpupool_assign(const gpupool_array* to, const gpupool
 /* A new row-major array. */
 GPUPOOL_API gpupool_status gpupool_cast(const gpupool_array* array, gpupool_dtype dtype, gpupool_array** result);
 
+/* ---- Indexing, by NumPy's rules. */
+
+/* An item of a key. */
+typedef struct gpupool_index {
+  int32_t kind;
+  int64_t start, stop, step;
+  const gpupool_array* array;
+} gpupool_index;
+enum {
+  GPUPOOL_INTEGER, /* at `start` */
+  GPUPOOL_SLICE,   /* as Python's. For an open end, give INT64_MIN or INT64_MAX */
+  GPUPOOL_NEW_AXIS,
+  GPUPOOL_ELLIPSIS,
+  GPUPOOL_ARRAY,        /* of integers or bools. The call waits, to check the former and to count the latter */
+  GPUPOOL_BOUNDED_ARRAY /* of integers known to lie from `start` to `stop` inclusive, which saves the wait */
+};
+#define GPUPOOL_MAX_INDICES 128
+
+/* array[key]: a view, unless the key holds an array. */
+GPUPOOL_API gpupool_status gpupool_get(const gpupool_array* array, size_t count, const gpupool_index* key,
+                                       gpupool_array** result);
+/* With `function` NULL, array[key] = values; of values for one element, any may win. With one that can reduce, such
+ * as "add", NumPy's add.at(array, key, values). */
+GPUPOOL_API gpupool_status gpupool_set(const gpupool_array* array, size_t count, const gpupool_index* key,
+                                       const char* function, const gpupool_operand* values);
+
+/* What becomes of an index outside its axis. Only GPUPOOL_RAISE waits. */
+typedef int32_t gpupool_bounds;
+enum { GPUPOOL_RAISE, GPUPOOL_WRAP, GPUPOOL_CLIP };
+
+GPUPOOL_API gpupool_status gpupool_take(const gpupool_array* array, const gpupool_array* indices, int64_t axis,
+                                        gpupool_bounds bounds, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_take_along_axis(const gpupool_array* array, const gpupool_array* indices,
+                                                   int64_t axis, gpupool_bounds bounds, gpupool_array** result);
+/* `function` is as for gpupool_set. */
+GPUPOOL_API gpupool_status gpupool_put_along_axis(const gpupool_array* array, const gpupool_array* indices, int64_t axis,
+                                                  gpupool_bounds bounds, const char* function,
+                                                  const gpupool_operand* values);
+
+/* ---- New arrays. These and all results below are row-major. */
+
+GPUPOOL_API gpupool_status gpupool_concatenate(size_t count, const gpupool_array* const* arrays, int64_t axis,
+                                               gpupool_dtype dtype, gpupool_array** result);
+/* numpy.triu or tril. */
+GPUPOOL_API gpupool_status gpupool_triangle(const gpupool_array* array, int upper, int64_t diagonal,
+                                            gpupool_array** result);
+/* first + i * step, worked out in int64 or, unless both are integers, in float64. */
+GPUPOOL_API gpupool_status gpupool_range(gpupool_client* client, gpupool_dtype dtype, int64_t count,
+                                         gpupool_scalar first, gpupool_scalar step, gpupool_array** result);
+
+/* An element depends only on the seed, the stream and its position, so use a new stream for each array. */
+typedef struct gpupool_distribution {
+  int32_t kind;
+  uint64_t seed, stream;
+  gpupool_scalar least, greatest; /* for GPUPOOL_INTEGERS; both are included */
+} gpupool_distribution;
+enum { GPUPOOL_UNIFORM, GPUPOOL_NORMAL, GPUPOOL_INTEGERS }; /* the first is in [0, 1) */
+GPUPOOL_API gpupool_status gpupool_random(gpupool_client* client, const gpupool_distribution* from, gpupool_dtype dtype,
+                                          size_t rank, const int64_t* shape, gpupool_array** result);
+
+/* One int64: the device's clock in nanoseconds, once the jobs before it have finished. */
+GPUPOOL_API gpupool_status gpupool_clock(gpupool_client* client, gpupool_array** result);
+
+/* ---- Reductions, scans and sorting, as NumPy's. */
+
+/* NULL stands for all axes, dropped, and the default dtype. */
+typedef struct gpupool_reduction {
+  size_t axis_count;
+  const int64_t* axes; /* NULL: all */
+  int32_t keep_axes;
+  gpupool_dtype dtype;
+} gpupool_reduction;
+
+/* `function` is add, multiply, maximum, minimum, fmax, fmin, logaddexp, or a logical or bitwise and, or, xor. */
+GPUPOOL_API gpupool_status gpupool_reduce(const char* function, const gpupool_array* array,
+                                          const gpupool_reduction* how, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_accumulate(const char* function, const gpupool_array* array, int64_t axis,
+                                              gpupool_dtype dtype, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_mean(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_var(const gpupool_array* array, const gpupool_reduction* how, double correction,
+                                       gpupool_array** result);
+/* Over several axes, a position counts through them in row-major order. */
+GPUPOOL_API gpupool_status gpupool_argmax(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_argmin(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result);
+
+/* Stable, with NaNs last in either direction. */
+GPUPOOL_API gpupool_status gpupool_sort(const gpupool_array* array, int64_t axis, int descending, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_argsort(const gpupool_array* array, int64_t axis, int descending, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_searchsorted(const gpupool_array* sorted, const gpupool_array* values,
+                                                int after_equals, gpupool_array** result);
+/* Waits, to learn the result's length. */
+GPUPOOL_API gpupool_status gpupool_flatnonzero(const gpupool_array* array, gpupool_array** result);
+
 /* ---- FFT. */
 
 typedef int32_t gpupool_fft_kind;
@@ -218,7 +320,7 @@ typedef struct gpupool_complex {
   double imaginary;
 } gpupool_complex;
 
-/* numpy.matmul. */
+/* numpy.matmul, for every dtype. */
 GPUPOOL_API gpupool_status gpupool_matmul(const gpupool_array* a, const gpupool_array* b, gpupool_array** result);
 /* c = alpha op(a) op(b) + beta c. Axes before the last two are batches, and broadcast to those of c. */
 GPUPOOL_API gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
@@ -235,6 +337,34 @@ GPUPOOL_API gpupool_status gpupool_scal(gpupool_complex alpha, const gpupool_arr
 GPUPOOL_API gpupool_status gpupool_dot(const gpupool_array* x, int conjugate_x, const gpupool_array* y,
                                        gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_nrm2(const gpupool_array* x, gpupool_array** result);
+
+/* ---- numpy.linalg, on stacks of matrices. Integers become float64, and float16 becomes float32. All but det, slogdet
+ * and qr wait, so that they can return GPUPOOL_LINALG_ERROR. */
+
+GPUPOOL_API gpupool_status gpupool_cholesky(const gpupool_array* a, int upper, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_solve(const gpupool_array* a, const gpupool_array* b, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_inv(const gpupool_array* a, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_det(const gpupool_array* a, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_slogdet(const gpupool_array* a, gpupool_array** sign, gpupool_array** logarithm);
+GPUPOOL_API gpupool_status gpupool_qr(const gpupool_array* a, int complete, gpupool_array** q, gpupool_array** r);
+/* In these three, the vectors' pointers may be NULL. The results of eig are always complex. */
+GPUPOOL_API gpupool_status gpupool_svd(const gpupool_array* a, int complete, gpupool_array** s, gpupool_array** u,
+                                       gpupool_array** vh);
+GPUPOOL_API gpupool_status gpupool_eigh(const gpupool_array* a, int upper, gpupool_array** values, gpupool_array** vectors);
+GPUPOOL_API gpupool_status gpupool_eig(const gpupool_array* a, gpupool_array** values, gpupool_array** vectors);
+
+/* ---- Convolution. */
+
+typedef struct gpupool_convolution {
+  int64_t stride[2], padding[2], dilation[2]; /* for the height, then the width */
+  int64_t groups;
+} gpupool_convolution;
+
+/* PyTorch's conv2d, which correlates. The input is ([batch,] channels, height, width), the weights are (filters,
+ * channels / groups, height, width), and the bias is (filters) or NULL. */
+GPUPOOL_API gpupool_status gpupool_conv2d(const gpupool_array* input, const gpupool_array* weights,
+                                          const gpupool_array* bias, const gpupool_convolution* settings,
+                                          gpupool_array** result);
 
 /* ---- Custom kernels. */
 

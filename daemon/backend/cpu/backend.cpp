@@ -37,9 +37,24 @@ void run_now(const Job& job, const Resource* resource, std::byte* scratch) {
     case Opcode::kElementwise: run_elementwise(job); break;
     case Opcode::kFft: run_fft(job, resource->value(), scratch); break;
     case Opcode::kLaunch: run_kernel(job, resource->value<LoadedKernel>()); break;
+    case Opcode::kReduce:
+    case Opcode::kScan: run_fold(job); break;
+    case Opcode::kSort: run_sort(job, scratch); break;
+    case Opcode::kSearch: run_search(job); break;
+    case Opcode::kGather:
+    case Opcode::kScatter: run_indexed(job); break;
+    case Opcode::kGenerate: run_generate(job); break;
     default: run_blas(job, scratch);
   }
 }
+
+class CpuRunner final : public BlockingRunner {
+ public:
+  uint64_t run(const Job& job, std::span<std::byte> /*scratch*/) override {
+    (job.opcode == Opcode::kSolver ? run_solver : run_convolve)(job);
+    return 0;
+  }
+};
 
 class CpuStream final : public Stream {
  public:
@@ -89,7 +104,10 @@ class CpuBackend final : public Backend {
     return streams;
   }
 
+  std::unique_ptr<BlockingRunner> create_blocking_runner() override { return std::make_unique<CpuRunner>(); }
+
   Needs prepare(const Job& job) override {
+    if (job.opcode == Opcode::kSort) return {nullptr, sort_scratch_bytes(job)};
     if (job.opcode != Opcode::kFft) return {nullptr, blas_scratch_bytes(job)};
     const Dims lengths = FftProblem(job).lengths;
     return {plans_.get(cat(lengths), [&](const auto& build) { build([lengths] { return plan_fft(lengths); }); })};

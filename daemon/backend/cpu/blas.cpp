@@ -12,7 +12,10 @@ namespace {
 
 using wire::Opcode;
 
-DType working_dtype(DType dtype) { return dtype == DType::kFloat16 ? DType::kFloat32 : dtype; }
+// Integers wrap alike at any width, and a count of true products is nonzero if any is true.
+DType working_dtype(DType dtype) {
+  return !is_inexact(dtype) ? DType::kUInt64 : dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
+}
 
 template <class T>
 using Matrix = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
@@ -140,6 +143,7 @@ uint64_t blas_scratch_bytes(const Job& job) {
 
 void run_blas(const Job& job, std::byte* scratch) {
   switch (working_dtype(job.operands.back().dtype)) {
+    case DType::kUInt64: multiply(job, reinterpret_cast<uint64_t*>(scratch)); break;
     case DType::kFloat32: run_as<float>(job, scratch); break;
     case DType::kFloat64: run_as<double>(job, scratch); break;
     case DType::kComplex64: run_as<std::complex<float>>(job, scratch); break;

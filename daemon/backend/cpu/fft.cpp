@@ -103,7 +103,7 @@ void run_fft(const Job& job, Resource::Value& plan, std::byte* scratch) {
   const FftProblem problem(job);
   const Operand& out = job.operands[0];
   const Operand& in = job.operands[1];
-  const bool inverse = problem.type == FftProblem::Type::kComplex ? job.inverse : !is_complex(out.dtype);
+  const bool inverse = problem.type == FftProblem::Type::kComplex ? job.reverse : !is_complex(out.dtype);
   const int64_t size = static_cast<int64_t>(plan.scratch_bytes) / kNumberBytes;
   const int64_t width = problem.lengths.back();
   const int64_t rows = size / width;

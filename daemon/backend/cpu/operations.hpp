@@ -1,5 +1,5 @@
-// The CPU backend's jobs. Each runs to its end on the calling thread, and cannot fail: what needs memory gets it as
-// scratch or in its plan.
+// The CPU backend's jobs. Each runs to its end on the calling thread, and but for the blocking ones cannot
+// fail: what needs memory gets it as scratch or in its plan.
 #pragma once
 
 #include <memory>
@@ -9,6 +9,16 @@
 namespace gp::cpu {
 
 void run_elementwise(const Job& job);
+void run_fold(const Job& job);
+void run_indexed(const Job& job);
+void run_generate(const Job& job);
+
+uint64_t sort_scratch_bytes(const Job& job);
+void run_sort(const Job& job, std::byte* scratch);
+void run_search(const Job& job);
+
+void run_solver(const Job& job);
+void run_convolve(const Job& job);
 
 std::unique_ptr<Resource::Value> plan_fft(const Dims& lengths);
 void run_fft(const Job& job, Resource::Value& plan, std::byte* scratch);

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <cstdio>
 
+#include "daemon/backend/cuda/launcher.hpp"
+#include "daemon/backend/cuda/library.hpp"
 #include "daemon/backend/cuda/memory.hpp"
 #include "daemon/backend/cuda/module.hpp"
 #include "daemon/backend/cuda/operations.hpp"
@@ -14,6 +17,18 @@ using wire::Opcode;
 // Together as many as the hardware queues that are asked for below.
 constexpr unsigned kMaxDispatchThreads = 4;
 constexpr unsigned kStreamsPerThread = 4;
+
+void run_builtin(const Launcher& launch, const Job& job) {
+  switch (job.opcode) {
+    case Opcode::kReduce:
+    case Opcode::kScan: return run_fold(launch, job);
+    case Opcode::kSort: return run_sort(launch, job);
+    case Opcode::kSearch: return run_search(launch, job);
+    case Opcode::kGenerate: return run_generate(launch, job);
+    case Opcode::kGemm: return run_product(launch, job);
+    default: return run_elementwise(launch, job);
+  }
+}
 
 // It lasts as long as the process, so it frees nothing.
 class CudaStream final : public Stream {
@@ -38,12 +53,15 @@ class CudaStream final : public Stream {
                       "download");
         break;
       }
-      case Opcode::kElementwise: run_elementwise(driver_, stream_, job, resource); break;
       case Opcode::kFft: run_fft(driver_, stream_, job, *resource, scratch); break;
       case Opcode::kLaunch:
         resource->value<Module>().launch(stream_, job.launch.shape, job.argument_addresses().data());
+        if (resource->value<Module>().prints()) flush_prints();
         break;
-      default: blas_->run(stream_, job, scratch);
+      default:
+        if (resource != nullptr) return run_builtin({driver_, stream_, resource->value<Module>(), scratch}, job);
+        if (job.opcode == Opcode::kElementwise) return copy_or_fill(driver_, stream_, job);
+        blas_->run(stream_, job, scratch);
     }
   }
 
@@ -69,12 +87,52 @@ class CudaStream final : public Stream {
   void synchronize() const { driver_.check(driver_.cuStreamSynchronize(stream_), "warm up"); }
 
  private:
+  // The driver passes on what kernels have printed only when a thread waits for their stream.
+  void flush_prints() {
+    if (flush_posted_.exchange(true)) return;
+    if (!printer_) printer_ = std::make_unique<TaskThread>("gpupool-printf");
+    printer_->post([this] {
+      flush_posted_ = false;
+      driver_.cuStreamSynchronize(stream_);  // check_health() finds a fault
+      std::ignore = std::fflush(stdout);
+    });
+  }
+
   const Driver& driver_;
   std::shared_ptr<Blas> blas_;
   CUstream stream_ = nullptr;
   std::atomic<uint64_t>& reached_;
   CUdeviceptr reached_on_device_ = 0;
   uint64_t marks_ = 0;
+  std::atomic<bool> flush_posted_ = false;
+  std::unique_ptr<TaskThread> printer_;
+};
+
+// Opens each library at its first job.
+class Libraries final : public BlockingRunner {
+ public:
+  explicit Libraries(const Driver& driver) : driver_(driver) {
+    driver.check(driver.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
+  }
+
+  uint64_t run(const Job& job, std::span<std::byte> scratch) override {
+    const bool solves = job.opcode == Opcode::kSolver;
+    std::unique_ptr<BlockingRunner>& library = solves ? solver_ : dnn_;
+    if (!library) library = (solves ? open_solver : open_dnn)(driver_, stream_);
+    try {
+      const uint64_t wanted_bytes = library->run(job, scratch);
+      driver_.check(driver_.cuStreamSynchronize(stream_), "finish the job");
+      return wanted_bytes;
+    } catch (...) {
+      driver_.cuStreamSynchronize(stream_);  // what was queued must not outlive the call
+      throw;
+    }
+  }
+
+ private:
+  const Driver& driver_;
+  CUstream stream_ = nullptr;
+  std::unique_ptr<BlockingRunner> solver_, dnn_;
 };
 
 class CudaBackend final : public Backend {
@@ -117,21 +175,43 @@ class CudaBackend final : public Backend {
     return streams;
   }
 
+  std::unique_ptr<BlockingRunner> create_blocking_runner() override { return std::make_unique<Libraries>(driver_); }
+
   Needs prepare(const Job& job) override {
     switch (job.opcode) {
       case Opcode::kUpload:
       case Opcode::kDownload: return {};
-      case Opcode::kElementwise: return prepare_elementwise(driver_, device_, services_, job);
+      case Opcode::kElementwise: return {needs_no_kernel(job) ? nullptr : builtin(job)};
+      case Opcode::kReduce:
+      case Opcode::kScan: return {builtin(job), fold_scratch_bytes(job)};
+      case Opcode::kSort: return {builtin(job), sort_scratch_bytes(job)};
+      case Opcode::kSearch:
+      case Opcode::kGather:
+      case Opcode::kScatter:
+      case Opcode::kGenerate: return {builtin(job)};
       case Opcode::kFft: return prepare_fft(driver_, services_.plans, job);
-      default: return {nullptr, Blas::scratch_bytes(job)};
+      default: return is_inexact(job.operands[0].dtype) ? Needs{nullptr, Blas::scratch_bytes(job)} : Needs{builtin(job)};
     }
   }
 
   std::unique_ptr<LoadedKernel> load(const KernelCode& code) override {
-    return Module::load(driver_, device_, code.image, code.entry);
+    return Module::load(driver_, device_, code.image, {code.entry});
   }
 
  private:
+  std::shared_ptr<const Resource> builtin(const Job& job) {
+    const Variant variant(job);
+    static_assert(sizeof variant != sizeof(KernelCode::serial), "the two kinds of key must differ");
+    return services_.kernels.get(ResourceCache::key(variant), [&](const ResourceCache::Build& build) {
+      services_.compile(variant.source(), [this, variant, build](std::string image, std::optional<Error> error) {
+        build([this, variant, image = std::move(image), error = std::move(error)] {
+          if (error) throw Error(*error);
+          return Module::load(driver_, device_, image, variant.entries());
+        });
+      });
+    });
+  }
+
   int attribute(CUdevice device, CUdevice_attribute which) const {
     int value = 0;
     driver_.check(driver_.cuDeviceGetAttribute(&value, which, device), "query the device");

@@ -4,22 +4,13 @@
 
 #include <cublas_v2.h>
 
+#include "daemon/backend/cuda/library.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 
 namespace gp::cuda {
 namespace {
 
 using wire::Opcode;
-
-cudaDataType type_of(DType dtype) {
-  switch (dtype) {
-    case DType::kFloat16: return CUDA_R_16F;
-    case DType::kFloat32: return CUDA_R_32F;
-    case DType::kFloat64: return CUDA_R_64F;
-    case DType::kComplex64: return CUDA_C_32F;
-    default: return CUDA_C_64F;
-  }
-}
 
 // alpha or beta, in the precision that cuBLAS computes in. A real type reads only the first part.
 class Coefficient {
@@ -43,7 +34,7 @@ cublasStatus_t gemm(cublasHandle_t handle, const Job& job, const void* alpha, co
   const Operand& c = job.operands[0];
   const Operand& a = job.operands[1];
   const Operand& b = job.operands[2];
-  const cudaDataType type = type_of(c.dtype);
+  const cudaDataType type = data_type_of(c.dtype);
   const cublasComputeType_t compute = real_of(c.dtype) == DType::kFloat64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
   const auto operation = [](const Operand& matrix) { return order_of(matrix).by_columns ? CUBLAS_OP_T : CUBLAS_OP_N; };
   if (c.shape[0] == 1) {
@@ -73,7 +64,7 @@ cublasStatus_t gemv(cublasHandle_t handle, const Job& job, const void* alpha, co
 cublasStatus_t call(cublasHandle_t handle, const Job& job) {
   const Operand& out = job.operands[0];
   const Operand& last = job.operands.back();
-  const cudaDataType type = type_of(last.dtype);
+  const cudaDataType type = data_type_of(last.dtype);
   const Coefficient alpha(job.blas.alpha, last.dtype);
   const Coefficient beta(job.blas.beta, last.dtype);
   switch (job.opcode) {
@@ -97,8 +88,8 @@ cublasStatus_t call(cublasHandle_t handle, const Job& job) {
                  type, type);
     }
     default:
-      return cublasNrm2Ex_64(handle, last.shape[0], last.data, type, ops::increment(last), out.data, type_of(out.dtype),
-                             type_of(out.dtype));
+      return cublasNrm2Ex_64(handle, last.shape[0], last.data, type, ops::increment(last), out.data, data_type_of(out.dtype),
+                             data_type_of(out.dtype));
   }
 }
 

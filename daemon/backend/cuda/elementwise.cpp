@@ -1,32 +1,32 @@
+// The jobs that are a single launch.
+
 #include <algorithm>
 #include <cstring>
 
-#include "daemon/backend/cuda/elementwise_args.hpp"
-#include "daemon/backend/cuda/elementwise_source.hpp"
-#include "daemon/backend/cuda/module.hpp"
-#include "daemon/backend/cuda/operations.hpp"
+#include "daemon/backend/cuda/arguments.hpp"
+#include "daemon/backend/cuda/launcher.hpp"
 
 namespace gp::cuda {
 namespace {
 
+using Form = Variant::Form;
+
 static_assert(kMaxOperands == ops::kMaxInputs + 1);
 
-// A contiguous copy that casts nothing, or a fill whose bytes are all alike, is the driver's own work.
-bool needs_no_kernel(const Job& job, const ElementwiseVariant& variant) {
-  if (variant.function != ops::Function::kCopy || variant.rank != 0 || variant.loop != variant.out) return false;
-  if (!job.elementwise.is_scalar(0)) return job.operands[1].dtype == variant.out;
-  const auto& bytes = job.elementwise.scalars[0].bytes;
-  return std::count(bytes.begin(), bytes.begin() + itemsize(variant.out), bytes[0]) == itemsize(variant.out);
+// The kernels loop if there are fewer blocks than tiles.
+uint64_t blocks_for(uint64_t count) {
+  return std::min<uint64_t>(divide_up(count, uint64_t{kBlockThreads} * kElementsPerThread), INT32_MAX);
 }
 
 template <unsigned kRank>
-void launch(CUstream stream, const Job& job, const Module& kernel) {
-  const Operand& out = job.operands[0];
+ElementwiseArgs<kRank> arguments_of(const Job& job) {
+  const bool applies = job.opcode == wire::Opcode::kElementwise;
   ElementwiseArgs<kRank> args{};
-  args.count = out.count();
-  args.rank = kRank == 0 ? 0 : out.rank();
-  for (size_t position = 0, next = 0; position <= ops::traits(job.elementwise.function).arity; ++position) {
-    if (position != 0 && job.elementwise.is_scalar(position - 1)) {
+  args.count = job.operands[0].count();
+  args.rank = kRank == 0 ? 0 : job.operands[0].rank();
+  const size_t positions = applies ? 1 + ops::traits(job.elementwise.function).arity : job.operands.size();
+  for (size_t position = 0, next = 0; position < positions; ++position) {
+    if (applies && position != 0 && job.elementwise.is_scalar(position - 1)) {
       std::memcpy(args.operands[position].value, &job.elementwise.scalars[position - 1], sizeof(wire::Scalar));
       continue;
     }
@@ -37,42 +37,80 @@ void launch(CUstream stream, const Job& job, const Module& kernel) {
       args.axes[axis].strides[position] = operand.strides[args.rank - 1 - axis];
     }
   }
-  constexpr uint64_t kTile = uint64_t{kBlockThreads} * kElementsPerThread;
-  const auto blocks = static_cast<uint32_t>(std::min<uint64_t>((args.count + kTile - 1) / kTile, INT32_MAX));
-  void* argument = &args;
-  kernel.launch(stream, {{blocks, 1, 1}, {kBlockThreads, 1, 1}, 0}, &argument);
+  if (!applies) {
+    args.operands[3].value[0] = job.operands[2].shape.back();
+    args.operands[3].value[1] = job.operands[2].strides.back();
+  }
+  return args;
+}
+
+void transpose(const Launcher& launch, const Job& job, size_t input_axis) {
+  auto args = arguments_of<kSmallRank>(job);
+  std::swap(args.axes[1], args.axes[args.rank - 1 - input_axis]);
+  const uint64_t tile = transpose_tile(itemsize(job.operands[0].dtype));
+  const uint64_t width = args.axes[0].length;
+  const uint64_t height = args.axes[1].length;
+  launch(0, args.count / (width * height) * divide_up(width, tile) * divide_up(height, tile), kBlockThreads, args);
 }
 
 }  // namespace
 
-Needs prepare_elementwise(const Driver& driver, CUdevice device, const Backend::Services& services, const Job& job) {
-  const ElementwiseVariant variant(job);
-  if (needs_no_kernel(job, variant)) return {};
-  static_assert(sizeof variant != sizeof(KernelCode::serial), "the two kinds of key must differ");
-  return {services.kernels.get(ResourceCache::key(variant), [&](const ResourceCache::Build& build) {
-    services.compile(variant.source(), [&driver, device, build](std::string image, std::optional<Error> error) {
-      build([&driver, device, image = std::move(image), error = std::move(error)] {
-        if (error) throw Error(*error);
-        return Module::load(driver, device, image, kElementwiseEntry);
-      });
-    });
-  })};
+bool needs_no_kernel(const Job& job) {
+  const Job::Elementwise& step = job.elementwise;
+  const DType dtype = job.operands[0].dtype;
+  if (step.function != ops::Function::kCopy || step.loop != dtype) return false;
+  if (!std::ranges::all_of(job.operands, &Layout::is_contiguous)) return false;
+  if (!step.is_scalar(0)) return job.operands[1].dtype == dtype;
+  const auto& bytes = step.scalars[0].bytes;
+  return std::count(bytes.begin(), bytes.begin() + itemsize(dtype), bytes[0]) == itemsize(dtype);
 }
 
-void run_elementwise(const Driver& driver, CUstream stream, const Job& job, const Resource* kernel) {
+void copy_or_fill(const Driver& driver, CUstream stream, const Job& job) {
   const Operand& out = job.operands[0];
-  if (kernel == nullptr && job.elementwise.is_scalar(0)) {
+  if (job.elementwise.is_scalar(0)) {
     const auto byte = static_cast<unsigned char>(job.elementwise.scalars[0].bytes[0]);
     driver.check(driver.cuMemsetD8Async(device_pointer(out.data), byte, out.bytes(), stream), "fill");
-  } else if (kernel == nullptr) {
+  } else {
     driver.check(
         driver.cuMemcpyDtoDAsync(device_pointer(out.data), device_pointer(job.operands[1].data), out.bytes(), stream),
         "copy");
-  } else {
-    const unsigned rank = ElementwiseVariant(job).rank;
-    const auto launcher = rank == 0 ? launch<0> : rank == kSmallRank ? launch<kSmallRank> : launch<kMaxRank>;
-    launcher(stream, job, kernel->value<Module>());
   }
+}
+
+void run_elementwise(const Launcher& launch, const Job& job) {
+  const uint64_t blocks = blocks_for(job.operands[0].count());
+  switch (Variant(job).form) {
+    case Form::kFlat: return launch(0, blocks, kBlockThreads, arguments_of<0>(job));
+    case Form::kFewAxes: return launch(0, blocks, kBlockThreads, arguments_of<kSmallRank>(job));
+    case Form::kTranspose: return transpose(launch, job, transposed_axis(job).value_or(0));
+    default: return launch(0, blocks, kBlockThreads, arguments_of<kMaxRank>(job));
+  }
+}
+
+void run_search(const Launcher& launch, const Job& job) {
+  const auto address = [&](size_t index) { return device_pointer(job.operands[index].data); };
+  const uint64_t count = job.operands[0].count();
+  const uint64_t sorted_count = job.operands[2].count();
+  launch(0, blocks_for(count), kBlockThreads,
+         SearchArgs{address(0), address(1), address(2), count, sorted_count, job.reverse ? 1U : 0U});
+}
+
+void run_generate(const Launcher& launch, const Job& job) {
+  const uint64_t count = job.operands[0].count();
+  launch(0, blocks_for(count), kBlockThreads, GenerateArgs{device_pointer(job.operands[0].data), count, job.sequence});
+}
+
+void run_product(const Launcher& launch, const Job& job) {
+  const auto matrices = [&](size_t index) {
+    const Operand& operand = job.operands[index];
+    return ProductArgs::Matrices{device_pointer(operand.data), operand.strides[0], operand.strides[1], operand.strides[2]};
+  };
+  const Dims& shape = job.operands[0].shape;
+  const uint64_t rows = shape[1];
+  const uint64_t columns = shape[2];
+  const uint64_t depth = job.operands[1].shape[2];
+  launch(0, shape[0] * divide_up(rows, kProductTile) * divide_up(columns, kProductTile), kProductTile * kProductTile,
+         ProductArgs{matrices(0), matrices(1), matrices(2), rows, columns, depth});
 }
 
 }  // namespace gp::cuda

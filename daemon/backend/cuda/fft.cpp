@@ -67,7 +67,7 @@ Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job) {
 void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resource& plan, std::byte* scratch) {
   const Operand& out = job.operands[0];
   const Operand& in = job.operands[1];
-  const bool inverse = in.dtype == out.dtype ? job.inverse : is_complex(in.dtype);
+  const bool inverse = in.dtype == out.dtype ? job.reverse : is_complex(in.dtype);
   auto& shared = plan.value<Plan>();
   const std::scoped_lock lock(shared.mutex);
   check(driver, stream, cufftSetStream(shared.handle, stream), "use a stream");

@@ -34,7 +34,7 @@ void check_elf_is_whole(std::string_view image) {
 }  // namespace
 
 std::unique_ptr<Module> Module::load(const Driver& driver, CUdevice device, const std::string& image,
-                                     const std::string& entry) {
+                                     const std::vector<std::string>& entries) {
   if (image.starts_with("\177ELF")) check_elf_is_whole(image);
   auto self = std::make_unique<Module>(driver);
   std::array<char, 4096> log{};
@@ -47,13 +47,17 @@ std::unique_ptr<Module> Module::load(const Driver& driver, CUdevice device, cons
   } catch (const Error& error) {
     fail(error.code(), error.what(), log[0] != 0 ? "\n" : "", log.data());
   }
-  driver.check(driver.cuModuleGetFunction(&self->function_, self->module_, entry.c_str()),
-               cat("find a kernel named ", printable(entry)));
-  driver.check(driver.cuFuncLoad(self->function_), "load the kernel");  // or its first launch would
+  for (const std::string& entry : entries) {
+    CUfunction& function = self->functions_.emplace_back();
+    driver.check(driver.cuModuleGetFunction(&function, self->module_, entry.c_str()),
+                 cat("find a kernel named ", printable(entry)));
+    driver.check(driver.cuFuncLoad(function), "load the kernel");  // or its first launch would
+  }
+  self->prints_ = image.find("vprintf") != std::string::npos;
 
   auto& parameters = self->parameters.emplace();
   for (size_t offset = 0, bytes = 0;
-       driver.cuFuncGetParamInfo(self->function_, parameters.size(), &offset, &bytes) == CUDA_SUCCESS;) {
+       driver.cuFuncGetParamInfo(self->functions_[0], parameters.size(), &offset, &bytes) == CUDA_SUCCESS;) {
     parameters.push_back({static_cast<uint16_t>(bytes), ops::Parameter::Form::kUnknown, ops::Parameter::kNoDType});
   }
   int shared_bytes = 0;
@@ -62,7 +66,7 @@ std::unique_ptr<Module> Module::load(const Driver& driver, CUdevice device, cons
       "query the device");
   shared_bytes -= self->attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   driver.check(
-      driver.cuFuncSetAttribute(self->function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes),
+      driver.cuFuncSetAttribute(self->functions_[0], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes),
       "allow the kernel its shared memory");
   self->max_shared_bytes = shared_bytes;
   self->max_block_threads = self->attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
@@ -76,13 +80,13 @@ Module::~Module() {
 
 int Module::attribute(CUfunction_attribute which) const {
   int value = 0;
-  driver_.check(driver_.cuFuncGetAttribute(&value, which, function_), "query the kernel");
+  driver_.check(driver_.cuFuncGetAttribute(&value, which, functions_[0]), "query the kernel");
   return value;
 }
 
-void Module::launch(CUstream stream, const ops::LaunchShape& shape, void** arguments) const {
+void Module::launch(CUstream stream, const ops::LaunchShape& shape, void** arguments, size_t entry) const {
   const auto& [grid, block, shared_bytes] = shape;
-  driver_.check(driver_.cuLaunchKernel(function_, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+  driver_.check(driver_.cuLaunchKernel(functions_[entry], grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
                                        stream, arguments, nullptr),
                 "launch the kernel");
 }

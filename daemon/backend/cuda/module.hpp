@@ -1,28 +1,32 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "daemon/backend/backend.hpp"
 #include "daemon/backend/cuda/driver.hpp"
 
 namespace gp::cuda {
 
-// One kernel of a cubin or of PTX, loaded whole. Make and destroy it on the gate.
+// Kernels of a cubin or of PTX, loaded whole. What it says of itself is of the first. Make and destroy it on the gate.
 class Module final : public LoadedKernel {
  public:
   static std::unique_ptr<Module> load(const Driver& driver, CUdevice device, const std::string& image,
-                                      const std::string& entry);
+                                      const std::vector<std::string>& entries);
   explicit Module(const Driver& driver) : driver_(driver) {}
   ~Module() override;
 
-  void launch(CUstream stream, const ops::LaunchShape& shape, void** arguments) const;
+  void launch(CUstream stream, const ops::LaunchShape& shape, void** arguments, size_t entry = 0) const;
+  // Whether it calls printf.
+  bool prints() const { return prints_; }
 
  private:
   int attribute(CUfunction_attribute which) const;
 
   const Driver& driver_;
   CUmodule module_ = nullptr;
-  CUfunction function_ = nullptr;
+  std::vector<CUfunction> functions_;
+  bool prints_ = false;
 };
 
 }  // namespace gp::cuda

@@ -1,4 +1,4 @@
-// The CUDA backend's built-in jobs. Each `run` only queues work on the stream.
+// The jobs of cuFFT and cuBLAS. Each `run` only queues work on the stream.
 #pragma once
 
 #include "daemon/backend/backend.hpp"
@@ -7,9 +7,6 @@
 struct cublasContext;
 
 namespace gp::cuda {
-
-Needs prepare_elementwise(const Driver& driver, CUdevice device, const Backend::Services& services, const Job& job);
-void run_elementwise(const Driver& driver, CUstream stream, const Job& job, const Resource* kernel);
 
 Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job);
 void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resource& plan, std::byte* scratch);

@@ -1,0 +1,45 @@
+#include "client/src/compose.hpp"
+
+#include <algorithm>
+
+#include "client/src/elementwise.hpp"
+#include "client/src/generate.hpp"
+
+namespace gp::client {
+
+Array concatenate(std::span<const Array* const> arrays, int64_t axis, std::optional<DType> dtype) {
+  if (arrays.empty()) fail(Code::kInvalidValue, "need at least one array to concatenate");
+  const Array& first = *arrays[0];
+  if (first.rank() == 0) fail(Code::kInvalidValue, "zero-dimensional arrays cannot be concatenated");
+  const size_t which = checked_axis(axis, first.rank());
+  Dims shape = first.shape;
+  DType common = first.dtype;
+  for (size_t i = 1; i < arrays.size(); ++i) {
+    Dims other = arrays[i]->shape;
+    if (other.size() == shape.size()) other[which] = shape[which];
+    if (other != shape) {
+      fail(Code::kInvalidValue, "the shapes may differ only along axis ", which, ", but array 0 has ", first.shape,
+           " and array ", i, " has ", arrays[i]->shape);
+    }
+    shape[which] = std::min(shape[which] + arrays[i]->shape[which], kMaxBytes + 1);
+    common = promote(common, arrays[i]->dtype);
+  }
+  Array out = first.empty_beside(dtype.value_or(common), shape);
+  int64_t start = 0;
+  for (const Array* array : arrays) {
+    assign(out.slice(which, start, array->shape[which]), *array);
+    start += array->shape[which];
+  }
+  return out;
+}
+
+Array triangle(const Array& matrices, bool upper, int64_t diagonal) {
+  if (matrices.rank() == 0) fail(Code::kInvalidValue, "the array has no dimensions");
+  const int64_t columns = matrices.shape.back();
+  const int64_t rows = matrices.shape[matrices.rank() == 1 ? 0 : matrices.rank() - 2];
+  const Array edge = reshape(count_from(matrices, std::clamp(diagonal, -rows, columns), rows), {rows, 1});
+  const Array kept = apply(upper ? ops::Function::kLessEqual : ops::Function::kGreaterEqual, edge, count_from(matrices, 0, columns));
+  return apply(ops::Function::kWhere, kept, matrices, Scalar{GPUPOOL_BOOL, 1, {}});
+}
+
+}  // namespace gp::client

@@ -1,0 +1,167 @@
+// The daemon factorises contiguous column-major matrices in place. The copies, dtypes and shapes around that are here.
+
+#include "client/src/linalg.hpp"
+
+#include <algorithm>
+
+#include "client/src/compose.hpp"
+#include "client/src/fold.hpp"
+#include "client/src/generate.hpp"
+#include "client/src/indexing.hpp"
+#include "client/src/transfer.hpp"
+#include "proto/ops/solver.hpp"
+
+namespace gp::client {
+namespace {
+
+using ops::Function;
+using enum ops::Factorisation;
+
+DType solver_dtype(DType dtype) { return is_inexact(dtype) ? promote(dtype, DType::kFloat32) : DType::kFloat64; }
+
+const Array& checked_matrices(const Array& a) {
+  if (a.rank() < 2) fail(Code::kLinAlg, a.rank(), "-dimensional array given. Array must be at least two-dimensional");
+  return a;
+}
+
+Array conjugate(const Array& a) { return is_complex(a.dtype) ? apply(Function::kConjugate, a) : a; }
+Array adjoint(const Array& a) { return conjugate(checked_matrices(a)).swap_last_axes(); }
+
+// The iterative methods may never end on anything else.
+void check_finite(const Array& a) {
+  if (read_integer(reduce(Function::kLogicalAnd, apply(Function::kIsFinite, a))) == 0) {
+    fail(Code::kLinAlg, "the array must not contain infinities or NaNs");
+  }
+}
+
+void assign_identity(const Array& matrices) {
+  const Array rows = reshape(count_from(matrices, 0, matrices.rows()), {matrices.rows(), 1});
+  assign(matrices, apply(Function::kEqual, rows, count_from(matrices, 0, matrices.columns())));
+}
+
+// The operands of proto/ops/solver.hpp after the job, as (..., rows, columns) or (..., values). `b` is for kSolve.
+std::vector<Array> factorise(const ops::Solver& solver, const Array& a, DType dtype, const Array* b = nullptr) {
+  const Dims batch = checked_matrices(a).batch_shape();
+  const Layout stack = Layout::contiguous(dtype, {checked_bytes(batch, DType::kUInt8), a.columns(), a.rows()});
+  std::vector<Layout> layouts = ops::other_operands(solver, stack, b != nullptr ? b->columns() : 0);
+  layouts.insert(layouts.begin(), stack);
+
+  std::vector<Array> operands;
+  wire::RecordBuilder record(wire::Opcode::kSolver);
+  record.param(solver);
+  for (const Layout& layout : layouts) {
+    Dims shape = batch;
+    for (size_t axis = 1; axis < layout.rank(); ++axis) shape.push_back(layout.shape[axis]);
+    const Array stored = a.empty_beside(layout.dtype, shape);
+    const Array* initial = operands.empty() ? &a : b;
+    operands.push_back(layout.rank() == 3 ? stored.swap_last_axes() : stored);
+    if (initial != nullptr) assign(operands.back(), *initial);
+    // Of an empty matrix, a square factor may still have elements.
+    if (initial == nullptr && a.count() == 0 && layout.rank() == 3) assign_identity(operands.back());
+    record.view(stored.buffer->handle, layout, initial != nullptr ? wire::Access::kReadWrite : wire::Access::kWrite);
+  }
+  if (a.count() != 0 && operands.back().count() != 0) {
+    a.session().submit(record);
+    if (solver.factorisation != kLu && solver.factorisation != kQr) Future::of(operands.back()).wait();
+  }
+  return operands;
+}
+
+std::vector<Array> factorise(ops::Factorisation which, const Array& a, bool vectors = false, bool complete = false) {
+  if (which >= kSvd) check_finite(a);
+  return factorise({which, static_cast<uint8_t>(vectors), static_cast<uint8_t>(complete)}, a, solver_dtype(a.dtype));
+}
+
+// U's diagonal, with an element negated for each swap of rows.
+Array signed_pivots(const Array& a) {
+  const std::vector<Array> lu = factorise(kLu, a);
+  Array diagonal = lu[0];
+  diagonal.shape.resize(a.rank() - 1);
+  diagonal.strides.resize(a.rank() - 1);
+  diagonal.strides.back() += lu[0].strides.back();
+  const Array unmoved = apply(Function::kEqual, lu[1], count_from(a, 1, a.rows()));
+  return apply(Function::kWhere, unmoved, diagonal, apply(Function::kNegative, diagonal));
+}
+
+// A conjugate pair's columns hold the real and the imaginary part of the first one's vector.
+Array unpack_vectors(const Array& values, const Array& columns) {
+  Dims row_shape = columns.shape;
+  row_shape[row_shape.size() - 2] = 1;
+  const Array side = reshape(apply(Function::kSign, values.part(1)), row_shape);
+  const Array own = count_from(values, 0, columns.columns());
+  const Array partner = apply(Function::kAdd, own, cast(side, DType::kInt64));
+  const auto pick = [&](Function which) { return take_along_axis(columns, apply(which, own, partner), -1, Bounds::kWrap); };
+  Array vectors = values.empty_beside(values.dtype, columns.shape);
+  assign(vectors.part(0), pick(Function::kMinimum));
+  assign(vectors.part(1), apply(Function::kMultiply, pick(Function::kMaximum), side));
+  return vectors;
+}
+
+}  // namespace
+
+Array cholesky(const Array& a, bool upper) {
+  // The transpose of U is the lower factor of the transpose.
+  const Array factor = factorise(kCholesky, upper ? checked_matrices(a).swap_last_axes() : a)[0];
+  return triangle(upper ? factor.swap_last_axes() : factor, upper, 0);
+}
+
+Array solve(const Array& a, const Array& b) {
+  a.check_same_session(b);
+  checked_matrices(a);
+  if (b.rank() == 0) fail(Code::kInvalidValue, "b has no dimensions");
+  const Array columns = b.rank() == 1 ? reshape(b, {b.shape[0], 1}) : b;
+  if (a.rows() == a.columns() && columns.rows() != a.rows()) {
+    fail(Code::kInvalidValue, "a has ", a.rows(), " rows but b has ", columns.rows());
+  }
+  Dims shape = broadcast_shapes(a.batch_shape(), columns.batch_shape());
+  shape.push_back(a.rows());
+  shape.push_back(a.columns());
+  const DType dtype = promote(solver_dtype(a.dtype), solver_dtype(b.dtype));
+  const Array x = contiguous(factorise({kSolve, 0, 0}, a.broadcast(shape), dtype, &columns)[1]);
+  return b.rank() == 1 ? reshape(x, shape.part(0, shape.size() - 1)) : x;
+}
+
+Array inverse(const Array& a) {
+  const Array identity = a.empty_beside(solver_dtype(a.dtype), {checked_matrices(a).rows(), a.rows()});
+  assign_identity(identity);
+  return solve(a, identity);
+}
+
+// In double precision, where a product of floats hardly ever overflows on its way to a result that fits.
+Array determinant(const Array& a) {
+  const Array pivots = signed_pivots(a);
+  return as_dtype(reduce(Function::kMultiply, pivots, {Dims{-1}, false, promote(pivots.dtype, DType::kFloat64)}), pivots.dtype);
+}
+
+std::vector<Array> log_determinant(const Array& a) {
+  const Array pivots = signed_pivots(a);
+  return {reduce(Function::kMultiply, apply(Function::kSign, pivots), {Dims{-1}}),
+          reduce(Function::kAdd, apply(Function::kLog, apply(Function::kAbsolute, pivots)), {Dims{-1}})};
+}
+
+std::vector<Array> qr(const Array& a, bool complete) {
+  const std::vector<Array> factors = factorise(kQr, a, false, complete);
+  return {contiguous(factors[1]), triangle(factors[0].slice(a.rank() - 2, 0, factors[1].columns()), true, 0)};
+}
+
+std::vector<Array> svd(const Array& a, bool vectors, bool complete) {
+  const bool wide = checked_matrices(a).rows() < a.columns();
+  const std::vector<Array> factors = factorise(kSvd, wide ? adjoint(a) : a, vectors, complete);
+  if (!vectors) return {factors[1]};
+  return {factors[1], contiguous(factors[wide ? 3 : 2]), contiguous(adjoint(factors[wide ? 2 : 3]))};
+}
+
+std::vector<Array> hermitian_eig(const Array& a, bool vectors, bool upper) {
+  // The other triangle may hold anything, a NaN too.
+  const std::vector<Array> factors = factorise(kHermitianEig, triangle(upper ? adjoint(a) : checked_matrices(a), false, 0), vectors);
+  if (!vectors) return {factors[1]};
+  return {factors[1], contiguous(factors[0])};
+}
+
+std::vector<Array> eig(const Array& a, bool vectors) {
+  const std::vector<Array> factors = factorise(kEig, a, vectors);
+  if (!vectors) return {factors[1]};
+  return {factors[1], is_complex(a.dtype) ? contiguous(factors[2]) : unpack_vectors(factors[1], factors[2])};
+}
+
+}  // namespace gp::client

@@ -1,0 +1,59 @@
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "daemon/backend/cpu/operations.hpp"
+#include "proto/ops/order.hpp"
+
+namespace gp::cpu {
+namespace {
+
+struct Entry {
+  uint64_t key;
+  int64_t position;  // breaks ties, which makes the sort stable
+
+  auto operator<=>(const Entry&) const = default;
+};
+
+// Calls `visitor` unless the dtype is complex, which the worker has refused.
+template <class Visitor>
+void visit_real(DType dtype, const Visitor& visitor) {
+  visit(dtype, [&]<class T>(T zero) {
+    if constexpr (!ops::kIsComplex<T>) visitor(zero);
+  });
+}
+
+}  // namespace
+
+uint64_t sort_scratch_bytes(const Job& job) { return job.operands[1].shape[1] * sizeof(Entry); }
+
+void run_sort(const Job& job, std::byte* scratch) {
+  const Operand& in = job.operands[1];
+  const int64_t length = in.shape[1];
+  const int64_t item = itemsize(in.dtype);
+  const std::span entries(reinterpret_cast<Entry*>(scratch), length);
+  for (int64_t first = 0; first < in.count(); first += length) {
+    visit_real(in.dtype, [&]<class T>(T) {
+      const auto* row = reinterpret_cast<const ops::Bits<T>*>(in.data) + first;
+      for (int64_t i = 0; i < length; ++i) entries[i] = {ops::sort_key<T>(row[i], job.reverse), i};
+    });
+    std::ranges::sort(entries);
+    for (int64_t i = 0; i < length; ++i) {
+      std::memcpy(job.operands[0].data + (first + i) * item, in.data + (first + entries[i].position) * item, item);
+      if (job.operands.size() == 3) reinterpret_cast<int64_t*>(job.operands[2].data)[first + i] = entries[i].position;
+    }
+  }
+}
+
+void run_search(const Job& job) {
+  const Operand& sorted = job.operands[2];
+  visit_real(sorted.dtype, [&]<class T>(T) {
+    using Bits = ops::Bits<T>;
+    const std::span values(reinterpret_cast<const Bits*>(job.operands[1].data), job.operands[1].count());
+    std::ranges::transform(values, reinterpret_cast<int64_t*>(job.operands[0].data), [&](Bits value) {
+      return ops::search_sorted<T>(reinterpret_cast<const Bits*>(sorted.data), sorted.shape[0], value, job.reverse);
+    });
+  });
+}
+
+}  // namespace gp::cpu

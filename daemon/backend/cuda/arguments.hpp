@@ -1,0 +1,94 @@
+// The built-in kernels' arguments and block sizes. Built by the host compiler and by NVRTC, which has no std::array.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+#pragma once
+
+#include "proto/ops/sequence.hpp"
+
+namespace gp::cuda {
+
+using ops::Int64, ops::UInt64;
+
+inline constexpr unsigned kWarp = 32;
+inline constexpr unsigned kBlockThreads = 256;
+inline constexpr unsigned kElementsPerThread = 4;
+inline constexpr unsigned kMaxOperands = 4;
+inline constexpr unsigned kSmallRank = 4;
+
+// For kernels that visit each element of some arrays of one shape.
+// kRank 0: every array is contiguous. Otherwise the axes are listed fastest first.
+template <unsigned kRank>
+struct ElementwiseArgs {
+  struct alignas(16) Operand {
+    UInt64 value[2];  // an address, or the scalar itself; after those of a gather or scatter, a length and a stride
+  };
+  struct Axis {
+    UInt64 length;
+    Int64 strides[kMaxOperands];
+  };
+
+  Operand operands[kMaxOperands];
+  UInt64 count;
+  unsigned rank;
+  Axis axes[kRank == 0 ? 1 : kRank];
+};
+
+constexpr unsigned transpose_tile(UInt64 item_bytes) { return item_bytes <= 4 ? 64 : 32; }
+
+// A reduction or scan works on lines, which it may cut into parts.
+struct FoldArgs {
+  struct Lines {
+    UInt64 address;
+    Int64 outer_stride, stride, inner_stride;
+  };
+
+  Lines in, out;
+  Lines carries;  // a scan's: for each part, the total up to its end
+  UInt64 lines, inner, length, part_length;
+  unsigned parts;
+  unsigned lanes;  // a reduction's: the threads that share a part of a line, a power of two
+};
+inline constexpr unsigned kVectorBytes = 16;
+// A scan's part is a multiple of this, and of every vector's elements.
+inline constexpr unsigned kScanStep = 512;
+
+struct SortArgs {
+  UInt64 in, out;
+  UInt64 in_positions;  // 0: they count up
+  UInt64 out_positions;
+  UInt64 rows, length;
+  UInt64 counts;    // for each row, pass and digit
+  UInt64 statuses;  // for each tile and digit
+  UInt64 tickets;   // for each pass
+  unsigned blocks_per_row;
+  unsigned pass;
+  unsigned descending;
+};
+inline constexpr unsigned kShortSortTile = 2048;
+inline constexpr unsigned kSortThreads = 384;
+inline constexpr unsigned kDigits = 256;
+constexpr unsigned sort_items(UInt64 item_bytes, bool positions) { return item_bytes <= 4 && !positions ? 16 : 10; }
+
+struct SearchArgs {
+  UInt64 out, values, sorted;
+  UInt64 count, sorted_count;
+  unsigned after_equals;
+};
+
+struct GenerateArgs {
+  UInt64 out, count;
+  ops::Sequence sequence;
+};
+
+struct ProductArgs {
+  struct Matrices {
+    UInt64 address;
+    Int64 batch_stride, row_stride, column_stride;
+  };
+
+  Matrices c, a, b;
+  UInt64 rows, columns, depth;
+};
+inline constexpr unsigned kProductTile = 16;
+
+}  // namespace gp::cuda
+// NOLINTEND(modernize-avoid-c-arrays)

@@ -1,0 +1,216 @@
+// The kernels that visit each element of some arrays: elementwise functions, gather, scatter, and a transposing copy.
+#pragma once
+
+#include "daemon/backend/cuda/arguments.hpp"
+#include "proto/ops/functors.hpp"
+#include "proto/ops/order.hpp"
+
+namespace gp::cuda {
+
+// In place of an input's type: the input is a scalar of the loop's.
+struct Scalar {};
+
+template <unsigned... kValues>
+struct Positions {};
+
+template <class T, class Operand>
+T& at(const Operand& operand, Int64 offset) {
+  return *reinterpret_cast<T*>(operand.value[0] + offset);
+}
+
+template <class Loop, class In, class Operand>
+Loop load(const Operand& operand, Int64 offset) {
+  if constexpr (ops::kSame<In, Scalar>) {
+    Loop value;
+    memcpy(&value, operand.value, sizeof value);
+    return value;
+  } else {
+    return ops::convert<Loop>(at<In>(operand, offset));
+  }
+}
+
+// Adds each operand's offset for an element, counted over the axes from kFirst. With few axes there are fewer than 2^32
+// elements, and 32-bit division is several times as fast.
+template <unsigned kFirst = 0, unsigned kRank, unsigned kCount>
+void locate(const ElementwiseArgs<kRank>& args, UInt64 element, Int64 (&offsets)[kCount]) {
+  using Index = ops::If<kRank == kSmallRank, ops::UInt32, UInt64>;
+  auto rest = static_cast<Index>(element);
+#pragma unroll(kRank <= kSmallRank ? kSmallRank : 1)
+  for (unsigned axis = kFirst; axis < kRank && axis < args.rank; ++axis) {
+    const auto length = static_cast<Index>(args.axes[axis].length);
+    const Index outer = axis + 1 < args.rank ? rest / length : 0;
+    const Int64 position = rest - outer * length;
+    rest = outer;
+#pragma unroll
+    for (unsigned i = 0; i < kCount; ++i) offsets[i] += position * args.axes[axis].strides[i];
+  }
+}
+
+template <class T>
+struct Pending {
+  T value;
+  T* place;
+};
+
+// For each element, `read(element)` gives a Pending and `write` stores it. A thread's reads all come before its writes,
+// since the compiler must assume that the output overlaps the inputs.
+template <class Read, class Write>
+void for_each_element(UInt64 count, const Read& read, const Write& write) {
+  constexpr UInt64 kTile = kBlockThreads * kElementsPerThread;
+  for (UInt64 first = blockIdx.x * kTile + threadIdx.x; first < count; first += gridDim.x * kTile) {
+    decltype(read(first)) results[kElementsPerThread];
+#pragma unroll
+    for (unsigned step = 0; step < kElementsPerThread; ++step) {
+      // Past the end, repeat this thread's first element: a branch here would keep the loads from overlapping.
+      const UInt64 wanted = first + step * kBlockThreads;
+      results[step] = read(wanted < count ? wanted : first);
+    }
+#pragma unroll
+    for (unsigned step = 0; step < kElementsPerThread; ++step) {
+      if (first + step * kBlockThreads < count) write(results[step]);
+    }
+  }
+}
+
+template <class Read>
+void for_each_element(UInt64 count, const Read& read) {
+  for_each_element(count, read, [](auto result) { *result.place = result.value; });
+}
+
+// kInput counts from 1.
+template <class Functor, class Loop, class Out, class... In, unsigned kRank, unsigned... kInput>
+void elementwise(const ElementwiseArgs<kRank>& args, Positions<kInput...>) {
+  for_each_element(args.count, [&](UInt64 element) {
+    Int64 offsets[] = {static_cast<Int64>(kRank == 0 ? element * sizeof(Out) : 0),
+                       static_cast<Int64>(kRank == 0 ? element * sizeof(In) : 0)...};
+    if constexpr (kRank != 0) locate(args, element, offsets);
+    return Pending<Out>{ops::convert<Out>(ops::evaluate<Functor>(load<Loop, In>(args.operands[kInput], offsets[kInput])...)),
+                        &at<Out>(args.operands[0], offsets[0])};
+  });
+}
+
+// Axis 0 is the output's fastest and axis 1 the input's. A tile goes through shared memory, so that both are coalesced.
+template <class Loop, class Out, class In>
+void transpose(const ElementwiseArgs<kSmallRank>& args) {
+  constexpr unsigned kTile = transpose_tile(sizeof(Out));
+  constexpr unsigned kRows = kBlockThreads / kTile;
+  __shared__ Out tile[kTile][kTile + (sizeof(Out) < 4 ? 4 / sizeof(Out) : 1)];
+  const auto& x = args.axes[0];
+  const auto& y = args.axes[1];
+  const auto across = static_cast<unsigned>((x.length + kTile - 1) / kTile);
+  const auto down = static_cast<unsigned>((y.length + kTile - 1) / kTile);
+  const UInt64 x0 = UInt64{blockIdx.x % across} * kTile;
+  const UInt64 y0 = UInt64{blockIdx.x / across % down} * kTile;
+  Int64 offsets[2] = {};
+  locate<2>(args, blockIdx.x / across / down, offsets);
+  const unsigned fast = threadIdx.x % kTile;
+  const unsigned slow = threadIdx.x / kTile;
+
+  // Past an edge it reads the edge again.
+  Out values[kTile / kRows];
+  const Int64 column = offsets[1] + static_cast<Int64>(min(y0 + fast, y.length - 1)) * y.strides[1];
+#pragma unroll
+  for (unsigned i = 0; i < kTile / kRows; ++i) {
+    const auto row = static_cast<Int64>(min(x0 + slow + i * kRows, x.length - 1));
+    values[i] = ops::convert<Out>(load<Loop, In>(args.operands[1], column + row * x.strides[1]));
+  }
+#pragma unroll
+  for (unsigned i = 0; i < kTile / kRows; ++i) tile[slow + i * kRows][fast] = values[i];
+  __syncthreads();
+  if (x0 + fast >= x.length) return;
+#pragma unroll
+  for (unsigned i = 0; i < kTile / kRows; ++i) {
+    const UInt64 row = y0 + slow + i * kRows;
+    const Int64 offset = offsets[0] + static_cast<Int64>(x0 + fast) * x.strides[0] + static_cast<Int64>(row) * y.strides[0];
+    if (row < y.length) at<Out>(args.operands[0], offset) = tile[fast][slow + i * kRows];
+  }
+}
+
+template <class T>
+struct Pair {
+  T* dense;
+  T* indexed;
+};
+
+template <class T, class Index, unsigned kRank>
+Pair<T> pair_at(const ElementwiseArgs<kRank>& args, UInt64 element) {
+  Int64 offsets[3] = {};
+  locate(args, element, offsets);
+  const auto& axis = args.operands[3].value;
+  const Int64 index = ops::wrap_index(static_cast<Int64>(at<Index>(args.operands[1], offsets[1])), axis[0]);
+  return {&at<T>(args.operands[0], offsets[0]), &at<T>(args.operands[2], offsets[2] + index * static_cast<Int64>(axis[1]))};
+}
+
+template <class T, class Index, unsigned kRank>
+void gather(const ElementwiseArgs<kRank>& args) {
+  for_each_element(args.count, [&](UInt64 element) {
+    const Pair<T> pair = pair_at<T, Index>(args, element);
+    return Pending<T>{*pair.indexed, pair.dense};
+  });
+}
+
+template <class Functor, class T>
+void combine_atomically(T* place, T value) {
+  // The hardware's single-precision add flushes subnormals, which is close enough for a sum in no particular order.
+  if constexpr (ops::kSame<Functor, ops::Add> && sizeof(T) >= 4) {
+    using Word = ops::If<ops::kIsFloat<T>, T, ops::Bits<T>>;
+    atomicAdd(reinterpret_cast<Word*>(place), static_cast<Word>(value));
+  } else {
+    // A narrow element is swapped together with its neighbours in the word, which is inside the same block of memory.
+    using Word = ops::If<sizeof(T) == 8, UInt64, ops::UInt32>;
+    const auto address = reinterpret_cast<UInt64>(place);
+    auto* word = reinterpret_cast<Word*>(address - address % sizeof(Word));
+    const unsigned shift = 8 * (address % sizeof(Word));
+    for (Word seen = *word;;) {
+      const auto before = static_cast<ops::Bits<T>>(seen >> shift);
+      T element;
+      memcpy(&element, &before, sizeof element);
+      element = ops::evaluate<Functor>(element, value);
+      ops::Bits<T> after;
+      memcpy(&after, &element, sizeof after);
+      const Word expected = seen;
+      seen = atomicCAS(word, expected, expected ^ static_cast<Word>(before ^ after) << shift);
+      if (seen == expected) return;
+    }
+  }
+}
+
+template <class Functor, class T, class Index, unsigned kRank>
+void scatter(const ElementwiseArgs<kRank>& args) {
+  const auto read = [&](UInt64 element) {
+    const Pair<T> pair = pair_at<T, Index>(args, element);
+    return Pending<T>{*pair.dense, pair.indexed};
+  };
+  if constexpr (ops::kSame<Functor, ops::Copy>) {
+    for_each_element(args.count, read);
+  } else {
+    for_each_element(args.count, read, [](Pending<T> result) { combine_atomically<Functor>(result.place, result.value); });
+  }
+}
+
+template <class T>
+void search(const SearchArgs& args) {
+  using Bits = ops::Bits<T>;
+  for_each_element(args.count, [&](UInt64 element) {
+    return Pending<Int64>{ops::search_sorted<T>(reinterpret_cast<const Bits*>(args.sorted), args.sorted_count,
+                                                reinterpret_cast<const Bits*>(args.values)[element], args.after_equals != 0),
+                          reinterpret_cast<Int64*>(args.out) + element};
+  });
+}
+
+template <class T, unsigned kNumber>
+void generate(const GenerateArgs& args) {
+  constexpr auto kKind = static_cast<ops::Sequence::Kind>(kNumber);
+  for_each_element(args.count, [&](UInt64 element) {
+    T* place = reinterpret_cast<T*>(args.out) + element;
+    if constexpr (kKind == ops::Sequence::Kind::kClock) {
+      UInt64 now;
+      asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+      return Pending<T>{ops::convert<T>(now), place};
+    } else {
+      return Pending<T>{ops::element_of<T>(args.sequence, kKind, element), place};
+    }
+  });
+}
+
+}  // namespace gp::cuda

@@ -1,0 +1,38 @@
+#include "daemon/backend/cuda/library.hpp"
+
+#include <filesystem>
+
+namespace gp::cuda {
+
+const os::Library& load_library(const char* title, const char* path) {
+  const std::filesystem::path found(path);
+  try {
+    return *new os::Library((std::filesystem::exists(found) ? found : found.filename()).c_str());
+  } catch (const Error& error) {
+    fail(Code::kUnsupported, "this needs ", title, ", which the daemon cannot load (", error.what(), ")");
+  }
+}
+
+cudaDataType data_type_of(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat16: return CUDA_R_16F;
+    case DType::kFloat32: return CUDA_R_32F;
+    case DType::kFloat64: return CUDA_R_64F;
+    case DType::kComplex64: return CUDA_C_32F;
+    default: return CUDA_C_64F;
+  }
+}
+
+#ifndef GPUPOOL_CUSOLVER
+std::unique_ptr<BlockingRunner> open_solver(const Driver& /*driver*/, CUstream /*stream*/) {
+  fail(Code::kUnsupported, "this needs cuSOLVER 11.7.1 or later, which was not found when gpupool was built");
+}
+#endif
+
+#ifndef GPUPOOL_CUDNN
+std::unique_ptr<BlockingRunner> open_dnn(const Driver& /*driver*/, CUstream /*stream*/) {
+  fail(Code::kUnsupported, "this needs cuDNN 9, which was not found when gpupool was built; set CUDNN_ROOT and build again");
+}
+#endif
+
+}  // namespace gp::cuda

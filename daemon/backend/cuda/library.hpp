@@ -1,0 +1,45 @@
+// What the jobs of cuSOLVER and cuDNN have in common.
+#pragma once
+
+#include <library_types.h>
+
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "daemon/backend/backend.hpp"
+#include "daemon/backend/cuda/driver.hpp"
+
+namespace gp::cuda {
+
+// Each throws kUnsupported, naming its library, if that is missing from the build or the machine. A runner queues its
+// work on `stream`, and may return before that has finished.
+std::unique_ptr<BlockingRunner> open_solver(const Driver& driver, CUstream stream);
+std::unique_ptr<BlockingRunner> open_dnn(const Driver& driver, CUstream stream);
+
+// From where the build found it, or else by its file name. It stays loaded for good.
+const os::Library& load_library(const char* title, const char* path);
+
+// Cuts a job's scratch into areas. A job takes all that it needs, and goes on only if nothing is missing.
+class Workspace {
+ public:
+  explicit Workspace(std::span<std::byte> scratch) : scratch_(scratch) {}
+
+  template <class T = std::byte>
+  T* take(uint64_t count) {
+    const uint64_t offset = std::exchange(used_, used_ + round_up(count * sizeof(T), 256));
+    return too_small() ? nullptr : reinterpret_cast<T*>(scratch_.data() + offset);
+  }
+
+  bool too_small() const { return used_ > scratch_.size(); }
+  // What BlockingRunner::run returns.
+  uint64_t wanted_bytes() const { return too_small() ? used_ : 0; }
+
+ private:
+  std::span<std::byte> scratch_;
+  uint64_t used_ = 0;
+};
+
+cudaDataType data_type_of(DType dtype);
+
+}  // namespace gp::cuda

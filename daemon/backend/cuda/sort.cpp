@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <bit>
+
+#include "daemon/backend/cuda/arguments.hpp"
+#include "daemon/backend/cuda/launcher.hpp"
+
+namespace gp::cuda {
+namespace {
+
+constexpr uint64_t kCountingBlocks = 2048;
+
+// A radix sort's work area. What must start as zeros comes first.
+struct Areas {
+  explicit Areas(const Job& job) {
+    const Operand& in = job.operands[1];
+    const bool with_positions = job.operands.size() == 3;
+    passes = itemsize(in.dtype);
+    tiles_per_row = divide_up(in.shape[1], uint64_t{kSortThreads} * sort_items(passes, with_positions));
+    const auto take = [&](uint64_t size) { return std::exchange(bytes, bytes + round_up(size, 256)); };
+    tickets = take(passes * sizeof(unsigned));
+    counts = take(in.shape[0] * passes * kDigits * sizeof(uint64_t));
+    statuses = take(in.shape[0] * tiles_per_row * kDigits * sizeof(uint64_t));
+    keys = take(passes > 1 ? in.bytes() : 0);
+    positions = take(passes > 1 && with_positions ? in.count() * sizeof(int64_t) : 0);
+  }
+
+  uint64_t passes, tiles_per_row;
+  uint64_t tickets, counts, statuses, keys, positions;
+  uint64_t bytes = 0;
+};
+
+}  // namespace
+
+uint64_t sort_scratch_bytes(const Job& job) {
+  return Variant(job).form == Variant::Form::kShortRows ? 0 : Areas(job).bytes;
+}
+
+void run_sort(const Launcher& launch, const Job& job) {
+  const Operand& in = job.operands[1];
+  const CUdeviceptr sorted = device_pointer(job.operands[0].data);
+  const CUdeviceptr positions = job.operands.size() == 3 ? device_pointer(job.operands[2].data) : 0;
+  SortArgs args{};
+  args.in = device_pointer(in.data);
+  args.out = sorted;
+  args.out_positions = positions;
+  args.rows = in.shape[0];
+  args.length = in.shape[1];
+  args.descending = job.reverse ? 1 : 0;
+  if (Variant(job).form == Variant::Form::kShortRows) {
+    return launch(0, divide_up(args.rows, kShortSortTile / std::bit_ceil(args.length)), kBlockThreads, args);
+  }
+
+  const Areas areas(job);
+  const CUdeviceptr scratch = device_pointer(launch.scratch);
+  launch.driver.check(launch.driver.cuMemsetD8Async(scratch, 0, areas.keys, launch.stream), "clear a work area");
+  args.tickets = scratch + areas.tickets;
+  args.counts = scratch + areas.counts;
+  args.statuses = scratch + areas.statuses;
+  args.blocks_per_row = std::clamp<uint64_t>(kCountingBlocks / args.rows, 1, areas.tiles_per_row);
+  launch(0, args.rows * args.blocks_per_row, kBlockThreads, args);
+
+  args.blocks_per_row = areas.tiles_per_row;
+  for (; args.pass < areas.passes; ++args.pass) {
+    const bool to_output = (areas.passes - args.pass) % 2 == 1;  // as the last pass must
+    args.out = to_output ? sorted : scratch + areas.keys;
+    args.out_positions = to_output ? positions : scratch + areas.positions;
+    launch(1, args.rows * args.blocks_per_row, kSortThreads, args);
+    args.in = args.out;
+    args.in_positions = args.out_positions;
+  }
+}
+
+}  // namespace gp::cuda

@@ -1,0 +1,151 @@
+#include "daemon/backend/cuda/variant.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "daemon/backend/cuda/arguments.hpp"
+
+namespace gp::cuda {
+namespace {
+
+using wire::Opcode;
+using Form = Variant::Form;
+
+// A smaller job takes no longer than its launch, so it is not worth a compile of its own.
+constexpr int64_t kWorthTuning = 1 << 16;
+
+Form walking_form(const Operand& first) {
+  return first.rank() <= kSmallRank && first.count() <= UINT32_MAX ? Form::kFewAxes : Form::kManyAxes;
+}
+
+Form fold_form(const Job& job) {
+  const Operand& in = job.operands[1];
+  const size_t neighbour = in.shape[2] != 1 ? 2 : 0;
+  const bool along = in.shape[neighbour] == 1 || std::abs(in.strides[1]) < std::abs(in.strides[neighbour]);
+  if (!along || (job.opcode == Opcode::kScan && in.shape[1] < kWarp / 2)) return Form::kAcross;
+  int64_t low_bits = in.offset_bytes | in.shape[1] * in.strides[1];
+  for (const size_t axis : {0, 2}) low_bits |= in.shape[axis] != 1 ? in.strides[axis] : 0;
+  const bool packed = in.strides[1] == itemsize(in.dtype) && low_bits % kVectorBytes == 0;
+  return packed && in.count() >= kWorthTuning ? Form::kVectors : Form::kAlong;
+}
+
+// What is only moved needs no kernel per dtype.
+DType of_same_size(DType dtype) {
+  constexpr std::array kCarriers{DType::kUInt8, DType::kUInt16, DType::kUInt32, DType::kUInt64, DType::kComplex128};
+  return *std::ranges::find(kCarriers, itemsize(dtype), itemsize);
+}
+
+const char* text_of(bool value) { return value ? "true" : "false"; }
+
+}  // namespace
+
+std::optional<size_t> transposed_axis(const Job& job) {
+  if (job.elementwise.function != ops::Function::kCopy || job.operands.size() != 2) return std::nullopt;
+  const Operand& in = job.operands[1];
+  if (in.count() < kWorthTuning || walking_form(in) != Form::kFewAxes) return std::nullopt;
+  const auto* fastest = std::ranges::min_element(in.strides, {}, [](int64_t stride) { return std::abs(stride); });
+  const auto axis = static_cast<size_t>(fastest - in.strides.begin());
+  const bool fills_tiles = std::min(in.shape[axis], in.shape.back()) >= kWarp;
+  return *fastest != 0 && axis + 1 != in.rank() && fills_tiles ? std::optional(axis) : std::nullopt;
+}
+
+Variant::Variant(const Job& job) : opcode(job.opcode), out(job.operands[0].dtype) {
+  switch (opcode) {
+    case Opcode::kElementwise:
+      function = job.elementwise.function;
+      loop = job.elementwise.loop;
+      form = std::ranges::all_of(job.operands, &Layout::is_contiguous) ? Form::kFlat
+             : transposed_axis(job)                                    ? Form::kTranspose
+                                                                       : walking_form(job.operands[0]);
+      for (size_t input = 0, next = 1; input < ops::traits(function).arity; ++input) {
+        inputs[input] = job.elementwise.is_scalar(input) ? kScalar : static_cast<uint8_t>(job.operands[next++].dtype);
+      }
+      break;
+    case Opcode::kReduce:
+    case Opcode::kScan:
+      form = fold_form(job);
+      function = job.fold.function;
+      loop = job.fold.loop;
+      option = job.fold.find_index ? 1 : 0;
+      inputs[0] = static_cast<uint8_t>(job.operands[1].dtype);
+      break;
+    case Opcode::kScatter: function = job.fold.function; [[fallthrough]];
+    case Opcode::kGather:
+      form = walking_form(job.operands[0]);
+      inputs[0] = static_cast<uint8_t>(job.operands[1].dtype);
+      if (function == ops::Function::kCopy) out = of_same_size(out);
+      break;
+    case Opcode::kSort:
+      form = job.operands[0].shape[1] <= kShortSortTile ? Form::kShortRows : Form::kPlain;
+      option = job.operands.size() == 3 ? 1 : 0;
+      break;
+    case Opcode::kSearch: loop = job.operands[1].dtype; break;
+    case Opcode::kGenerate: option = static_cast<uint8_t>(job.sequence.kind); break;
+    default: break;
+  }
+}
+
+std::vector<Variant::Kernel> Variant::kernels() const {
+  const auto input = [&](size_t index) { return inputs[index] == kScalar ? "Scalar" : kDTypes[inputs[index]].storage; };
+  const std::string_view functor = ops::kFunctions[static_cast<size_t>(function)].functor;
+  const std::string_view loop_type = info(loop).storage;
+  const std::string_view out_type = info(out).storage;
+  const std::string walk = cat("ElementwiseArgs<", form == Form::kFlat ? 0 : form == Form::kManyAxes ? kMaxRank : kSmallRank, ">");
+  const std::string rule = cat(option != 0 ? "Finding<" : "Combining<", functor, ", ", loop_type, ">");
+  const std::string total = rule + "::Total";
+  const auto fold = [&](const char* name, std::string_view from, std::string_view to, std::string_view more) {
+    return Kernel{"FoldArgs", cat(name, "<", rule, ", ", from, ", ", to, ", ", text_of(form != Form::kAcross), more, ">(args)")};
+  };
+  const std::string vectors = cat(", ", text_of(form == Form::kVectors));
+  const std::string sorting = cat("<", out_type, ", ", text_of(option != 0), ">(args)");
+
+  switch (opcode) {
+    case Opcode::kElementwise: {
+      std::string types = cat(loop_type, ", ", out_type);
+      std::string positions;
+      for (size_t i = 0; i < ops::traits(function).arity; ++i) {
+        types += cat(", ", input(i));
+        positions += cat(i != 0 ? ", " : "", i + 1);
+      }
+      if (form == Form::kTranspose) return {{walk, cat("transpose<", types, ">(args)")}};
+      return {{walk, cat("elementwise<", functor, ", ", types, ">(args, Positions<", positions, ">{})")}};
+    }
+    case Opcode::kReduce: return {fold("reduce", input(0), out_type, vectors), fold("reduce", total, out_type, ", false")};
+    case Opcode::kScan:
+      return {fold("reduce", input(0), total, vectors), fold("scan", total, total, ""), fold("scan", input(0), out_type, "")};
+    case Opcode::kGather: return {{walk, cat("gather<", out_type, ", ", input(0), ">(args)")}};
+    case Opcode::kScatter: return {{walk, cat("scatter<", functor, ", ", out_type, ", ", input(0), ">(args)")}};
+    case Opcode::kSort:
+      if (form == Form::kShortRows) return {{"SortArgs", "sort_short" + sorting}};
+      return {{"SortArgs", cat("count_digits<", out_type, ">(args)")}, {"SortArgs", "sort_pass" + sorting, "kSortThreads, 2"}};
+    case Opcode::kSearch: return {{"SearchArgs", cat("search<", loop_type, ">(args)")}};
+    case Opcode::kGenerate: return {{"GenerateArgs", cat("generate<", out_type, ", ", option, ">(args)")}};
+    default: return {{"ProductArgs", cat("product<", out_type, ">(args)")}};
+  }
+}
+
+std::vector<std::string> Variant::entries() const {
+  std::vector<std::string> names;
+  for (const Kernel& kernel : kernels()) {
+    names.push_back(cat("gpupool_", kernel.call.substr(0, kernel.call.find('<')), "_", names.size()));
+  }
+  return names;
+}
+
+std::string Variant::source() const {
+  const char* header = opcode == Opcode::kReduce || opcode == Opcode::kScan ? "fold"
+                       : opcode == Opcode::kSort                            ? "sort"
+                       : opcode == Opcode::kGemm                            ? "product"
+                                                                            : "elementwise";
+  std::string text = cat("#include \"daemon/backend/cuda/kernels/", header, ".cuh\"\n",
+                         "using namespace gp::ops;\nusing namespace gp::cuda;\n");
+  const std::vector<std::string> names = entries();
+  size_t next = 0;
+  for (const auto& [arguments, call, bounds] : kernels()) {
+    text += cat("extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", names[next++],
+                "(const __grid_constant__ ", arguments, " args) { ", call, "; }\n");
+  }
+  return text;
+}
+
+}  // namespace gp::cuda

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/backend/job.hpp"
+
+namespace gp::cuda {
+
+// All that one compiled built-in module is specific to. Shapes, strides and scalars are its kernels' arguments.
+struct Variant {
+  enum class Form : uint8_t {
+    kPlain,
+    kFlat,       // elementwise: all is contiguous
+    kFewAxes,    // elementwise, gather, scatter: up to kSmallRank axes, and 32-bit indices
+    kManyAxes,   // the same: anything
+    kTranspose,  // a copy whose input and output run along different axes
+    kAcross,     // reduce, scan: see kernels/fold.cuh
+    kAlong,      // the same
+    kVectors,    // along, with 16-byte loads
+    kShortRows,  // sort
+  };
+  static constexpr uint8_t kScalar = 0xff;
+
+  // Of a job that has built-in kernels: not a transfer, an FFT, or one for a library.
+  explicit Variant(const Job& job);
+
+  std::string source() const;
+  // The names in the source, in the order in which launches count them.
+  std::vector<std::string> entries() const;
+
+  wire::Opcode opcode;
+  Form form = Form::kPlain;
+  ops::Function function = ops::Function::kCopy;
+  uint8_t option = 0;  // a fold finds the index; a sort gives positions; the kind of sequence
+  DType loop = DType::kBool;
+  DType out;
+  std::array<uint8_t, ops::kMaxInputs> inputs{};  // dtypes, or kScalar
+
+ private:
+  struct Kernel {
+    std::string arguments;
+    std::string call;
+    const char* bounds = "kBlockThreads";
+  };
+  std::vector<Kernel> kernels() const;
+};
+
+// The axis along which a copy's input runs, if going through tiles would be quicker.
+std::optional<size_t> transposed_axis(const Job& job);
+
+}  // namespace gp::cuda

@@ -1,0 +1,68 @@
+// The orders in which both backends sort, search and find extremes. Built by the host compiler and by NVRTC.
+#pragma once
+
+#include "proto/ops/arithmetic.hpp"
+
+namespace gp::ops {
+
+// The unsigned integer as wide as a type that is not complex.
+template <class T>
+using Bits = If<sizeof(T) == 1, UInt8, If<sizeof(T) == 2, UInt16, If<sizeof(T) == 4, UInt32, UInt64>>>;
+
+// Maps a T's bits to an integer that sorts as it should. The two zeros are equal; NaNs are equal, and always last.
+template <class T>
+Bits<T> sort_key(Bits<T> bits, bool descending) {
+  using Key = Bits<T>;
+  constexpr auto kAllBits = static_cast<Key>(~UInt64{0});
+  constexpr auto kSign = static_cast<Key>(kAllBits - kAllBits / 2);
+  Key key = bits;
+  if constexpr (kSame<T, Bool>) {
+    key = bits != 0 ? 1 : 0;
+  } else if constexpr (kIsFloat<T> || kSame<T, Half>) {
+    constexpr auto kInfinity = static_cast<Key>(sizeof(T) == 2 ? 0x7c00 : sizeof(T) == 4 ? 0x7f800000 : 0x7ffULL << 52);
+    const auto magnitude = static_cast<Key>(bits & ~kSign);
+    if (magnitude > kInfinity) return kAllBits;
+    key = static_cast<Key>(bits > kSign ? ~bits : magnitude | kSign);
+  } else if constexpr (static_cast<T>(-1) < T{}) {
+    key ^= kSign;
+  }
+  return descending ? static_cast<Key>(~key) : key;
+}
+
+// How many of `count` sorted elements come before `value`, or with `after_equals`, do not come after it.
+template <class T>
+Int64 search_sorted(const Bits<T>* sorted, Int64 count, Bits<T> value, bool after_equals) {
+  const Bits<T> wanted = sort_key<T>(value, false);
+  Int64 first = 0;
+  while (count > 0) {
+    const Int64 half = count / 2;
+    const Bits<T> key = sort_key<T>(sorted[first + half], false);
+    const bool before = after_equals ? key <= wanted : key < wanted;
+    first += before ? half + 1 : 0;
+    count = before ? count - half - 1 : half;
+  }
+  return first;
+}
+
+template <class T>
+struct Candidate {
+  T value;
+  Int64 index;
+};
+
+// NumPy's argmax and argmin: a NaN beats any number, and among equals the first wins.
+template <bool kLargest, class T>
+Candidate<T> better(Candidate<T> a, Candidate<T> b) {
+  const auto beats = [](auto x, auto y) { return is_nan(x) ? !is_nan(y) : kLargest ? y < x : x < y; };
+  const auto x = widen(a.value);
+  const auto y = widen(b.value);
+  return beats(y, x) || (b.index < a.index && !beats(x, y)) ? b : a;
+}
+
+// An index of any value, brought inside an axis by wrapping around.
+inline Int64 wrap_index(Int64 index, Int64 length) {
+  if (index < 0) index += length;
+  return static_cast<UInt64>(index) < static_cast<UInt64>(length) ? index : floor_division(index, length).remainder;
+}
+
+}  // namespace gp::ops

@@ -1,0 +1,49 @@
+#include "proto/ops/solver.hpp"
+
+#include <algorithm>
+
+#include "proto/base/error.hpp"
+#include "proto/ops/blas.hpp"
+
+namespace gp::ops {
+
+std::string_view name_of(Factorisation factorisation) {
+  constexpr std::array kNames{"cholesky", "lu", "solve", "qr", "svd", "eigh", "eig"};
+  return factorisation <= kLastFactorisation ? kNames[static_cast<size_t>(factorisation)] : "linalg";
+}
+
+std::vector<Layout> other_operands(const Solver& solver, const Layout& a, int64_t right_sides) {
+  using enum Factorisation;
+  const int64_t batch = a.shape[0];
+  const int64_t n = a.shape[1];
+  const int64_t m = a.shape[2];
+  const Factorisation which = solver.factorisation;
+  if (!is_blas_dtype(a.dtype)) fail(Code::kInvalidType, "not defined for ", a.dtype);
+  if (which != kQr && (which == kSvd ? m < n : m != n)) fail(Code::kLinAlg, "a matrix of ", m, " by ", n, " is not square");
+  if (std::max({m, n, right_sides}) > INT32_MAX) fail(Code::kUnsupported, "a matrix's sides must be below 2^31");
+
+  const auto square = Layout::contiguous(a.dtype, {batch, n, n});
+  const auto left = Layout::contiguous(a.dtype, {batch, solver.complete != 0 ? m : std::min(m, n), m});
+  const auto values = [&](DType dtype) { return Layout::contiguous(dtype, {batch, n}); };
+  const Layout real_values = values(real_of(a.dtype));
+  const Layout complex_values = values(promote(a.dtype, DType::kComplex64));
+  switch (which) {
+    case kCholesky: return {};
+    case kLu: return {values(DType::kInt32)};
+    case kSolve: return {Layout::contiguous(a.dtype, {batch, right_sides, n})};
+    case kQr: return {left};
+    case kSvd: return solver.vectors != 0 ? std::vector{real_values, left, square} : std::vector{real_values};
+    case kHermitianEig: return {real_values};
+    case kEig: return solver.vectors != 0 ? std::vector{complex_values, square} : std::vector{complex_values};
+  }
+  fail(Code::kUnsupported, "there is no factorisation ", static_cast<unsigned>(which));
+}
+
+void fail_on_matrix(Factorisation factorisation, int64_t matrix, int64_t batch) {
+  fail(Code::kLinAlg, batch == 1 ? "the matrix" : cat("matrix ", matrix, " of the stack"),
+       factorisation == Factorisation::kCholesky ? " is not positive definite"
+       : factorisation == Factorisation::kSolve  ? " is singular"
+                                                 : " did not converge");
+}
+
+}  // namespace gp::ops
