@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  binding/convert.cpp binding/indexing.cpp binding/jobs.cpp binding/module.cpp binding/ndarray.cpp binding/transfer.cpp)
+  binding/convert.cpp binding/functions.cpp binding/indexing.cpp binding/jobs.cpp binding/module.cpp
+  binding/ndarray.cpp binding/transfer.cpp)
 target_link_libraries(_core PRIVATE gp_client)
 # The C API stays inside, so that it cannot meet another gpupool in the same process.
 target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -14,7 +15,8 @@ install(TARGETS _core DESTINATION .)
 set(package ${PROJECT_BINARY_DIR}/python/gpupool)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS gpupool/*.py gpupool/*.pyi gpupool/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS gpupool/*)
+list(FILTER sources EXCLUDE REGEX "__pycache__$")
 foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

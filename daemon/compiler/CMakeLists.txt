@@ -1,7 +1,7 @@
 gpupool_library(gp_compiler SOURCES disk_cache.cpp dynamic_shared.cpp toolchain.cpp LINK gp_endpoint gp_link_pb)
 gpupool_embed(gp_compiler daemon/compiler/signature.cuh)
-gpupool_embed_table(gp_compiler user_headers daemon/compiler/include daemon/compiler/include/cupy/carray.cuh
-                    daemon/compiler/include/cupy/complex.cuh)
+gpupool_embed_table(gp_compiler user_headers daemon/compiler/include daemon/compiler/include/cupy/arrays.cuh
+                    daemon/compiler/include/cupy/carray.cuh daemon/compiler/include/cupy/complex.cuh)
 
 add_library(gp_compiler_main OBJECT main.cpp)
 target_link_libraries(gp_compiler_main PUBLIC gp_compiler)

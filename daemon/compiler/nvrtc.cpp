@@ -2,6 +2,7 @@
 
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <memory>
@@ -32,9 +33,13 @@ std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, si
 std::vector<std::string> options_for(const pb::Compile& request) {
   std::vector<std::string> options = checked_options(request.source());
   options.push_back("--gpu-architecture=" + request.architecture());
+  // As in CuPy, a function needs no __device__.
+  if (std::ranges::none_of(options, [](const std::string& option) { return option.ends_with("-default-device"); })) {
+    options.emplace_back("-default-device");
+  }
   if (request.builtin()) {
     // Without contraction each step rounds as NumPy's does, and as the CPU backend's.
-    options.insert(options.end(), {"-std=c++20", "-default-device", "-fmad=false"});
+    options.insert(options.end(), {"-std=c++20", "-fmad=false"});
     return options;
   }
   for (const char* directory : {GPUPOOL_CUDA_INCLUDE, GPUPOOL_CUDA_INCLUDE "/cccl"}) {

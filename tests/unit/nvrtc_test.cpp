@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "daemon/backend/cuda/elementwise_source.hpp"
+#include "daemon/backend/cuda/variant.hpp"
 #include "daemon/compiler/toolchain.hpp"
 
 namespace gp {
@@ -17,14 +17,34 @@ pb::Compile request_for(const std::string& code, const std::string& name) {
   return request;
 }
 
+Job job_of(wire::Opcode opcode, std::initializer_list<Layout> layouts) {
+  Job job;
+  job.opcode = opcode;
+  for (const Layout& layout : layouts) job.operands.push_back({layout});
+  return job;
+}
+
+void expect_compiles(const Job& job) {
+  const cuda::Variant variant(job);
+  std::string image;
+  try {
+    image = compile(request_for(variant.source(), "")).image();
+  } catch (const Error& error) {
+    FAIL() << variant.source() << error.what();
+  }
+  for (const std::string& entry : variant.entries()) EXPECT_NE(image.find(entry), std::string::npos) << variant.source();
+}
+
+constexpr std::array kSomeDTypes{DType::kBool, DType::kInt8, DType::kUInt64, DType::kFloat16, DType::kComplex128};
+
 TEST(Nvrtc, EveryFunctorCompilesForEveryKindOfDTypeAndLayout) {
   const std::array<Dims, 3> shapes{{{8}, {2, 2}, {2, 2, 2, 2, 2}}};
   size_t turn = 0;
   for (size_t function = 0; function < ops::kFunctions.size(); ++function) {
     const ops::Traits& traits = ops::kFunctions[function].traits;
-    for (const DType loop : {DType::kBool, DType::kInt8, DType::kUInt64, DType::kFloat16, DType::kComplex128}) {
+    for (const DType loop : kSomeDTypes) {
       if (!ops::has_loop(traits, loop)) continue;
-      Job job;
+      Job job = job_of(wire::Opcode::kElementwise, {});
       job.elementwise = {static_cast<ops::Function>(function), loop, static_cast<unsigned>(++turn % 2), {}};
       for (size_t i = 0; i <= traits.arity; ++i) {
         Layout layout =
@@ -32,10 +52,52 @@ TEST(Nvrtc, EveryFunctorCompilesForEveryKindOfDTypeAndLayout) {
         layout.strides[0] *= layout.rank() == 1 ? 1 : 2;
         job.operands.push_back({layout});
       }
-      const std::string source = cuda::ElementwiseVariant(job).source();
-      ASSERT_TRUE(compile(request_for(source, "")).image().starts_with("\177ELF")) << source;
+      expect_compiles(job);
     }
   }
+}
+
+TEST(Nvrtc, EveryOtherKernelCompilesInEachOfItsForms) {
+  using enum wire::Opcode;
+  const std::array<Dims, 3> lines{{{2, 33, 1}, {1, 33, 2}, {1, 1 << 16, 1}}};
+  size_t turn = 0;
+  for (const DType dtype : kSomeDTypes) {
+    const auto of = [&](const Dims& shape) { return Layout::contiguous(dtype, shape); };
+    const Layout integers = Layout::contiguous(DType::kInt64, {4});
+    Layout transposed = of({256, 256});
+    std::swap(transposed.strides[0], transposed.strides[1]);
+    expect_compiles(job_of(kElementwise, {of({256, 256}), transposed}));
+    for (const auto& [opcode, find_index] : {std::pair{kReduce, false}, {kReduce, true}, {kScan, false}}) {
+      Job job = job_of(opcode, {find_index ? integers : of({1}), of(lines[turn++ % 3])});
+      job.fold = {find_index ? ops::Function::kMinimum : ops::Function::kAdd, dtype, find_index};
+      expect_compiles(job);
+    }
+    expect_compiles(job_of(kGather, {of({4}), integers, of({4, 4})}));
+    Job job = job_of(kScatter, {of({2, 2, 2, 2, 2}), integers, of({4, 4})});
+    job.fold.function = is_complex(dtype) ? ops::Function::kCopy : ops::Function::kAdd;
+    expect_compiles(job);
+    job = job_of(kGenerate, {of({4})});
+    job.sequence.kind = static_cast<ops::Sequence::Kind>(++turn % 6);
+    expect_compiles(job);
+    if (!is_inexact(dtype)) expect_compiles(job_of(kGemm, {of({1, 4, 4})}));
+    if (is_complex(dtype)) continue;
+    expect_compiles(job_of(kSearch, {integers, of({4}), of({4})}));
+    expect_compiles(job_of(kSort, {of({1, turn % 8 < 4 ? 5 : 5000}), of({}), integers}));
+    expect_compiles(job_of(kSort, {of({1, turn % 8 < 4 ? 5000 : 5}), of({})}));
+  }
+}
+
+TEST(Nvrtc, AKernelMayIncludeHalfComplexAndCubHeaders) {
+  const auto image = compile(request_for(R"(
+    #include <cupy/carray.cuh>
+    #include <cupy/complex.cuh>
+    #include <cuComplex.h>
+    #include <cub/block/block_reduce.cuh>
+    __global__ void k(const float16* a, complex<float>* z) {
+      __shared__ cub::BlockReduce<float, 64>::TempStorage storage;
+      *z = conj(*z) * 2 + 0.5 * *z * cub::BlockReduce<float, 64>(storage).Sum(a[threadIdx.x] * a[0]);
+    })", "k"));
+  EXPECT_TRUE(image.typed());
 }
 
 TEST(Nvrtc, TheSignatureComesFromTheDeclaration) {

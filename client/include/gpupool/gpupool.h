@@ -131,6 +131,8 @@ GPUPOOL_API gpupool_status gpupool_empty(gpupool_client* client, gpupool_dtype d
 GPUPOOL_API void gpupool_array_free(gpupool_array* array);
 /* Its pointers last as long as `array`. All zeros for NULL. */
 GPUPOOL_API gpupool_layout gpupool_array_layout(const gpupool_array* array);
+/* Nonzero if it is row-major, with no gaps. */
+GPUPOOL_API int gpupool_is_contiguous(const gpupool_array* array);
 /* Nonzero if they are views of one buffer. */
 GPUPOOL_API int gpupool_same_buffer(const gpupool_array* a, const gpupool_array* b);
 

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace gp::python {
 
@@ -28,6 +29,11 @@ inline void check(gpupool_status status) {
   if (status != GPUPOOL_OK) raise(status);
 }
 
+// Takes over a new reference, or raises what its maker has set.
+nb::object checked(PyObject* result);
+// Imports the module if need be.
+nb::object python_function(const char* module, const char* name);
+
 // Calls a C function whose last parameter is the new object.
 template <class T, class Function, class... Arguments>
 T* create(Function function, Arguments... arguments) {
@@ -40,20 +46,28 @@ T* create(Function function, Arguments... arguments) {
 class Array {
  public:
   Array() = default;
+  explicit Array(gpupool_array* made) : handle_(made) {}
+  Array(Array&&) = default;
+  Array& operator=(Array&&) = default;
   template <class Function, class... Arguments>
   static Array from(Function function, Arguments... arguments) {
-    Array array;
-    array.handle_.reset(create<gpupool_array>(function, arguments...));
-    return array;
+    return Array(create<gpupool_array>(function, arguments...));
   }
+
+  // Takes another view of the same buffer. The old one is kept, since a call that is waiting on another thread may be using it.
+  void become(Array view) { former_.push_back(std::exchange(handle_, std::move(view.handle_))); }
 
   const gpupool_array* handle() const { return handle_.get(); }
   gpupool_layout layout() const { return gpupool_array_layout(handle()); }
   size_t size() const;
   size_t bytes() const { return size() * gpupool_dtype_bytes(layout().dtype); }
 
+  nb::object base;  // the array that this is a view of, which has no base itself
+
  private:
-  Owned<gpupool_array, gpupool_array_free> handle_;
+  using Handle = Owned<gpupool_array, gpupool_array_free>;
+  Handle handle_;
+  std::vector<Handle> former_;
 };
 
 // A shape, or axes.
@@ -87,29 +101,34 @@ std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float = f
 // An elementwise input: an array, a number, or (uploaded for the purpose) whatever NumPy makes an array of.
 class Operand {
  public:
+  Operand() = default;
   // `beside` is what it will be combined with.
   Operand(nb::handle source, const Array* beside);
   const gpupool_operand& get() const { return operand_; }
 
  private:
   gpupool_operand operand_{};
-  Array uploaded_;
+  nb::object kept_;
 };
 
 // Whether an operator should take it, or leave it to the other operand's type.
 bool is_array_like(nb::handle source);
 
-// `second` is null for a function of one input. Returns `out` unless that is None.
-nb::object apply(const char* function, nb::handle first, nb::handle second, nb::handle out);
+// Returns `out` unless that is None.
+nb::object apply(const char* function, std::span<const nb::handle> inputs, nb::handle out = Py_None);
 nb::object matmul(nb::handle a, nb::handle b);
 
-Array upload(nb::handle source, nb::handle dtype);
 nb::object asarray(nb::handle source, nb::handle dtype);
 nb::object download(const Array& array);
+// ndarray.get
+nb::object get(const Array& array, nb::handle stream, nb::handle order, nb::handle out, bool blocking);
 Array index(const Array& array, nb::handle key);
+// `function` is as for gpupool_set.
+void update(const Array& array, nb::handle key, nb::handle values, const char* function);
 
 void define_ndarray(nb::module_& module);
 void define_transfers(nb::module_& module);
 void define_jobs(nb::module_& module);
+void define_functions(nb::module_& module);
 
 }  // namespace gp::python

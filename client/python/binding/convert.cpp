@@ -11,11 +11,6 @@ bool is_instance(nb::handle source, nb::handle type) {
   return PyObject_TypeCheck(source.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
 
-nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
 gpupool_scalar from_integer(nb::handle source, bool may_be_float) {
   int overflow = 0;
   const int64_t value = PyLong_AsLongLongAndOverflow(source.ptr(), &overflow);
@@ -41,6 +36,13 @@ gpupool_scalar from_numpy(nb::handle source) {
 
 }  // namespace
 
+nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+nb::object python_function(const char* module, const char* name) { return nb::module_::import_(module).attr(name); }
+
 void raise(PyObject* type, const std::string& message) {
   PyErr_SetString(type, message.c_str());
   throw nb::python_error();
@@ -50,7 +52,7 @@ void raise(gpupool_status status) {
   // An interruption has left its own exception, such as KeyboardInterrupt.
   if (status != GPUPOOL_INTERRUPTED || PyErr_Occurred() == nullptr) {
     const nb::bytes message(gpupool_last_error());
-    const nb::object error = nb::module_::import_("gpupool._errors").attr("from_status")(status, message);
+    const nb::object error = python_function("gpupool._errors", "from_status")(status, message);
     PyErr_SetObject(error.type().ptr(), error.ptr());
   }
   throw nb::python_error();
@@ -147,12 +149,13 @@ bool is_array_like(nb::handle source) {
 
 Operand::Operand(nb::handle source, const Array* beside) {
   if (const Array* array = as_array(source)) {
+    kept_ = nb::borrow(source);
     operand_.array = array->handle();
   } else if (const auto scalar = to_scalar(source, beside != nullptr && beside->layout().dtype >= GPUPOOL_FLOAT16)) {
     operand_.scalar = *scalar;
   } else {
-    uploaded_ = upload(source, nb::none());
-    operand_.array = uploaded_.handle();
+    kept_ = asarray(source, nb::none());
+    operand_.array = as_array(kept_)->handle();
   }
 }
 

@@ -1,63 +1,69 @@
-// NumPy's basic indexing: integers, slices, None and Ellipsis. The result is always a view.
+// Python's keys to the C API's.
+
+#include <vector>
 
 #include "client/python/binding/binding.hpp"
 
 namespace gp::python {
+namespace {
+
+class Key {
+ public:
+  explicit Key(nb::handle key) {
+    if (!PyTuple_Check(key.ptr())) {
+      add(key);
+      return;
+    }
+    for (const nb::handle item : nb::borrow<nb::tuple>(key)) add(item);
+  }
+
+  size_t size() const { return count_; }
+  const gpupool_index* data() const { return items_.data(); }
+
+ private:
+  void add(nb::handle item) {
+    if (count_ == items_.size()) raise(PyExc_IndexError, "too many indices for array");
+    items_[count_++] = convert(item);
+  }
+
+  gpupool_index convert(nb::handle item) {
+    PyObject* object = item.ptr();
+    if (item.is_none()) return {GPUPOOL_NEW_AXIS, 0, 0, 0, nullptr};
+    if (object == Py_Ellipsis) return {GPUPOOL_ELLIPSIS, 0, 0, 0, nullptr};
+    if (PySlice_Check(object)) {
+      Py_ssize_t start = 0;
+      Py_ssize_t stop = 0;
+      Py_ssize_t step = 0;
+      if (PySlice_Unpack(object, &start, &stop, &step) != 0) throw nb::python_error();
+      return {GPUPOOL_SLICE, start, stop, step, nullptr};
+    }
+    if (const Array* array = as_array(item)) return {GPUPOOL_ARRAY, 0, 0, 0, array->handle()};
+    if (PyIndex_Check(object) != 0 && !PyBool_Check(object) && PySequence_Check(object) == 0 &&
+        !item.type().is(numpy().dtypes[GPUPOOL_BOOL].attr("type"))) {
+      return {GPUPOOL_INTEGER, to_index(item), 0, 0, nullptr};
+    }
+    // Its bounds are known if it comes from the host.
+    const nb::tuple found = nb::borrow<nb::tuple>(python_function("gpupool._indexing", "index_array")(item));
+    const Array* array = as_array(uploaded_.emplace_back(found[0]));
+    if (found.size() == 1) return {GPUPOOL_ARRAY, 0, 0, 0, array->handle()};
+    return {GPUPOOL_BOUNDED_ARRAY, to_index(found[1]), to_index(found[2]), 0, array->handle()};
+  }
+
+  std::array<gpupool_index, GPUPOOL_MAX_INDICES> items_;
+  size_t count_ = 0;
+  std::vector<nb::object> uploaded_;
+};
+
+}  // namespace
 
 Array index(const Array& array, nb::handle key) {
-  const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
-  gpupool_layout layout = array.layout();
-  size_t indexed = 0;
-  size_t ellipses = 0;
-  for (const nb::handle item : items) {
-    if (item.ptr() == Py_Ellipsis) ++ellipses;
-    if (item.ptr() != Py_Ellipsis && !item.is_none()) ++indexed;
-  }
-  if (ellipses > 1) raise(PyExc_IndexError, "an index can only have a single ellipsis ('...')");
-  if (indexed > layout.rank) {
-    raise(PyExc_IndexError, "too many indices for array: array is " + std::to_string(layout.rank) +
-                                "-dimensional, but " + std::to_string(indexed) + " were indexed");
-  }
+  const Key items(key);
+  return Array::from(gpupool_get, array.handle(), items.size(), items.data());
+}
 
-  Integers shape;
-  Integers strides;
-  size_t axis = 0;
-  const auto add_axis = [&](int64_t length, int64_t stride) {
-    shape.push(length);
-    strides.push(stride);
-  };
-  const auto keep_axes = [&](size_t count) {
-    for (; count != 0; --count, ++axis) add_axis(layout.shape[axis], layout.strides_bytes[axis]);
-  };
-  for (const nb::handle item : items) {
-    PyObject* object = item.ptr();
-    if (item.is_none()) {
-      add_axis(1, 0);
-    } else if (object == Py_Ellipsis) {
-      keep_axes(layout.rank - indexed);
-    } else if (PySlice_Check(object)) {
-      const auto [start, stop, step, count] = nb::borrow<nb::slice>(item).compute(layout.shape[axis]);
-      const int64_t stride = layout.strides_bytes[axis++];
-      if (count != 0) layout.offset_bytes += start * stride;
-      add_axis(static_cast<int64_t>(count), count > 1 ? stride * step : stride);
-    } else if (PyIndex_Check(object) != 0 && !PyBool_Check(object) && PySequence_Check(object) == 0) {
-      const int64_t position = to_index(item);
-      const int64_t length = layout.shape[axis];
-      if (position < -length || position >= length) {
-        raise(PyExc_IndexError, "index " + std::to_string(position) + " is out of bounds for axis " +
-                                    std::to_string(axis) + " with size " + std::to_string(length));
-      }
-      layout.offset_bytes += (position < 0 ? position + length : position) * layout.strides_bytes[axis++];
-    } else if (is_array_like(item) && !PyFloat_Check(object)) {
-      raise(nb::module_::import_("gpupool._errors").attr("UnsupportedError").ptr(),
-            "indexing with arrays, lists or booleans is not supported; use integers, slices, None and ...");
-    } else {
-      raise(PyExc_IndexError, "only integers, slices (`:`), ellipsis (`...`) and None are valid indices");
-    }
-  }
-  keep_axes(layout.rank - axis);
-  const gpupool_layout view{layout.dtype, shape.count, shape.values.data(), strides.values.data(), layout.offset_bytes};
-  return Array::from(gpupool_view, array.handle(), &view);
+void update(const Array& array, nb::handle key, nb::handle values, const char* function) {
+  const Key items(key);
+  check(gpupool_set(array.handle(), items.size(), items.data(), function, &Operand(values, &array).get()));
 }
 
 }  // namespace gp::python

@@ -112,7 +112,7 @@ class Kernel {
 
 void define_blas(nb::module_& module) {
   using Transposition = gpupool_transposition;
-  module.def("matmul", matmul, "x1"_a, "x2"_a, "Matrix product, as numpy.matmul, of floating-point or complex arrays.");
+  module.def("matmul", matmul);
   module.def("gemm", [](Complex alpha, const Array& a, Transposition op_a, const Array& b, Transposition op_b,
                         Complex beta, const Array& c) {
     check(gpupool_gemm(plain(alpha), a.handle(), op_a, b.handle(), op_b, plain(beta), c.handle()));
@@ -133,18 +133,32 @@ void define_blas(nb::module_& module) {
 
 }  // namespace
 
-nb::object apply(const char* function, nb::handle first, nb::handle second, nb::handle out) {
-  const Operand left(first, second.is_valid() ? as_array(second) : nullptr);
-  const Operand right(second.is_valid() ? second : nb::handle(Py_False), as_array(first));
-  const std::array inputs{left.get(), right.get()};
-  const size_t count = second.is_valid() ? 2 : 1;
+nb::object apply(const char* function, std::span<const nb::handle> inputs, nb::handle out) {
+  constexpr size_t kMaxInputs = 3;
+  if (inputs.size() > kMaxInputs) raise(PyExc_TypeError, std::string(function) + ": too many inputs");
+  const Array* beside = nullptr;
+  for (const nb::handle input : inputs) {
+    if (const Array* array = as_array(input)) beside = array;
+  }
+  std::array<Operand, kMaxInputs> operands;
+  std::array<gpupool_operand, kMaxInputs> plain{};
+  bool any_array = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    operands[i] = Operand(inputs[i], beside);
+    plain[i] = operands[i].get();
+    any_array |= plain[i].array != nullptr;
+  }
   if (out.is_none()) {
-    if (inputs[0].array == nullptr && inputs[1].array == nullptr)
-      return apply(function, asarray(first, nb::none()), second, out);
-    return nb::cast(Array::from(gpupool_apply, function, count, inputs.data()));
+    if (!any_array && !inputs.empty()) {
+      // One must become an array. A NumPy scalar loses nothing by that, whereas a Python number would stop being weak.
+      const size_t which = inputs.size() > 1 && plain[0].scalar.weak != 0 && plain[1].scalar.weak == 0 ? 1 : 0;
+      operands[which] = Operand(asarray(inputs[which], nb::none()), nullptr);
+      plain[which] = operands[which].get();
+    }
+    return nb::cast(Array::from(gpupool_apply, function, inputs.size(), plain.data()));
   }
   if (as_array(out) == nullptr) raise(PyExc_TypeError, std::string(function) + ": out must be a gpupool array");
-  check(gpupool_apply_into(function, count, inputs.data(), as_array(out)->handle()));
+  check(gpupool_apply_into(function, inputs.size(), plain.data(), as_array(out)->handle()));
   return nb::borrow(out);
 }
 
@@ -161,19 +175,16 @@ void define_jobs(nb::module_& module) {
         const Integers lengths(shape);
         return Array::from(gpupool_empty, nullptr, to_dtype(dtype), lengths.count, lengths.values.data());
       },
-      "shape"_a, "dtype"_a = nb::none(), "Return a new array with unspecified contents. The default dtype is float64.");
+      "shape"_a, "dtype"_a.none());
   module.def(
-      "broadcast_to",
-      [](nb::handle source, nb::handle shape) {
-        const Integers lengths(shape);
-        return Array::from(gpupool_broadcast, as_array(asarray(source, nb::none()))->handle(), lengths.count,
-                           lengths.values.data());
+      "apply",
+      [](const char* function, const nb::tuple& inputs, nb::handle out) {
+        std::vector<nb::handle> items;
+        items.reserve(inputs.size());
+        for (const nb::handle input : inputs) items.push_back(input);
+        return python::apply(function, items, out);
       },
-      "array"_a, "shape"_a, "Return a read-only view of `array`, repeated to fill `shape`.");
-  module.def(
-      "unary", [](const char* function, nb::handle x, nb::handle out) { return apply(function, x, {}, out); },
-      "function"_a, "x"_a, "out"_a.none());
-  module.def("binary", apply, "function"_a, "x1"_a, "x2"_a, "out"_a.none());
+      "function"_a, "inputs"_a, "out"_a = nb::none());
   module.def("fft", fft, "kind"_a, "a"_a, "n"_a.none(), "axis"_a, "norm"_a.none());
   module.def("fftn", fftn, "kind"_a, "a"_a, "s"_a.none(), "axes"_a.none(), "norm"_a.none());
   define_blas(module);

@@ -31,6 +31,22 @@ void synchronize() {
   check(gpupool_future_wait(future.get(), -1));
 }
 
+// Completes with all that was submitted before it.
+class Future {
+ public:
+  explicit Future(const Array& array) : handle_(create<gpupool_future>(gpupool_array_future, array.handle())) {}
+
+  // False if the time runs out.
+  bool wait(double timeout_seconds) const {
+    const gpupool_status status = gpupool_future_wait(handle_.get(), timeout_seconds);
+    if (status != GPUPOOL_TIMEOUT) check(status);
+    return status == GPUPOOL_OK;
+  }
+
+ private:
+  Owned<gpupool_future, gpupool_future_free> handle_;
+};
+
 nb::str status_json() {
   const Owned<char, gpupool_string_free> json(create<char>(gpupool_status_json, nullptr));
   return nb::str(json.get());
@@ -48,7 +64,10 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own style
   define_ndarray(module);
   define_transfers(module);
   define_jobs(module);
+  define_functions(module);
   module.def("synchronize", synchronize,
              "Wait for all that this process has submitted, and raise the oldest failure that nothing has raised yet.");
   module.def("status_json", status_json);
+  module.def("trim", [] { check(gpupool_trim(nullptr)); });
+  nb::class_<Future>(module, "Future").def(nb::init<const Array&>()).def("wait", &Future::wait);
 }

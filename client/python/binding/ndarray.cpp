@@ -1,4 +1,4 @@
-// The class gpupool.ndarray.
+// The class gpupool.ndarray. Attributes, views and operators are here; the other methods are Python's, loaded on first use.
 
 #include "client/python/binding/binding.hpp"
 
@@ -15,136 +15,212 @@ struct Operator {
   const char* function;
 };
 
+const Array& array_of(Self self) { return nb::cast<const Array&>(self); }
 void assign(const Array& to, nb::handle value) { check(gpupool_assign(to.handle(), &Operand(value, &to).get())); }
-
-Array cast(const Array& array, gpupool_dtype dtype) { return Array::from(gpupool_cast, array.handle(), dtype); }
+Array copy(const Array& array) { return Array::from(gpupool_cast, array.handle(), array.layout().dtype); }
 
 // Both f(2, 3) and f((2, 3)).
 Integers spread(const nb::args& args) { return Integers(args.size() == 1 ? nb::handle(args[0]) : nb::handle(args)); }
 
-bool is_complex(const Array& array) { return array.layout().dtype >= GPUPOOL_COMPLEX64; }
-
-Array part_of(const Array& array, int64_t which) {
-  gpupool_layout layout = array.layout();
-  if (is_complex(array)) layout.dtype = layout.dtype == GPUPOOL_COMPLEX64 ? GPUPOOL_FLOAT32 : GPUPOOL_FLOAT64;
-  layout.offset_bytes += which * static_cast<int64_t>(gpupool_dtype_bytes(layout.dtype));
-  return Array::from(gpupool_view, array.handle(), &layout);
+// Gives `result` its base, if it is a view of `source`.
+Array derived(Self source, Array result) {
+  const Array& from = array_of(source);
+  if (gpupool_same_buffer(from.handle(), result.handle()) != 0) result.base = from.base.is_valid() ? from.base : nb::borrow(source);
+  return result;
 }
 
-Array imaginary_part(const Array& array) {
-  if (is_complex(array)) return part_of(array, 1);
-  const gpupool_layout layout = array.layout();
+template <class Function, class... Arguments>
+Array derive(Self source, Function function, Arguments... arguments) {
+  return derived(source, Array::from(function, array_of(source).handle(), arguments...));
+}
+
+bool is_complex(Self self) { return array_of(self).layout().dtype >= GPUPOOL_COMPLEX64; }
+
+Array part_of(Self self, int64_t which) {
+  gpupool_layout layout = array_of(self).layout();
+  if (is_complex(self)) layout.dtype = layout.dtype == GPUPOOL_COMPLEX64 ? GPUPOOL_FLOAT32 : GPUPOOL_FLOAT64;
+  layout.offset_bytes += which * static_cast<int64_t>(gpupool_dtype_bytes(layout.dtype));
+  return derive(self, gpupool_view, &layout);
+}
+
+Array imaginary_part(Self self) {
+  if (is_complex(self)) return part_of(self, 1);
+  const gpupool_layout layout = array_of(self).layout();
   Array zeros = Array::from(gpupool_empty, nullptr, layout.dtype, layout.rank, layout.shape);
   assign(zeros, nb::int_(0));
   return zeros;
 }
 
+void set_imaginary_part(Self self, nb::handle value) {
+  if (!is_complex(self)) raise(PyExc_TypeError, "array does not have imaginary part to set");
+  assign(part_of(self, 1), value);
+}
+
+void set_shape(Array& array, nb::handle shape) {
+  const Integers lengths(shape);
+  Array reshaped = Array::from(gpupool_reshape, array.handle(), lengths.count, lengths.values.data());
+  if (gpupool_same_buffer(array.handle(), reshaped.handle()) == 0) {
+    raise(PyExc_AttributeError, "Incompatible shape for in-place modification. Use `.reshape()` to make a copy");
+  }
+  array.become(std::move(reshaped));
+}
+
 nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
 
+// What calls a function of a Python module, which it imports at the first call.
+auto forwarder(const char* module, const char* name) {
+  return [module, name, function = std::make_shared<nb::handle>()](const nb::args& args, const nb::kwargs& kwargs) {
+    if (!function->is_valid()) *function = python_function(module, name).release();
+    return checked(PyObject_Call(function->ptr(), args.ptr(), kwargs.ptr()));
+  };
+}
+
+nb::object method(const char* name) { return python_function("gpupool._methods", name); }
+
 void define_attributes(Class& type) {
-  type.def_prop_ro("shape", [](const Array& a) { return to_tuple(a.layout().shape, a.layout().rank); })
+  type.def_prop_rw("shape", [](const Array& a) { return to_tuple(a.layout().shape, a.layout().rank); }, set_shape)
       .def_prop_ro("strides", [](const Array& a) { return to_tuple(a.layout().strides_bytes, a.layout().rank); })
       .def_prop_ro("dtype", [](const Array& a) { return numpy().dtypes[a.layout().dtype]; })
       .def_prop_ro("ndim", [](const Array& a) { return a.layout().rank; })
       .def_prop_ro("size", &Array::size)
       .def_prop_ro("nbytes", &Array::bytes)
       .def_prop_ro("itemsize", [](const Array& a) { return gpupool_dtype_bytes(a.layout().dtype); })
-      .def_prop_ro("T", [](const Array& a) { return Array::from(gpupool_transpose, a.handle(), 0, nullptr); })
-      .def_prop_ro("real", [](const Array& a) { return part_of(a, 0); })
-      .def_prop_ro("imag", imaginary_part);
+      .def_prop_ro("base", [](const Array& a) { return a.base.is_valid() ? a.base : nb::none(); })
+      .def_prop_ro("_offset", [](const Array& a) { return a.layout().offset_bytes; })
+      .def_prop_ro("T", [](Self self) { return derive(self, gpupool_transpose, 0, nullptr); })
+      .def_prop_rw("real", [](Self self) { return part_of(self, 0); }, [](Self self, nb::handle value) { assign(part_of(self, 0), value); })
+      .def_prop_rw("imag", imaginary_part, set_imaginary_part)
+      .def_prop_rw("flat", [](Self self) { return method("Flat")(self); },
+          [](Self self, nb::handle value) { method("Flat")(self)[nb::ellipsis()] = value; });
+  for (const char* name : {"mT", "flags", "device", "data", "__cuda_array_interface__"}) {
+    type.def_prop_ro(name, [name](Self self) { return method(name)(self); });
+  }
 }
 
 void define_methods(Class& type) {
-  type.def("get", download, "Wait for the values, and return them as a row-major NumPy array.")
-      .def(
-          "astype",
-          [](Self self, nb::handle dtype, bool copy) {
-            return copy ? nb::cast(cast(*as_array(self), to_dtype(dtype))) : asarray(self, dtype);
+  type.def("__init__", [](Array* place, nb::handle shape, nb::handle dtype, nb::handle order) {
+            const nb::object made = python_function("gpupool", "empty")(shape, dtype, order);
+            const gpupool_layout layout = as_array(made)->layout();
+            new (place) Array(Array::from(gpupool_view, as_array(made)->handle(), &layout));
           },
-          "dtype"_a, nb::kw_only(), "copy"_a = true)
-      .def("copy", [](const Array& a) { return cast(a, a.layout().dtype); })
-      .def("__copy__", [](const Array& a) { return cast(a, a.layout().dtype); })
-      .def("__deepcopy__", [](const Array& a, nb::handle /*memo*/) { return cast(a, a.layout().dtype); })
+          "shape"_a, "dtype"_a = nb::none(), nb::kw_only(), "order"_a = "C")
+      .def("get", get, "stream"_a = nb::none(), "order"_a = "C", "out"_a = nb::none(), "blocking"_a = true,
+           "Wait for the values, and return them as a NumPy array.")
+      .def("astype", [](Self self, nb::handle dtype, nb::handle order, nb::handle casting, nb::handle /*subok*/, bool copies) {
+            if (order.is_none() && casting.is_none() && gpupool_is_contiguous(array_of(self).handle()) != 0) {
+              return copies ? nb::cast(derive(self, gpupool_cast, to_dtype(dtype))) : asarray(self, dtype);
+            }
+            return method("astype")(self, dtype, order, casting, copies);
+          },
+          "dtype"_a, "order"_a = nb::none(), "casting"_a = nb::none(), "subok"_a = nb::none(), "copy"_a = true)
+      .def("copy", [](Self self, nb::handle order) {
+            return order.is_none() ? nb::cast(copy(array_of(self))) : python_function("gpupool", "copy")(self, order);
+          },
+          "order"_a = nb::none())
+      .def("__copy__", copy)
+      .def("__deepcopy__", [](const Array& a, nb::handle /*memo*/) { return copy(a); })
       .def("fill", assign, "value"_a)
-      .def("conj", [](Self self) { return apply("conjugate", self, {}, nb::none()); })
-      .def("reshape",
-           [](const Array& a, const nb::args& args) {
+      .def("reshape", [](Self self, const nb::args& args, const nb::kwargs& kwargs) {
              const Integers shape = spread(args);
-             return Array::from(gpupool_reshape, a.handle(), shape.count, shape.values.data());
+             if (kwargs.size() == 0) return nb::cast(derive(self, gpupool_reshape, shape.count, shape.values.data()));
+             return python_function("gpupool", "reshape")(self, to_tuple(shape.values.data(), shape.count), **kwargs);
            })
-      .def("transpose",
-           [](const Array& a, const nb::args& args) {
-             if (args.begin() == args.end() || args[0].is_none())
-               return Array::from(gpupool_transpose, a.handle(), 0, nullptr);
+      .def("transpose", [](Self self, const nb::args& args) {
+             if (args.begin() == args.end() || args[0].is_none()) return derive(self, gpupool_transpose, 0, nullptr);
              const Integers axes = spread(args);
-             return Array::from(gpupool_transpose, a.handle(), axes.count, axes.values.data());
+             return derive(self, gpupool_transpose, axes.count, axes.values.data());
            })
-      .def("__getitem__", index, "key"_a.none())
-      .def(
-          "__setitem__", [](const Array& a, nb::handle key, nb::handle value) { assign(index(a, key), value); },
-          "key"_a.none(), "value"_a)
-      .def("__len__",
-           [](const Array& a) {
+      .def("__getitem__", [](Self self, nb::handle key) { return derived(self, index(array_of(self), key)); }, "key"_a.none())
+      .def("__setitem__", [](const Array& a, nb::handle key, nb::handle value) { update(a, key, value, nullptr); }, "key"_a.none(), "value"_a)
+      .def("__len__", [](const Array& a) {
              if (a.layout().rank == 0) raise(PyExc_TypeError, "len() of unsized object");
              return a.layout().shape[0];
            })
       .def("__iter__", [](Self self) {
         return nb::builtins()["map"](self.attr("__getitem__"), nb::builtins()["range"](nb::len(self)));
       });
+
+  for (const char* name : {"all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "clip", "conj", "conjugate",
+                           "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ptp", "put", "ravel",
+                           "repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}) {
+    type.def(name, forwarder("gpupool", name));
+  }
+  for (const char* name : {"compress", "flatten", "partition", "set", "sort", "to_device", "tobytes", "tofile", "view", "__array_namespace__",
+                           "__contains__", "__divmod__", "__rdivmod__", "__dlpack__", "__dlpack_device__", "__repr__", "__str__"}) {
+    type.def(name, forwarder("gpupool._methods", name));
+  }
+  type.def("__array_ufunc__", forwarder("gpupool._dispatch", "array_ufunc"));
+  type.def("__array_function__", forwarder("gpupool._dispatch", "array_function"));
 }
 
 // What needs the values on the host waits for them, and is NumPy's doing.
 void define_conversions(Class& type) {
-  for (const char* name : {"item", "tolist", "__bool__", "__int__", "__float__", "__complex__", "__str__"}) {
-    type.def(name, [name](const Array& a) { return download(a).attr(name)(); });
+  for (const char* name : {"__bool__", "__int__", "__float__", "__complex__"}) {
+    type.def(name, [name](const Array& a) {
+      const nb::object values = download(a);
+      return (a.size() == 1 ? values.attr("reshape")(nb::tuple()) : values).attr(name)();
+    });
   }
+  type.def("__index__", [](const Array& a) {
+    if (a.layout().rank != 0) raise(PyExc_TypeError, "only integer scalar arrays can be converted to a scalar index");
+    return download(a).attr("__index__")();
+  });
+  type.def("item", [](const Array& a, const nb::args& args) { return download(a).attr("item")(*args); });
+  type.def("tolist", [](const Array& a) { return download(a).attr("tolist")(); });
   type.def("__format__", [](const Array& a, nb::handle spec) { return download(a).attr("__format__")(spec); });
-  type.def("__repr__", [](const Array& a) { return nb::repr(download(a)); });
   type.def("__array__", [](const Array& /*a*/, const nb::args& /*args*/, const nb::kwargs& /*kwargs*/) {
     raise(PyExc_TypeError, "a gpupool array does not turn into a NumPy array by itself; call .get()");
   });
   type.def("__reduce__", [](const Array& /*a*/) {
     raise(PyExc_TypeError, "a gpupool array cannot be pickled or sent to another process; send its .get()");
   });
-  type.attr("__array_ufunc__") = nb::none();  // so that NumPy's operators defer to ours
   type.attr("__hash__") = nb::none();
 }
 
 void define_operators(Class& type) {
   const auto define = [&](const std::string& name, auto operation) {
-    type.def(
-        name.c_str(),
-        [operation](Self self, nb::handle other) {
+    type.def(name.c_str(), [operation](Self self, nb::handle other) {
           return is_array_like(other) ? operation(self, other) : not_implemented();
         },
         nb::is_operator());
   };
-  for (const Operator op : {Operator{"add", "add"},
-                            {"sub", "subtract"},
-                            {"mul", "multiply"},
-                            {"truediv", "divide"},
-                            {"floordiv", "floor_divide"},
-                            {"mod", "remainder"},
-                            {"pow", "power"}}) {
+  for (const Operator op : {Operator{"add", "add"}, {"sub", "subtract"}, {"mul", "multiply"}, {"truediv", "divide"},
+                            {"floordiv", "floor_divide"}, {"mod", "remainder"}, {"pow", "power"}, {"and", "bitwise_and"},
+                            {"or", "bitwise_or"}, {"xor", "bitwise_xor"}, {"lshift", "left_shift"}, {"rshift", "right_shift"}}) {
     const std::string tail = std::string(op.name) + "__";
-    define("__" + tail, [op](nb::handle a, nb::handle b) { return apply(op.function, a, b, nb::none()); });
-    define("__r" + tail, [op](nb::handle a, nb::handle b) { return apply(op.function, b, a, nb::none()); });
-    define("__i" + tail, [op](nb::handle a, nb::handle b) { return apply(op.function, a, b, a); });
+    define("__" + tail, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{a, b}); });
+    define("__r" + tail, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{b, a}); });
+    define("__i" + tail, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{a, b}, a); });
   }
-  for (const Operator op : {Operator{"__eq__", "equal"},
-                            {"__ne__", "not_equal"},
-                            {"__lt__", "less"},
-                            {"__le__", "less_equal"},
-                            {"__gt__", "greater"},
-                            {"__ge__", "greater_equal"}}) {
-    define(op.name, [op](nb::handle a, nb::handle b) { return apply(op.function, a, b, nb::none()); });
+  for (const Operator op : {Operator{"__eq__", "equal"}, {"__ne__", "not_equal"}, {"__lt__", "less"}, {"__le__", "less_equal"},
+                            {"__gt__", "greater"}, {"__ge__", "greater_equal"}}) {
+    define(op.name, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{a, b}); });
   }
-  for (const Operator op : {Operator{"__neg__", "negative"}, {"__abs__", "absolute"}, {"__pos__", "copy"}}) {
-    type.def(op.name, [op](Self self) { return apply(op.function, self, {}, nb::none()); });
+  for (const Operator op : {Operator{"__neg__", "negative"}, {"__abs__", "absolute"}, {"__pos__", "positive"}, {"__invert__", "invert"}}) {
+    type.def(op.name, [op](Self self) { return python::apply(op.function, std::array<nb::handle, 1>{self}); });
   }
   define("__matmul__", matmul);
   define("__rmatmul__", [](nb::handle a, nb::handle b) { return matmul(b, a); });
-  define("__imatmul__", [](nb::handle a, nb::handle b) { return apply("copy", matmul(a, b), {}, a); });
+  define("__imatmul__", [](nb::handle a, nb::handle b) { return python_function("gpupool", "matmul")(a, b, a); });
+}
+
+void define_views(nb::module_& module) {
+  module.def("view", [](Self self, nb::handle shape, nb::handle strides, int64_t shift_bytes, nb::handle dtype) {
+        const gpupool_layout old = array_of(self).layout();
+        const Integers lengths(shape);
+        const Integers steps(strides);
+        if (lengths.count != steps.count) raise(PyExc_ValueError, "there must be as many strides as lengths");
+        const gpupool_layout layout{dtype.is_none() ? old.dtype : to_dtype(dtype), lengths.count, lengths.values.data(),
+                                    steps.values.data(), old.offset_bytes + shift_bytes};
+        return derive(self, gpupool_view, &layout);
+      },
+      "a"_a, "shape"_a, "strides"_a, "shift_bytes"_a = 0, "dtype"_a = nb::none());
+  module.def("broadcast", [](Self self, nb::handle shape) {
+    const Integers lengths(shape);
+    return derive(self, gpupool_broadcast, lengths.count, lengths.values.data());
+  });
+  module.def("same_buffer", [](const Array& a, const Array& b) { return gpupool_same_buffer(a.handle(), b.handle()) != 0; });
+  module.def("is_contiguous", [](const Array& a) { return gpupool_is_contiguous(a.handle()) != 0; });
 }
 
 }  // namespace
@@ -157,6 +233,7 @@ void define_ndarray(nb::module_& module) {
   define_methods(type);
   define_conversions(type);
   define_operators(type);
+  define_views(module);
 }
 
 }  // namespace gp::python

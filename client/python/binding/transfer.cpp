@@ -1,5 +1,7 @@
 // Between NumPy's arrays and gpupool's.
 
+#include <algorithm>
+
 #include "client/python/binding/binding.hpp"
 
 namespace gp::python {
@@ -18,9 +20,9 @@ class Buffer {
   ~Buffer() { PyBuffer_Release(&view_); }
 
   // Leaves an exception set if it fails.
-  bool try_open(nb::handle source) { return PyObject_GetBuffer(source.ptr(), &view_, PyBUF_C_CONTIGUOUS) == 0; }
-  void open(nb::handle source) {
-    if (!try_open(source)) throw nb::python_error();
+  bool try_open(nb::handle source, int flags = 0) { return PyObject_GetBuffer(source.ptr(), &view_, PyBUF_C_CONTIGUOUS | flags) == 0; }
+  void open(nb::handle source, int flags = 0) {
+    if (!try_open(source, flags)) throw nb::python_error();
   }
   const Py_buffer* operator->() const { return &view_; }
 
@@ -55,8 +57,6 @@ nb::object allocate_result(const Array& array) {
   return numpy().empty(shape, dtype);
 }
 
-}  // namespace
-
 Array upload(nb::handle source, nb::handle dtype) {
   const bool as_it_is = dtype.is_none() && source.type().is(numpy().ndarray);
   nb::object values = as_it_is ? nb::borrow(source) : numpy().asarray(source, dtype);
@@ -74,19 +74,45 @@ Array upload(nb::handle source, nb::handle dtype) {
   return array;
 }
 
+// Whether a list or tuple has a gpupool array in it, no deeper than an array's axes go.
+bool holds_arrays(nb::handle source, size_t depth = 0) {
+  if (!PyList_Check(source.ptr()) && !PyTuple_Check(source.ptr())) return as_array(source) != nullptr;
+  const std::span items(PySequence_Fast_ITEMS(source.ptr()), PySequence_Fast_GET_SIZE(source.ptr()));
+  return depth < GPUPOOL_MAX_RANK && std::ranges::any_of(items, [&](PyObject* item) { return holds_arrays(item, depth + 1); });
+}
+
+void download_into(const Array& array, nb::handle result) {
+  Buffer buffer;
+  buffer.open(result, PyBUF_WRITABLE);
+  check(gpupool_download(array.handle(), buffer->buf, buffer->len));
+}
+
+}  // namespace
+
 nb::object asarray(nb::handle source, nb::handle dtype) {
   const Array* array = as_array(source);
-  if (array == nullptr) return nb::cast(upload(source, dtype));
+  if (array == nullptr) {
+    try {
+      return nb::cast(upload(source, dtype));
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError) || !holds_arrays(source)) throw;
+    }
+    return python_function("gpupool._creation", "from_nested")(source, dtype);
+  }
   if (dtype.is_none() || to_dtype(dtype) == array->layout().dtype) return nb::borrow(source);
   return nb::cast(Array::from(gpupool_cast, array->handle(), to_dtype(dtype)));
 }
 
 nb::object download(const Array& array) {
   nb::object result = allocate_result(array);
-  Buffer buffer;
-  buffer.open(result);
-  check(gpupool_download(array.handle(), buffer->buf, buffer->len));
+  download_into(array, result);
   return result;
+}
+
+nb::object get(const Array& array, nb::handle /*stream*/, nb::handle order, nb::handle out, bool /*blocking*/) {
+  const bool row_major = PyUnicode_Check(order.ptr()) && PyUnicode_CompareWithASCIIString(order.ptr(), "C") == 0;
+  if (out.is_none() && row_major) return download(array);
+  return python_function("gpupool._methods", "get")(nb::find(array), order, out);
 }
 
 void define_transfers(nb::module_& module) {
@@ -94,8 +120,8 @@ void define_transfers(nb::module_& module) {
       {{Py_bf_getbuffer, reinterpret_cast<void*>(PinnedMemory::export_buffer)}, {}}};
   const nb::class_<PinnedMemory> pinned(module, "PinnedMemory", nb::type_slots(slots.data()), nb::is_final());
 
-  module.def("asarray", asarray, "a"_a.none(), "dtype"_a = nb::none(),
-             "Return `a` as a gpupool array, uploading it unless it is one. `a` may be overwritten afterwards.");
+  module.def("asarray", asarray, "a"_a.none(), "dtype"_a = nb::none());
+  module.def("download_into", download_into);
 }
 
 }  // namespace gp::python

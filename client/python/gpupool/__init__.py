@@ -3,145 +3,71 @@
 Importing opens no connection. The first array connects to the user's daemon, and starts one if none answers.
 """
 
-from numpy import (
-    bool_,
-    complex64,
-    complex128,
-    dtype,
-    float16,
-    float32,
-    float64,
-    inf,
-    int8,
-    int16,
-    int32,
-    int64,
-    nan,
-    newaxis,
-    pi,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from gpupool import blas, fft
-from gpupool._core import asarray, broadcast_to, empty, matmul, ndarray, synchronize
-from gpupool._core import version as __version__
-from gpupool._creation import array, asnumpy, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
-from gpupool._elementwise import (
-    abs,
-    absolute,
-    add,
-    conj,
-    conjugate,
-    divide,
-    equal,
-    exp,
-    floor_divide,
-    greater,
-    greater_equal,
-    less,
-    less_equal,
-    log,
-    maximum,
-    minimum,
-    mod,
-    multiply,
-    negative,
-    not_equal,
-    power,
-    remainder,
-    sqrt,
-    subtract,
-    true_divide,
-)
-from gpupool._errors import (
-    CompileError,
-    DaemonUnavailable,
-    DeviceLost,
-    Error,
-    JobTimeout,
-    KernelFault,
-    OutOfMemoryError,
-    StaleHandle,
-    UnsupportedError,
-)
-from gpupool._kernel import RawKernel
-from gpupool._status import status
+from gpupool._core import ndarray as ndarray
+from gpupool._core import synchronize as synchronize
+from gpupool._core import version as _version
 
-__all__ = [
-    "CompileError",
-    "DaemonUnavailable",
-    "DeviceLost",
-    "Error",
-    "JobTimeout",
-    "KernelFault",
-    "OutOfMemoryError",
-    "RawKernel",
-    "StaleHandle",
-    "UnsupportedError",
-    "__version__",
-    "abs",
-    "absolute",
-    "add",
-    "array",
-    "asarray",
-    "asnumpy",
-    "blas",
-    "bool_",
-    "broadcast_to",
-    "complex64",
-    "complex128",
-    "conj",
-    "conjugate",
-    "divide",
-    "dtype",
-    "empty",
-    "empty_like",
-    "equal",
-    "exp",
-    "fft",
-    "float16",
-    "float32",
-    "float64",
-    "floor_divide",
-    "full",
-    "full_like",
-    "greater",
-    "greater_equal",
-    "inf",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "less",
-    "less_equal",
-    "log",
-    "matmul",
-    "maximum",
-    "minimum",
-    "mod",
-    "multiply",
-    "nan",
-    "ndarray",
-    "negative",
-    "newaxis",
-    "not_equal",
-    "ones",
-    "ones_like",
-    "pi",
-    "power",
-    "remainder",
-    "sqrt",
-    "status",
-    "subtract",
-    "synchronize",
-    "true_divide",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "zeros",
-    "zeros_like",
-]
+__version__ = _version
+__array_api_version__ = "2025.12"
+
+# Everything else is imported on first use. A name is sought in the `__all__` of each of these in turn, so the common
+# ones come first.
+_PARTS = (
+    "creation", "elementwise", "reductions", "manipulation", "errors", "status", "dtypes", "device", "indexing", "math",
+    "ranges", "joining", "products", "sorting", "kernel", "statistics", "padding", "nan", "einsum", "user_kernels",
+)  # fmt: skip
+_SUBMODULES = ("blas", "cuda", "fft", "lib", "linalg", "nn", "random", "scipy", "testing")
+
+if _TYPE_CHECKING:
+    from gpupool import blas as blas
+    from gpupool import cuda as cuda
+    from gpupool import fft as fft
+    from gpupool import lib as lib
+    from gpupool import linalg as linalg
+    from gpupool import nn as nn
+    from gpupool import random as random
+    from gpupool import scipy as scipy
+    from gpupool import testing as testing
+    from gpupool._creation import *
+    from gpupool._device import *
+    from gpupool._dtypes import *
+    from gpupool._einsum import *
+    from gpupool._elementwise import *
+    from gpupool._errors import *
+    from gpupool._indexing import *
+    from gpupool._joining import *
+    from gpupool._kernel import *
+    from gpupool._manipulation import *
+    from gpupool._math import *
+    from gpupool._nan import *
+    from gpupool._padding import *
+    from gpupool._products import *
+    from gpupool._ranges import *
+    from gpupool._reductions import *
+    from gpupool._sorting import *
+    from gpupool._statistics import *
+    from gpupool._status import *
+    from gpupool._user_kernels import *
+else:
+
+    def _public() -> list[str]:
+        parts = [_importlib.import_module(f"gpupool._{part}") for part in _PARTS]
+        return sorted(["ndarray", "synchronize", *_SUBMODULES, *(name for part in parts for name in part.__all__)])
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"gpupool.{name}")
+        if name == "__all__":
+            return _public()
+        for part in _PARTS if not name.startswith("_") or name == "__array_namespace_info__" else ():
+            module = _importlib.import_module(f"gpupool._{part}")
+            if name in module.__all__:
+                globals()[name] = value = getattr(module, name)
+                return value
+        raise AttributeError(f"module 'gpupool' has no attribute {name!r}; docs/porting.md lists what it has")
+
+    def __dir__() -> list[str]:
+        return [*_public(), "__array_api_version__", "__version__"]

@@ -1,4 +1,4 @@
-"""Making arrays, with NumPy's signatures."""
+"""Making arrays from data or from one value."""
 
 from __future__ import annotations
 
@@ -6,64 +6,195 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpupool._core import asarray, empty, ndarray
+from gpupool import _core
+from gpupool._common import check_device, inverse_of
+from gpupool._core import is_contiguous, ndarray
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
+    from collections.abc import Sequence
 
-    from gpupool._core import _Operand, _Shape
+    from numpy.typing import NDArray
+
+    from gpupool._core import _DType, _Operand, _Shape
+
+__all__ = [
+    "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "asnumpy", "copy", "empty", "empty_like",
+    "from_dlpack", "frombuffer", "full", "full_like", "load", "ones", "ones_like", "save", "zeros", "zeros_like",
+]  # fmt: skip
 
 
-def array(obj: _Operand, dtype: DTypeLike | None = None) -> ndarray:
-    """Return a new array with the values of `obj`."""
-    result = asarray(obj, dtype)
-    return result.copy() if result is obj else result
+def memory_order(model: ndarray | NDArray[Any], order: str | None) -> list[int]:
+    """Return the axes from the slowest to the fastest, for a new array in this order that is modelled on another."""
+    axes = list(range(model.ndim))
+    letter = (order or "K").upper()
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be 'C', 'F', 'A' or 'K', not {order!r}")
+    if letter == "C" or (letter != "F" and model.flags.c_contiguous):
+        return axes
+    if letter == "F" or model.flags.f_contiguous:
+        return axes[::-1]
+    strides = model.strides
+    return sorted(axes, key=lambda axis: -abs(strides[axis])) if letter == "K" and all(strides) else axes
 
 
-def asnumpy(a: _Operand) -> NDArray[Any]:
+def _in_order(shape: Sequence[int], dtype: _DType, axes: list[int]) -> ndarray:
+    result = _core.empty([shape[axis] for axis in axes], dtype)
+    return result if axes == sorted(axes) else result.transpose(inverse_of(axes))
+
+
+def _converted(a: ndarray, dtype: _DType, order: str | None, copy: bool | None) -> ndarray:
+    axes = memory_order(a, order)
+    keeps_any_layout = order in (None, "K", "k", "A", "a")
+    if not copy and (dtype is None or a.dtype == dtype) and (keeps_any_layout or is_contiguous(a.transpose(axes))):
+        return a
+    if copy is False:
+        raise ValueError("copy=False, but the change of dtype or order needs a copy")
+    result = _in_order(a.shape, a.dtype if dtype is None else dtype, axes)
+    result[...] = a
+    return result
+
+
+def from_nested(items: Sequence[Any], dtype: _DType) -> ndarray:
+    """Return the array for a list that has gpupool arrays in it."""
+    return _core.concatenate([_core.asarray(item)[None] for item in items], 0, dtype)
+
+
+def asarray(
+    a: _Operand, dtype: _DType = None, order: str | None = None, *, device: object = None, copy: bool | None = None, blocking: bool = True,
+) -> ndarray:
+    """Return `a` as a gpupool array, uploading it unless it is one. `a` may be overwritten afterwards."""
+    if device is not None:
+        check_device(device)
+    if isinstance(a, ndarray):
+        return a if dtype is None and order is None and not copy else _converted(a, dtype, order, copy)
+    if copy is False:
+        raise ValueError("copy=False, but data on the host must be copied to the device")
+    if type(a) is np.ndarray and a.flags.fnc and order not in ("C", "c"):
+        return _converted(_core.asarray(a.T, dtype).T, None, order, None)
+    result = _core.asarray(a, dtype)
+    return result if order is None else _converted(result, None, order, None)
+
+
+asanyarray = asarray
+
+
+def array(
+    obj: _Operand, dtype: _DType = None, copy: bool | None = True, order: str | None = "K", subok: bool = False, ndmin: int = 0, *, blocking: bool = True,
+) -> ndarray:
+    """Return a new array with the values of `obj`. As in CuPy, copy=False copies only if it must."""
+    result = asarray(obj, dtype, order, copy=copy or None)
+    return result if result.ndim >= ndmin else result[(None,) * (ndmin - result.ndim)]
+
+
+def copy(a: _Operand, order: str = "K") -> ndarray:
+    """Return a copy."""
+    return asarray(a, None, order, copy=True)
+
+
+def ascontiguousarray(a: _Operand, dtype: _DType = None) -> ndarray:
+    """Return a row-major array of at least one dimension."""
+    return array(a, dtype, None, "C", ndmin=1)
+
+
+def asfortranarray(a: _Operand, dtype: _DType = None) -> ndarray:
+    """Return a column-major array of at least one dimension."""
+    return array(a, dtype, None, "F", ndmin=1)
+
+
+def asnumpy(a: _Operand, stream: object = None, order: Any = "C", out: NDArray[Any] | None = None, *, blocking: bool = True) -> NDArray[Any]:
     """Return the values as a NumPy array, waiting for them if they are on the device."""
-    return a.get() if isinstance(a, ndarray) else np.asarray(a)
+    return a.get(stream, order, out) if isinstance(a, ndarray) else np.asarray(a, order=order)
 
 
-def _like(a: _Operand) -> ndarray | NDArray[Any]:
+def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0) -> ndarray:
+    """Return a copy of a buffer's bytes, as an array."""
+    return asarray(np.frombuffer(buffer, dtype, count, offset))
+
+
+def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -> ndarray:
+    """Return the array of another library. One on another library's GPU comes by way of the host."""
+    if isinstance(x, ndarray):
+        return asarray(x[...], device=device, copy=copy)
+    if copy is False:
+        raise BufferError("copy=False, but another library's array must be copied to the daemon")
+    if x.__dlpack_device__()[0] == 1:  # kDLCPU
+        return asarray(np.from_dlpack(x), device=device)
+    return asarray(np.from_dlpack(x, device="cpu"), device=device)
+
+
+def load(file: Any) -> ndarray:
+    """Return the array in a .npy file."""
+    return asarray(np.load(file))
+
+
+def save(file: Any, arr: _Operand) -> None:
+    """Write a .npy file."""
+    np.save(file, asnumpy(arr))
+
+
+def empty(shape: _Shape, dtype: _DType = None, order: str | None = "C", *, device: object = None) -> ndarray:
+    """Return a new array with unspecified contents. The default dtype is float64."""
+    if device is not None:
+        check_device(device)
+    if order in ("C", "c", None):
+        return _core.empty(shape, dtype)
+    if order not in ("F", "f"):
+        raise ValueError(f"order must be 'C' or 'F', not {order!r}")
+    return _core.empty(np.atleast_1d(np.asarray(shape, object))[::-1].tolist(), dtype).T
+
+
+def _model(a: _Operand) -> ndarray | NDArray[Any]:
     return a if isinstance(a, ndarray) else np.asarray(a)
 
 
-def full(shape: _Shape, fill_value: _Operand, dtype: DTypeLike | None = None) -> ndarray:
+def _filled(a: ndarray, value: _Operand) -> ndarray:
+    a.fill(value)
+    return a
+
+
+def full(shape: _Shape, fill_value: _Operand, dtype: _DType = None, order: str = "C", *, device: object = None) -> ndarray:
     """Return a new array filled with `fill_value`, by default of that value's dtype."""
-    result = empty(shape, _like(fill_value).dtype if dtype is None else dtype)
-    result.fill(fill_value)
-    return result
+    return _filled(empty(shape, _model(fill_value).dtype if dtype is None else dtype, order, device=device), fill_value)
 
 
-def zeros(shape: _Shape, dtype: DTypeLike | None = None) -> ndarray:
+def zeros(shape: _Shape, dtype: _DType = None, order: str = "C", *, device: object = None) -> ndarray:
     """Return a new array of zeros, by default of float64."""
-    return full(shape, 0, float if dtype is None else dtype)
+    return _filled(empty(shape, dtype, order, device=device), 0)
 
 
-def ones(shape: _Shape, dtype: DTypeLike | None = None) -> ndarray:
+def ones(shape: _Shape, dtype: _DType = None, order: str = "C", *, device: object = None) -> ndarray:
     """Return a new array of ones, by default of float64."""
-    return full(shape, 1, float if dtype is None else dtype)
+    return _filled(empty(shape, dtype, order, device=device), 1)
 
 
-def empty_like(a: _Operand, dtype: DTypeLike | None = None) -> ndarray:
+def empty_like(
+    a: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+) -> ndarray:
     """Return a new array shaped as `a`, with unspecified contents."""
-    model = _like(a)
-    return empty(model.shape, model.dtype if dtype is None else dtype)
+    check_device(device)
+    model = _model(a)
+    dtype = model.dtype if dtype is None else dtype
+    if shape is not None:
+        return empty(shape, dtype, "F" if order in ("F", "f") else "C")
+    return _in_order(model.shape, dtype, memory_order(model, order))
 
 
-def full_like(a: _Operand, fill_value: _Operand, dtype: DTypeLike | None = None) -> ndarray:
+def full_like(
+    a: _Operand, fill_value: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+) -> ndarray:
     """Return a new array shaped as `a`, filled with `fill_value`."""
-    result = empty_like(a, dtype)
-    result.fill(fill_value)
-    return result
+    return _filled(empty_like(a, dtype, order, subok, shape, device=device), fill_value)
 
 
-def zeros_like(a: _Operand, dtype: DTypeLike | None = None) -> ndarray:
+def zeros_like(
+    a: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+) -> ndarray:
     """Return a new array of zeros shaped as `a`."""
-    return full_like(a, 0, dtype)
+    return full_like(a, 0, dtype, order, subok, shape, device=device)
 
 
-def ones_like(a: _Operand, dtype: DTypeLike | None = None) -> ndarray:
+def ones_like(
+    a: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+) -> ndarray:
     """Return a new array of ones shaped as `a`."""
-    return full_like(a, 1, dtype)
+    return full_like(a, 1, dtype, order, subok, shape, device=device)

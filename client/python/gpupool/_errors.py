@@ -1,6 +1,12 @@
 """gpupool's exceptions. Bad shapes, dtypes and indices raise what NumPy raises instead."""
 
 from numpy.exceptions import AxisError
+from numpy.linalg import LinAlgError
+
+__all__ = [
+    "CompileError", "DaemonUnavailable", "DeviceLost", "Error", "JobTimeout", "KernelFault", "OutOfMemoryError",
+    "StaleHandle", "UnsupportedError",
+]  # fmt: skip
 
 
 class Error(Exception):
@@ -55,6 +61,7 @@ _TYPES: dict[int, type[Exception]] = {
     12: DaemonUnavailable,
     13: StaleHandle,
     14: TimeoutError,
+    17: LinAlgError,
 }
 
 for _type in (Error, *Error.__subclasses__()):

@@ -1,15 +1,20 @@
-"""Custom kernels."""
+"""Custom kernels in CUDA source, PTX or a cubin."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import os
+import re
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from gpupool._core import Kernel
+from gpupool._errors import UnsupportedError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from gpupool._core import _Shape
+
+__all__ = ["RawKernel", "RawModule"]
 
 # gpupool_code_format
 _SOURCE, _PTX, _CUBIN = range(3)
@@ -21,7 +26,11 @@ class RawKernel:
     `name` may be any expression that names one function, such as ``ns::scale<float>``.
     """
 
-    def __init__(self, code: str, name: str, options: Iterable[str] = ()) -> None:
+    def __init__(self, code: str, name: str, options: Iterable[str] = (), backend: str = "nvrtc", *, translate_cucomplex: bool = False, enable_cooperative_groups: bool = False, jitify: bool = False) -> None:
+        if backend not in ("nvrtc", "nvcc"):  # NVRTC serves for both
+            raise ValueError(f"backend must be 'nvrtc' or 'nvcc', not {backend!r}")
+        if enable_cooperative_groups:
+            raise UnsupportedError("enable_cooperative_groups: there are no cooperative launches; use a kernel for each phase")
         if not isinstance(code, str) or not isinstance(name, str):
             raise TypeError("RawKernel takes the source and the name as str; for a cubin, use RawKernel.from_cubin")
         self.options = tuple(options)
@@ -29,7 +38,8 @@ class RawKernel:
             raise TypeError(f"options is a sequence of str, such as ('-DN=4',), not {options!r}")
         if any("\0" in text for text in (name, *self.options)):
             raise ValueError("a kernel's name and options cannot hold a NUL character")
-        self.name = name
+        self.name, self.code, self.backend = name, code, backend
+        self.max_dynamic_shared_size_bytes = 0  # setting it is harmless: a kernel always may have all that there is
         self._format = _SOURCE
         self._code = code.encode()
         self._kernel: Kernel | None = None
@@ -50,7 +60,7 @@ class RawKernel:
         kernel._format, kernel._code = code_format, bytes(memoryview(image))
         return kernel
 
-    def compile(self) -> None:
+    def compile(self, log_stream: object = None) -> None:
         """Compile and load it now. Raises CompileError, with the compiler's log."""
         self._load()
 
@@ -59,7 +69,7 @@ class RawKernel:
             self._kernel = Kernel(self._format, self._code, self.name, self.options)
         return self._kernel
 
-    def __call__(self, grid: _Shape, block: _Shape, args: Iterable[object], *, shared_mem: int = 0) -> None:
+    def __call__(self, grid: _Shape, block: _Shape, args: Iterable[object], *, shared_mem: int = 0, stream: object = None) -> None:
         """Launch it, with `shared_mem` bytes of dynamic shared memory per block. Does not wait."""
         (self._kernel or self._load()).launch(grid, block, tuple(args), shared_mem)
 
@@ -70,4 +80,54 @@ class RawKernel:
         return f"<gpupool.RawKernel {self.name!r}>"
 
 
-RawKernel.__module__ = "gpupool"
+_COMMENT = re.compile(r"//.*?$|/\*.*?\*/", re.DOTALL | re.MULTILINE)
+_VARIABLE = re.compile(r"((?:\w+\s+)*__(?:device|managed)__\s[^;(){}=\[]*?)(\w+)\s*[;=\[{]")
+
+
+class RawModule:
+    """CUDA source with several kernels, or the path of a cubin or PTX file, as in CuPy.
+
+    Each kernel is compiled by itself, so two of them cannot share a `__device__` variable.
+    """
+
+    def __init__(
+        self, code: str | None = None, *, path: str | os.PathLike[str] | None = None, options: Iterable[str] = (), backend: str = "nvrtc",
+        translate_cucomplex: bool = False, enable_cooperative_groups: bool = False, name_expressions: Iterable[str] | None = None, jitify: bool = False,
+    ) -> None:
+        if (code is None) == (path is None):
+            raise TypeError("RawModule takes exactly one of `code` and `path`")
+        self.code, self.path, self.backend = code, path, backend
+        self.options = RawKernel(code or "", "", options, backend, enable_cooperative_groups=enable_cooperative_groups).options
+        self.name_expressions = None if name_expressions is None else tuple(name_expressions)
+        self._kernels: dict[str, RawKernel] = {}
+
+    def compile(self, log_stream: object = None) -> None:
+        """Compile it now, with each name expression. Raises CompileError, with the compiler's log."""
+        for name in self.name_expressions or ():
+            self.get_function(name)
+        if self.code is not None and not self._kernels:
+            RawKernel(self.code + "\n__global__ void gpupool_nothing() {}", "gpupool_nothing", self.options).compile()
+
+    def get_function(self, name: str) -> RawKernel:
+        """Return the kernel that a name, or an expression such as ``scale<float>``, stands for."""
+        if name not in self._kernels:
+            kernel = self._kernel(name)
+            kernel.compile()
+            self._kernels[name] = kernel
+        return self._kernels[name]
+
+    def _kernel(self, name: str) -> RawKernel:
+        if self.code is None:
+            with open(self.path or "", "rb") as file:
+                image = file.read()
+            return (RawKernel.from_cubin if image.startswith(b"\x7fELF") else RawKernel.from_ptx)(image, name)
+        for kind, variable in _VARIABLE.findall(_COMMENT.sub("", self.code)) if self._kernels else ():
+            if not re.search(r"\b(const|constexpr|__constant__|__shared__|operator)\b", f"{kind} {variable}"):
+                raise UnsupportedError(f"a module's kernels cannot share its variable {variable!r}; pass them an array instead")
+        return RawKernel(self.code, name, self.options)
+
+    def get_global(self, name: str) -> NoReturn:
+        raise UnsupportedError(f"get_global({name!r}): there are no device pointers in this process; pass the kernel an array")
+
+
+RawKernel.__module__ = RawModule.__module__ = "gpupool"

@@ -4,6 +4,8 @@ from typing import Any
 
 from gpupool._core import status_json
 
+__all__ = ["status"]
+
 
 def status() -> dict[str, Any]:
     """Return the daemon's devices and clients, as `gpupool status --json` prints them."""

@@ -5,8 +5,12 @@ Half and single precision are transformed in single precision, and all else in d
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+import operator
+from typing import TYPE_CHECKING, Any, Literal
 
+import gpupool
+from gpupool import _core
+from gpupool._common import all_axes
 from gpupool._core import fft as _one
 from gpupool._core import fftn as _many
 from gpupool._core import ndarray
@@ -14,12 +18,15 @@ from gpupool._core import ndarray
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from gpupool._core import _Operand
+    from gpupool._core import _DType, _Operand
 
     _Norm = Literal["backward", "ortho", "forward"] | None
     _Ints = Sequence[int] | None
 
-__all__ = ["fft", "fft2", "fftn", "ifft", "ifft2", "ifftn", "irfft", "irfft2", "irfftn", "rfft", "rfft2", "rfftn"]
+__all__ = [
+    "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "irfft", "irfft2",
+    "irfftn", "rfft", "rfft2", "rfftfreq", "rfftn",
+]  # fmt: skip
 
 _FFT, _IFFT, _RFFT, _IRFFT = range(4)  # gpupool_fft_kind
 
@@ -82,3 +89,45 @@ def irfft2(a: _Operand, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = N
 def irfftn(a: _Operand, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
     """Return the real signal with this half spectrum, by default over all axes."""
     return _many(_IRFFT, a, s, axes, norm)
+
+
+def _opposite(norm: _Norm) -> Any:
+    return {None: "forward", "backward": "forward", "forward": "backward"}.get(norm, norm)
+
+
+def hfft(a: _Operand, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """Return the real spectrum of a signal with Hermitian symmetry, given its first half."""
+    a = _core.asarray(a)
+    return irfft(a.conj() if a.dtype.kind == "c" else a, n, axis, _opposite(norm))
+
+
+def ihfft(a: _Operand, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """Return the first half of the signal that has this real spectrum."""
+    return rfft(a, n, axis, _opposite(norm)).conj()
+
+
+def rfftfreq(n: int, d: float = 1.0, *, dtype: _DType = None, device: object = None) -> ndarray:
+    """Return the frequencies of rfft's results, for `n` samples that are `d` apart."""
+    return _core.asarray(gpupool.arange(operator.index(n) // 2 + 1, device=device) * (1 / (n * d)), dtype)
+
+
+def fftfreq(n: int, d: float = 1.0, *, dtype: _DType = None, device: object = None) -> ndarray:
+    """Return the frequencies of fft's results, for `n` samples that are `d` apart."""
+    cycles = ifftshift(gpupool.arange(-(operator.index(n) // 2), n - n // 2, device=device))
+    return _core.asarray(cycles * (1 / (n * d)), dtype)
+
+
+def _shifted(x: _Operand, axes: int | _Ints, direction: int) -> ndarray:
+    x = _core.asarray(x)
+    which = all_axes(axes, x.ndim)
+    return gpupool.roll(x, [direction * (x.shape[axis] // 2) for axis in which], which)
+
+
+def fftshift(x: _Operand, axes: int | _Ints = None) -> ndarray:
+    """Move frequency zero to the middle."""
+    return _shifted(x, axes, 1)
+
+
+def ifftshift(x: _Operand, axes: int | _Ints = None) -> ndarray:
+    """Undo fftshift."""
+    return _shifted(x, axes, -1)

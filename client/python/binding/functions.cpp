@@ -1,0 +1,141 @@
+// The C API's indexing, reductions, sorting, sequences and linear algebra, for the package's modules to build on.
+
+#include <nanobind/stl/array.h>
+
+#include <vector>
+
+#include "client/python/binding/binding.hpp"
+
+namespace gp::python {
+namespace {
+
+using namespace nb::literals;
+
+gpupool_dtype optional_dtype(nb::handle dtype) { return dtype.is_none() ? GPUPOOL_DEFAULT_DTYPE : to_dtype(dtype); }
+const char* optional_name(nb::handle name) { return name.is_none() ? nullptr : nb::cast<const char*>(name); }
+
+gpupool_scalar required_scalar(nb::handle number) {
+  if (const auto scalar = to_scalar(number)) return *scalar;
+  raise(PyExc_TypeError, std::string("a number is needed, not ") + Py_TYPE(number.ptr())->tp_name);
+}
+
+// Calls `reduce` with the settings.
+template <class Reduce>
+Array reducing(nb::handle axis, nb::handle dtype, nb::handle keepdims, const Reduce& reduce) {
+  const Integers axes = axis.is_none() ? Integers() : Integers(axis);
+  const gpupool_reduction how{axes.count, axis.is_none() ? nullptr : axes.values.data(), nb::bool_(keepdims) ? 1 : 0, optional_dtype(dtype)};
+  return reduce(&how);
+}
+
+// Calls a C function whose last kCount parameters are its results, and asks for the first `wanted` of them.
+template <size_t kCount, class Function, class... Arguments>
+nb::tuple several(size_t wanted, Function function, Arguments... arguments) {
+  std::array<gpupool_array*, kCount> made{};
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    check(function(arguments..., (kIndex < wanted ? &made[kIndex] : nullptr)...));
+  }(std::make_index_sequence<kCount>());
+  nb::list results;
+  for (gpupool_array* array : std::span(made).first(wanted)) results.append(Array(array));
+  return nb::tuple(results);
+}
+
+void define_indexing(nb::module_& module) {
+  module.def("update", [](const Array& a, nb::handle key, nb::handle values, const char* function) { update(a, key, values, function); },
+             "a"_a, "key"_a.none(), "values"_a, "function"_a);
+  module.def("take", [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds) {
+    return Array::from(gpupool_take, a.handle(), indices.handle(), axis, bounds);
+  });
+  module.def("take_along_axis", [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds) {
+    return Array::from(gpupool_take_along_axis, a.handle(), indices.handle(), axis, bounds);
+  });
+  module.def("put_along_axis",
+      [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds, nb::handle values, nb::handle function) {
+        check(gpupool_put_along_axis(a.handle(), indices.handle(), axis, bounds, optional_name(function), &Operand(values, &a).get()));
+      },
+      "a"_a, "indices"_a, "axis"_a, "bounds"_a, "values"_a, "function"_a = nb::none());
+  module.def("flatnonzero", [](const Array& a) { return Array::from(gpupool_flatnonzero, a.handle()); });
+}
+
+void define_creation(nb::module_& module) {
+  module.def("concatenate", [](const nb::list& arrays, nb::handle axis, nb::handle dtype) {
+        std::vector<const gpupool_array*> handles;
+        for (const nb::handle array : arrays) handles.push_back(nb::cast<const Array&>(array).handle());
+        return Array::from(gpupool_concatenate, handles.size(), handles.data(), to_index(axis), optional_dtype(dtype));
+      },
+      "arrays"_a, "axis"_a, "dtype"_a = nb::none());
+  module.def("triangle", [](const Array& a, bool upper, nb::handle diagonal) {
+    return Array::from(gpupool_triangle, a.handle(), static_cast<int>(upper), to_index(diagonal));
+  });
+  module.def("sequence", [](nb::handle dtype, nb::handle count, nb::handle first, nb::handle step) {
+    return Array::from(gpupool_range, nullptr, to_dtype(dtype), to_index(count), required_scalar(first), required_scalar(step));
+  });
+  module.def("random", [](int32_t kind, uint64_t seed, uint64_t stream, nb::handle dtype, nb::handle shape, nb::handle least, nb::handle greatest) {
+    const gpupool_distribution from{kind, seed, stream, required_scalar(least), required_scalar(greatest)};
+    const Integers lengths(shape);
+    return Array::from(gpupool_random, nullptr, &from, to_dtype(dtype), lengths.count, lengths.values.data());
+  });
+  module.def("clock", [] { return Array::from(gpupool_clock, nullptr); });
+}
+
+void define_reductions(nb::module_& module) {
+  module.def("reduce", [](const char* function, const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
+        return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(gpupool_reduce, function, a.handle(), how); });
+      },
+      "function"_a, "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a);
+  for (const auto& [name, function] : {std::pair{"mean", &gpupool_mean}, {"argmax", &gpupool_argmax}, {"argmin", &gpupool_argmin}}) {
+    module.def(name, [call = function](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
+          return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(call, a.handle(), how); });
+        },
+        "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a);
+  }
+  module.def("var", [](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims, double correction) {
+        return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(gpupool_var, a.handle(), how, correction); });
+      },
+      "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a, "correction"_a);
+  module.def("accumulate", [](const char* function, const Array& a, nb::handle axis, nb::handle dtype) {
+        return Array::from(gpupool_accumulate, function, a.handle(), to_index(axis), optional_dtype(dtype));
+      },
+      "function"_a, "a"_a, "axis"_a, "dtype"_a.none());
+  for (const auto& [name, function] : {std::pair{"sort", &gpupool_sort}, {"argsort", &gpupool_argsort}}) {
+    module.def(name, [call = function](const Array& a, nb::handle axis, bool descending) {
+      return Array::from(call, a.handle(), to_index(axis), static_cast<int>(descending));
+    });
+  }
+  module.def("searchsorted", [](const Array& sorted, const Array& values, bool after_equals) {
+    return Array::from(gpupool_searchsorted, sorted.handle(), values.handle(), static_cast<int>(after_equals));
+  });
+}
+
+void define_linalg(nb::module_& module) {
+  module.def("cholesky", [](const Array& a, bool upper) { return Array::from(gpupool_cholesky, a.handle(), static_cast<int>(upper)); });
+  module.def("solve", [](const Array& a, const Array& b) { return Array::from(gpupool_solve, a.handle(), b.handle()); });
+  module.def("inv", [](const Array& a) { return Array::from(gpupool_inv, a.handle()); });
+  module.def("det", [](const Array& a) { return Array::from(gpupool_det, a.handle()); });
+  module.def("slogdet", [](const Array& a) { return several<2>(2, gpupool_slogdet, a.handle()); });
+  module.def("qr", [](const Array& a, bool complete) { return several<2>(2, gpupool_qr, a.handle(), static_cast<int>(complete)); });
+  module.def("svd", [](const Array& a, bool vectors, bool complete) {
+    return several<3>(vectors ? 3 : 1, gpupool_svd, a.handle(), static_cast<int>(complete));
+  });
+  module.def("eigh", [](const Array& a, bool vectors, bool upper) {
+    return several<2>(vectors ? 2 : 1, gpupool_eigh, a.handle(), static_cast<int>(upper));
+  });
+  module.def("eig", [](const Array& a, bool vectors) { return several<2>(vectors ? 2 : 1, gpupool_eig, a.handle()); });
+
+  using Pair = std::array<int64_t, 2>;
+  module.def("conv2d", [](const Array& input, const Array& weights, const Array* bias, Pair s, Pair p, Pair d, int64_t groups) {
+        const gpupool_convolution settings{{s[0], s[1]}, {p[0], p[1]}, {d[0], d[1]}, groups};
+        return Array::from(gpupool_conv2d, input.handle(), weights.handle(), bias != nullptr ? bias->handle() : nullptr, &settings);
+      },
+      "input"_a, "weights"_a, "bias"_a.none(), "stride"_a, "padding"_a, "dilation"_a, "groups"_a);
+}
+
+}  // namespace
+
+void define_functions(nb::module_& module) {
+  define_indexing(module);
+  define_creation(module);
+  define_reductions(module);
+  define_linalg(module);
+}
+
+}  // namespace gp::python

@@ -1,0 +1,107 @@
+"""What the modules of functions share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from gpupool._core import asarray, is_contiguous, ndarray, same_buffer, view
+from gpupool._errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from gpupool._core import _Operand
+
+__all__ = ["normalize_axis_index", "normalize_axis_tuple"]
+
+RAISE, WRAP, CLIP = range(3)  # gpupool_bounds
+
+
+def check_device(device: object) -> None:
+    if device is not None and getattr(device, "id", device) != 0:
+        raise UnsupportedError(f"arrays live on Device(0), not on {device!r}; .get() brings one to the host")
+
+
+def into(out: ndarray | None, result: ndarray, casting: Any = "unsafe") -> ndarray:
+    """Return `result`, or `out` with its values."""
+    if out is None:
+        return result
+    if not isinstance(out, ndarray):
+        raise TypeError(f"out must be a gpupool array, not {type(out).__name__}")
+    if out.shape != result.shape:
+        raise ValueError(f"out has shape {out.shape} but the result has {result.shape}")
+    check_cast(result.dtype, out.dtype, casting)
+    out[...] = result
+    return out
+
+
+def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(f"cannot cast from {source} to {target} according to the rule {casting!r}")
+
+
+def along(axis: int, item: Any) -> tuple[Any, ...]:
+    """Return the key that applies `item` to one axis, which is not negative."""
+    return (*[slice(None)] * axis, item)
+
+
+def flat_or_axis(a: _Operand, axis: int | None) -> tuple[ndarray, int]:
+    """Return the array, flattened if there is no axis, and the axis counted from the front."""
+    a = asarray(a)
+    if axis is None or a.ndim == 0:
+        a, axis = a.reshape(-1), axis or 0
+    return a, normalize_axis_index(axis, a.ndim)
+
+
+def all_axes(axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
+    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
+
+
+def inverse_of(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
+def inexact(a: _Operand) -> ndarray:
+    """Return the array, with integers and bools as float64."""
+    a = asarray(a)
+    return a if a.dtype.kind in "fc" else a.astype(np.float64)
+
+
+def on_host(values: Any) -> Any:
+    """Return settings, such as a list of lengths, as NumPy can take them."""
+    return values.get() if isinstance(values, ndarray) else values
+
+
+def byte_bounds(a: ndarray) -> tuple[int, int]:
+    """Return where the elements begin and end, in bytes from the first one."""
+    if a.size == 0:
+        return 0, 0
+    if is_contiguous(a):
+        return 0, a.nbytes
+    reaches = [(length - 1) * stride for length, stride in zip(a.shape, a.strides, strict=True)]
+    return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + a.itemsize
+
+
+def overlap(a: ndarray, b: ndarray) -> bool:
+    if not same_buffer(a, b):
+        return False
+    (a_low, a_high), (b_low, b_high) = byte_bounds(a), byte_bounds(b)
+    return max(a._offset + a_low, b._offset + b_low) < min(a._offset + a_high, b._offset + b_high)
+
+
+def diagonal_of(a: ndarray, offset: int, axis1: int, axis2: int) -> ndarray:
+    """Return a view in which the diagonal is the last axis."""
+    if a.ndim < 2:
+        raise ValueError("a diagonal needs an array of at least two dimensions")
+    rows, columns = normalize_axis_tuple((axis1, axis2), a.ndim)
+    a = a[along(columns if offset >= 0 else rows, slice(abs(offset), None))]
+    others = [axis for axis in range(a.ndim) if axis not in (rows, columns)]
+    shape, strides = a.shape, a.strides
+    return view(
+        a,
+        [*(shape[axis] for axis in others), min(shape[rows], shape[columns])],
+        [*(strides[axis] for axis in others), strides[rows] + strides[columns]],
+    )

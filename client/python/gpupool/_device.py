@@ -1,0 +1,141 @@
+"""The device and its memory, under CuPy's names."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import numpy as np
+
+from gpupool import _core
+from gpupool._common import check_device
+from gpupool._errors import DaemonUnavailable, UnsupportedError
+from gpupool._status import status
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+__all__ = ["Device", "fuse", "get_array_module", "get_default_memory_pool", "get_default_pinned_memory_pool", "is_available", "memoize"]
+
+_Function = TypeVar("_Function", bound="Callable[..., Any]")
+
+
+class Device:
+    """A GPU. Python's arrays all live on the daemon's first, so only Device(0) can be used."""
+
+    def __init__(self, device: int | Device | None = None) -> None:
+        self.id = int(device or 0)
+
+    def __int__(self) -> int:
+        return self.id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"<gpupool Device {self.id}>"
+
+    def use(self) -> Device:
+        check_device(self)
+        return self
+
+    def __enter__(self) -> Device:
+        return self.use()
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def synchronize(self) -> None:
+        """Wait for this process's jobs."""
+        check_device(self)
+        _core.synchronize()
+
+    @property
+    def mem_info(self) -> tuple[int, int]:
+        """The bytes that the daemon has not taken, and the device's total."""
+        check_device(self)
+        figures = status()["devices"][0]
+        return figures["bytes_total"] - figures["bytes_reserved"], figures["bytes_total"]
+
+
+def _own(figure: str) -> int:
+    return sum(client[figure] for client in status()["clients"] if client["pid"] == os.getpid())
+
+
+class MemoryPool:
+    """This process's share of the daemon's device memory. All instances are the same pool."""
+
+    def __init__(self, allocator: object = None) -> None:
+        if allocator is not None:
+            raise UnsupportedError("a MemoryPool takes no allocator: the daemon owns the device's memory")
+
+    def used_bytes(self) -> int:
+        """Return the bytes in this process's arrays."""
+        return _own("bytes_in_use")
+
+    def free_bytes(self) -> int:
+        """Return the bytes that the daemon has taken from the driver and no client is using."""
+        figures = status()["devices"][0]
+        return max(int(figures["bytes_reserved"] - figures["bytes_in_use"]), 0)
+
+    def total_bytes(self) -> int:
+        return self.used_bytes() + self.free_bytes()
+
+    def free_all_blocks(self, stream: object = None) -> None:
+        """Wait for this process's jobs, and return the memory that it no longer uses to the driver."""
+        _core.trim()
+
+    def get_limit(self) -> int:
+        """Return 0: the process sets no limit of its own."""
+        return 0
+
+    def set_limit(self, size: int | None = None, fraction: float | None = None) -> None:
+        if size or fraction:
+            raise UnsupportedError("set_limit: the daemon sets the limit; start it as gpupoold --client-memory BYTES")
+
+    def malloc(self, size: int) -> NoReturn:
+        raise UnsupportedError("malloc: there are no device pointers in this process; use gpupool.empty(size, 'uint8')")
+
+
+class PinnedMemoryPool:
+    """This process's pinned arena."""
+
+    def free_all_blocks(self) -> None:
+        """Do nothing: the daemon takes back pinned memory that has been unused for a few seconds."""
+
+
+def get_default_memory_pool() -> MemoryPool:
+    """Return the pool of device memory."""
+    return MemoryPool()
+
+
+def get_default_pinned_memory_pool() -> PinnedMemoryPool:
+    """Return the pool of pinned memory."""
+    return PinnedMemoryPool()
+
+
+def is_available() -> bool:
+    """Return whether a daemon can be reached or started, and has a GPU."""
+    try:
+        return bool(status()["devices"][0]["backend"] == "cuda")
+    except (DaemonUnavailable, UnsupportedError):
+        return False
+
+
+def get_array_module(*args: object) -> Any:
+    """Return gpupool if any argument is one of its arrays, and otherwise NumPy."""
+    return next((each.__array_namespace__() for each in args if isinstance(each, _core.ndarray)), np)
+
+
+def fuse(function: Any = None, *, kernel_name: str | None = None) -> Any:
+    """Return the function as it is. It gives the results of cupy.fuse, but runs step by step."""
+    return fuse if function is None else function
+
+
+def memoize(for_each_device: bool = False) -> Callable[[_Function], _Function]:
+    """Return a decorator that remembers a function's results."""
+    return functools.cache  # type: ignore[return-value]

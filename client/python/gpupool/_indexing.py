@@ -1,0 +1,204 @@
+"""Taking and putting elements by position."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpupool import _core
+from gpupool._common import CLIP, RAISE, WRAP, diagonal_of, flat_or_axis, into
+from gpupool._core import apply, asarray, broadcast, is_contiguous, ndarray
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from gpupool._core import _Operand
+
+__all__ = [
+    "argwhere", "choose", "compress", "diag_indices", "diagonal", "extract", "fill_diagonal", "flatnonzero", "ix_",
+    "nonzero", "put", "put_along_axis", "putmask", "ravel_multi_index", "take", "take_along_axis", "tril_indices",
+    "triu_indices", "unravel_index",
+]  # fmt: skip
+
+
+def index_array(item: Any) -> tuple[ndarray] | tuple[ndarray, int, int]:
+    """Return an item of a key as an array, with its least and greatest values if they are integers on the host."""
+    try:
+        values = np.asarray(item)
+    except TypeError:  # a list of gpupool arrays
+        return (asarray(item),)
+    if values.size == 0 and not isinstance(item, np.ndarray):
+        return (asarray(values, np.int64),)
+    if values.dtype.kind not in "biu":
+        raise IndexError("only integers, slices (`:`), ellipsis (`...`), None and integer or boolean arrays are valid indices")
+    if values.dtype.kind == "b" or values.size == 0:
+        return (asarray(values),)
+    return asarray(values), int(values.min()), int(values.max())
+
+
+def _positions(indices: _Operand, length: int, mode: str) -> tuple[ndarray, int]:
+    """Return integers on the device, and how the device is to treat their bounds."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    positions, *bounds = (indices,) if isinstance(indices, ndarray) else index_array(indices)
+    known_inside = bool(bounds) and -length <= bounds[0] <= bounds[1] < length
+    treatment = CLIP if mode == "clip" else WRAP if mode == "wrap" or known_inside else RAISE
+    return asarray(positions, np.int64) if positions.dtype.kind == "b" else positions, treatment
+
+
+def take(a: _Operand, indices: _Operand, axis: int | None = None, out: ndarray | None = None, mode: str = "raise") -> ndarray:
+    """Return the elements at some positions of an axis. Checking positions that are on the device means a wait."""
+    a, axis = flat_or_axis(a, axis)
+    positions, treatment = _positions(indices, a.shape[axis], mode)
+    return into(out, _core.take(a, positions, axis, treatment))
+
+
+def take_along_axis(a: _Operand, indices: _Operand, axis: int | None = -1) -> ndarray:
+    """Return, for each line along an axis, its elements at that line of `indices`."""
+    a, axis = flat_or_axis(a, axis)
+    return _core.take_along_axis(a, asarray(indices), axis, RAISE)
+
+
+def _write_flat(a: ndarray, positions: ndarray, treatment: int, values: _Operand) -> None:
+    flat = (a if is_contiguous(a) else a.copy()).reshape(-1)
+    _core.put_along_axis(flat, positions, 0, treatment, values)
+    if not is_contiguous(a):
+        a[...] = flat.reshape(a.shape)
+
+
+def put_along_axis(arr: ndarray, indices: _Operand, values: _Operand, axis: int | None) -> None:
+    """Write where take_along_axis reads."""
+    if axis is None:
+        _write_flat(arr, asarray(indices), RAISE, values)
+    else:
+        _core.put_along_axis(arr, asarray(indices), axis, RAISE, values)
+
+
+def _cycled(values: _Operand, count: int, dtype: np.dtype[Any]) -> ndarray:
+    """Return `count` of the values, starting again as often as needed."""
+    flat = asarray(values, dtype).reshape(-1)
+    return flat if flat.size == count else _core.take(flat, _core.sequence(np.int64, count, 0, 1), 0, WRAP)
+
+
+def put(a: ndarray, ind: _Operand, v: _Operand, mode: str = "raise") -> None:
+    """Write values at positions of the flattened array."""
+    positions, treatment = _positions(ind, a.size, mode)
+    _write_flat(a, positions.reshape(-1), treatment, _cycled(v, positions.size, a.dtype))
+
+
+def putmask(a: ndarray, mask: _Operand, values: _Operand) -> None:
+    """Where the mask is true, write the value that has the same flat position."""
+    apply("where", (asarray(mask).reshape(a.shape), _cycled(values, a.size, a.dtype).reshape(a.shape), a), a)
+
+
+def choose(a: _Operand, choices: Iterable[_Operand], out: ndarray | None = None, mode: str = "raise") -> ndarray:
+    """Return, at each position, the element of the choice that `a` names."""
+    a, options = asarray(a), [asarray(choice) for choice in choices]
+    shape = np.broadcast_shapes(a.shape, *(option.shape for option in options))
+    positions, treatment = _positions(a, len(options), mode)
+    if treatment == RAISE and ((a < 0) | (a >= len(options))).any():
+        raise ValueError("invalid entry in choice array")
+    stacked = _core.concatenate([broadcast(option, shape)[None] for option in options], 0)
+    return into(out, _core.take_along_axis(stacked, broadcast(positions, shape)[None], 0, max(treatment, WRAP))[0])
+
+
+def flatnonzero(a: _Operand) -> ndarray:
+    """Return the flat positions of the true elements. It waits, to learn how many there are."""
+    return _core.flatnonzero(asarray(a))
+
+
+def _unravel(flat: ndarray, shape: Sequence[int]) -> tuple[ndarray, ...]:
+    coordinates = []
+    for length in shape[:0:-1]:
+        coordinates.append(flat % length)
+        flat = flat // length
+    return (flat, *coordinates[::-1])
+
+
+def nonzero(a: _Operand) -> tuple[ndarray, ...]:
+    """Return the coordinates of the true elements, an array for each axis."""
+    a = asarray(a)
+    if a.ndim == 0:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
+    return _unravel(flatnonzero(a), a.shape)
+
+
+def argwhere(a: _Operand) -> ndarray:
+    """Return the coordinates of the true elements, a row for each."""
+    a = asarray(a)
+    return _core.concatenate([axis[:, None] for axis in _unravel(flatnonzero(a), a.shape)], 1)[:, : a.ndim]
+
+
+def compress(condition: _Operand, a: _Operand, axis: int | None = None, out: ndarray | None = None) -> ndarray:
+    """Return the positions of an axis at which a vector is true."""
+    condition = asarray(condition)
+    if condition.ndim != 1:
+        raise ValueError("condition must be a 1-d array")
+    return take(a, flatnonzero(condition), axis, out)
+
+
+def extract(condition: _Operand, arr: _Operand) -> ndarray:
+    """Return the elements at which the condition is true."""
+    return take(arr, flatnonzero(condition))
+
+
+def unravel_index(indices: _Operand, shape: int | Sequence[int], order: str = "C") -> tuple[ndarray, ...]:
+    """Return the coordinates of flat positions."""
+    flat, lengths = asarray(indices), np.atleast_1d(shape).tolist()
+    if flat.dtype.kind not in "biu":
+        raise TypeError("only int indices permitted")
+    if ((flat < 0) | (flat >= math.prod(lengths))).any():
+        raise ValueError(f"an index is out of bounds for an array of shape {tuple(lengths)}")
+    flat = flat.astype(np.int64)
+    return _unravel(flat, lengths[::-1])[::-1] if order == "F" else _unravel(flat, lengths)
+
+
+def ravel_multi_index(multi_index: Iterable[_Operand], dims: Sequence[int], mode: str = "raise", order: str = "C") -> ndarray:
+    """Return the flat positions of coordinates."""
+    flat = asarray(0)
+    for coordinate, length in list(zip(multi_index, dims, strict=True))[:: -1 if order == "F" else 1]:
+        given, treatment = _positions(asarray(coordinate), length, mode)
+        at = given.astype(np.int64, casting="same_kind")
+        if treatment == RAISE and ((at < 0) | (at >= length)).any():
+            raise ValueError("invalid entry in coordinates array")
+        flat = flat * length + (at.clip(0, length - 1) if treatment == CLIP else at % length)
+    return flat
+
+
+def ix_(*args: _Operand) -> tuple[ndarray, ...]:
+    """Return vectors of positions, shaped so that as a key they select every combination."""
+    vectors = [vector if isinstance(vector, ndarray) else index_array(vector)[0] for vector in args]
+    if any(vector.ndim != 1 for vector in vectors):
+        raise ValueError("Cross index must be 1 dimensional")
+    vectors = [flatnonzero(vector) if vector.dtype.kind == "b" else vector for vector in vectors]
+    return tuple(v.reshape(*[1] * axis, v.size, *[1] * (len(args) - axis - 1)) for axis, v in enumerate(vectors))
+
+
+def diagonal(a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray:
+    """Return a view in which a diagonal is the last axis."""
+    return diagonal_of(asarray(a), offset, axis1, axis2)
+
+
+def fill_diagonal(a: ndarray, val: _Operand) -> None:
+    """Write to the elements whose coordinates are all equal."""
+    if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise ValueError(f"an array of shape {a.shape} has no diagonal")
+    line = _core.view(a, [min(a.shape)], [sum(a.strides)])
+    line[...] = _cycled(val, line.size, a.dtype)
+
+
+def diag_indices(n: int, ndim: int = 2) -> tuple[ndarray, ...]:
+    """Return the coordinates of the main diagonal."""
+    return (_core.sequence(np.int64, n, 0, 1),) * ndim
+
+
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
+    """Return the coordinates at and below diagonal `k`."""
+    return nonzero(_core.triangle(broadcast(asarray(True), (n, n if m is None else m)), False, k))
+
+
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
+    """Return the coordinates at and above diagonal `k`."""
+    return nonzero(_core.triangle(broadcast(asarray(True), (n, n if m is None else m)), True, k))

@@ -1,0 +1,163 @@
+"""Joining, splitting, repeating and shifting arrays."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpupool import _core
+from gpupool._common import WRAP, along, check_cast, flat_or_axis, into, normalize_axis_index, normalize_axis_tuple, on_host
+from gpupool._core import asarray, broadcast, ndarray
+from gpupool._manipulation import atleast_1d, atleast_2d, atleast_3d, expand_dims, moveaxis
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from gpupool._core import _Axes, _DType, _Operand
+
+    _Arrays = Iterable[_Operand]
+    _Cuts = int | Sequence[int] | ndarray
+
+__all__ = [
+    "append", "array_split", "column_stack", "concat", "concatenate", "delete", "dsplit", "dstack", "hsplit", "hstack",
+    "repeat", "roll", "split", "stack", "tile", "unstack", "vsplit", "vstack",
+]  # fmt: skip
+
+
+def concatenate(tup: _Arrays, axis: int | None = 0, out: ndarray | None = None, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+    """Join arrays along an axis, or with None, flattened."""
+    arrays = [asarray(a) if axis is not None else asarray(a).reshape(-1) for a in tup]
+    for a in arrays if dtype is not None else ():
+        check_cast(a.dtype, np.dtype(dtype), casting)
+    return into(out, _core.concatenate(arrays, axis or 0, dtype), casting)
+
+
+concat = concatenate
+
+
+def stack(tup: _Arrays, axis: int = 0, out: ndarray | None = None, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+    """Join arrays of one shape along a new axis."""
+    arrays = [asarray(a) for a in tup]
+    if len({a.shape for a in arrays}) > 1:
+        raise ValueError(f"all input arrays must have the same shape, but there are {sorted({a.shape for a in arrays})}")
+    return concatenate([expand_dims(a, axis) for a in arrays], axis, out, dtype=dtype, casting=casting)
+
+
+def vstack(tup: _Arrays, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+    """Join arrays as rows."""
+    return concatenate(map(atleast_2d, tup), 0, dtype=dtype, casting=casting)
+
+
+def hstack(tup: _Arrays, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+    """Join arrays along the second axis, or vectors end to end."""
+    arrays = [atleast_1d(a) for a in tup]
+    return concatenate(arrays, 1 if arrays and arrays[0].ndim > 1 else 0, dtype=dtype, casting=casting)
+
+
+def dstack(tup: _Arrays) -> ndarray:
+    """Join arrays along the third axis."""
+    return concatenate(map(atleast_3d, tup), 2)
+
+
+def column_stack(tup: _Arrays) -> ndarray:
+    """Join arrays along the second axis, taking vectors as columns."""
+    return concatenate((a if a.ndim > 1 else a.reshape(-1, 1) for a in map(asarray, tup)), 1)
+
+
+def append(arr: _Operand, values: _Operand, axis: int | None = None) -> ndarray:
+    """Join two arrays, by default flattened."""
+    return concatenate((arr, values), axis)
+
+
+def delete(arr: _Operand, obj: Any, axis: int | None = None) -> ndarray:
+    """Return a copy without some positions of an axis."""
+    arr, axis = flat_or_axis(arr, axis)
+    kept = _core.empty(arr.shape[axis], bool)
+    kept.fill(True)
+    kept[list(obj) if isinstance(obj, tuple) else obj] = False
+    return arr[along(axis, kept)]
+
+
+def unstack(x: _Operand, /, *, axis: int = 0) -> tuple[ndarray, ...]:
+    """Return a view for each position along an axis."""
+    return tuple(moveaxis(x, axis, 0))
+
+
+def array_split(ary: _Operand, indices_or_sections: _Cuts, axis: int = 0) -> list[ndarray]:
+    """Return views between some positions, or a number of views of nearly equal length."""
+    ary, cuts = asarray(ary), on_host(indices_or_sections)
+    axis = normalize_axis_index(axis, ary.ndim)
+    if np.ndim(cuts) == 0:
+        if (count := operator.index(cuts)) <= 0:
+            raise ValueError("number sections must be larger than 0.")
+        least, longer = divmod(ary.shape[axis], count)
+        cuts = [part * least + min(part, longer) for part in range(1, count)]
+    return [ary[along(axis, slice(start, stop))] for start, stop in itertools.pairwise([0, *cuts, None])]
+
+
+def split(ary: _Operand, indices_or_sections: _Cuts, axis: int = 0) -> list[ndarray]:
+    """Return views between some positions, or a number of views of equal length."""
+    parts = array_split(ary, indices_or_sections, axis)
+    if np.ndim(on_host(indices_or_sections)) == 0 and parts[0].shape != parts[-1].shape:
+        raise ValueError("array split does not result in an equal division")
+    return parts
+
+
+def vsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
+    """Split the first axis."""
+    return split(ary, indices_or_sections, 0)
+
+
+def hsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
+    """Split the second axis, or a vector."""
+    ary = asarray(ary)
+    return split(ary, indices_or_sections, 1 if ary.ndim > 1 else 0)
+
+
+def dsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
+    """Split the third axis."""
+    return split(ary, indices_or_sections, 2)
+
+
+def tile(A: _Operand, reps: int | Sequence[int]) -> ndarray:
+    """Repeat the whole array along each axis."""
+    a, counts = asarray(A), np.atleast_1d(on_host(reps)).tolist()
+    rank = max(a.ndim, len(counts))
+    pairs = list(zip([1] * (rank - len(counts)) + counts, (1,) * (rank - a.ndim) + a.shape, strict=True))
+    spread = a.reshape([each for _, length in pairs for each in (1, length)])
+    return broadcast(spread, [each for pair in pairs for each in pair]).copy().reshape([count * length for count, length in pairs])
+
+
+def repeat(a: _Operand, repeats: _Operand, axis: int | None = None) -> ndarray:
+    """Repeat each element, all equally or each by its own count. Counts in an array mean a wait."""
+    a, axis = flat_or_axis(a, axis)
+    before, length, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
+    if isinstance(repeats, int | np.integer):
+        spread = broadcast(expand_dims(a, axis + 1), (*before, length, repeats, *after))
+        return spread.copy().reshape(*before, length * int(repeats), *after)
+    counts = asarray(repeats)
+    if counts.size and counts.dtype.kind not in "biu":
+        raise TypeError(f"repeats must be integers, not {counts.dtype}")
+    counts = broadcast(asarray(counts, np.int64), length)
+    if (counts < 0).any():
+        raise ValueError("repeats may not contain negative values.")
+    places = _core.sequence(np.int64, int(counts.sum()), 0, 1)
+    return _core.take(a, _core.searchsorted(counts.cumsum(), places, True), axis, WRAP)
+
+
+def roll(a: _Operand, shift: int | Sequence[int] | ndarray, axis: _Axes = None) -> ndarray:
+    """Shift elements along axes, or the flattened array, bringing those that fall off back at the start."""
+    a = asarray(a)
+    if axis is None:
+        return roll(a.reshape(-1), shift, 0).reshape(a.shape)
+    totals = [0] * a.ndim
+    for amount, which in np.broadcast(on_host(shift), normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
+        totals[which] += operator.index(amount)
+    result = a
+    for which, (total, length) in enumerate(zip(totals, a.shape, strict=True)):
+        if length and (cut := -total % length):
+            result = _core.concatenate([result[along(which, slice(cut, None))], result[along(which, slice(cut))]], which)
+    return a.copy() if result is a else result

@@ -1,0 +1,196 @@
+"""Changing shapes and the order of axes. The results are views wherever NumPy's are."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy import broadcast_shapes
+
+from gpupool._common import all_axes, check_cast, normalize_axis_index, normalize_axis_tuple, overlap
+from gpupool._core import apply, asarray, broadcast, is_contiguous, ndarray, same_buffer
+from gpupool._creation import memory_order
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from gpupool._core import _Axes, _Operand, _Shape
+
+__all__ = [
+    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "copyto",
+    "expand_dims", "flip", "fliplr", "flipud", "matrix_transpose", "may_share_memory", "moveaxis", "ndim", "permute_dims",
+    "ravel", "reshape", "rollaxis", "rot90", "shape", "size", "squeeze", "swapaxes", "transpose",
+]  # fmt: skip
+
+
+def shape(a: Any) -> tuple[int, ...]:
+    """Return the shape."""
+    return a.shape if isinstance(a, ndarray) else np.shape(a)
+
+
+def ndim(a: Any) -> int:
+    """Return the number of dimensions."""
+    return len(shape(a))
+
+
+def size(a: Any, axis: int | None = None) -> int:
+    """Return the number of elements, in all or along an axis."""
+    return shape(a)[axis] if axis is not None else a.size if isinstance(a, ndarray) else np.size(a)
+
+
+def reshape(a: _Operand, /, shape: _Shape | None = None, order: str = "C", *, newshape: _Shape | None = None, copy: bool | None = None) -> ndarray:
+    """Return the elements in another shape."""
+    a = asarray(a)
+    if (shape := newshape if shape is None else shape) is None:
+        raise TypeError("reshape needs a shape")
+    if order not in ("C", "F", "A"):
+        raise ValueError(f"order must be 'C', 'F' or 'A', not {order!r}")
+    by_columns = order == "F" or (order == "A" and a.flags.f_contiguous and not a.flags.c_contiguous)
+    result = a.T.reshape(np.atleast_1d(shape)[::-1].tolist()).T if by_columns else a.reshape(shape)  # type: ignore[arg-type]
+    if copy is False and not same_buffer(a, result):
+        raise ValueError("copy=False, but these strides cannot take the new shape")
+    return result.copy("K") if copy and same_buffer(a, result) else result
+
+
+def ravel(a: _Operand, order: str = "C") -> ndarray:
+    """Return the elements as a contiguous vector."""
+    a = asarray(a)
+    a = a if order == "C" else a.transpose(memory_order(a, order))
+    return (a if is_contiguous(a) else a.copy()).reshape(-1)
+
+
+def transpose(a: _Operand, axes: Sequence[int] | None = None) -> ndarray:
+    """Permute the axes, by default into reverse order."""
+    return asarray(a).transpose(axes)
+
+
+permute_dims = transpose
+
+
+def swapaxes(a: _Operand, axis1: int, axis2: int) -> ndarray:
+    """Exchange two axes."""
+    a = asarray(a)
+    axes = list(range(a.ndim))
+    first, second = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
+    axes[first], axes[second] = second, first
+    return a.transpose(axes)
+
+
+def matrix_transpose(x: _Operand, /) -> ndarray:
+    """Exchange the last two axes."""
+    x = asarray(x)
+    if x.ndim < 2:
+        raise ValueError(f"a matrix transpose needs two dimensions, but the array has {x.ndim}")
+    return swapaxes(x, -1, -2)
+
+
+def moveaxis(a: _Operand, source: int | Sequence[int], destination: int | Sequence[int]) -> ndarray:
+    """Move some axes, and keep the others in order."""
+    a = asarray(a)
+    sources, places = normalize_axis_tuple(source, a.ndim), normalize_axis_tuple(destination, a.ndim)
+    if len(sources) != len(places):
+        raise ValueError("`source` and `destination` arguments must have the same number of elements")
+    moved = dict(zip(places, sources, strict=True))
+    others = (axis for axis in range(a.ndim) if axis not in sources)
+    return a.transpose([moved[place] if place in moved else next(others) for place in range(a.ndim)])
+
+
+def rollaxis(a: _Operand, axis: int, start: int = 0) -> ndarray:
+    """Move an axis to just before axis `start`."""
+    a = asarray(a)
+    axis, start = normalize_axis_index(axis, a.ndim), start + a.ndim if start < 0 else start
+    return moveaxis(a, axis, start - 1 if axis < start else start)
+
+
+def expand_dims(a: _Operand, axis: int | Sequence[int] = 0) -> ndarray:
+    """Insert axes of length 1."""
+    a = asarray(a)
+    rank = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
+    new = normalize_axis_tuple(axis, rank)
+    return a[tuple(None if place in new else slice(None) for place in range(rank))]
+
+
+def squeeze(a: _Operand, axis: _Axes = None) -> ndarray:
+    """Remove axes of length 1."""
+    a = asarray(a)
+    axes = [place for place, length in enumerate(a.shape) if length == 1] if axis is None else all_axes(axis, a.ndim)
+    if any(a.shape[place] != 1 for place in axes):
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return a[tuple(0 if place in axes else slice(None) for place in range(a.ndim))]
+
+
+def _at_least(arrays: Sequence[_Operand], keys: Sequence[Any]) -> Any:
+    results = tuple(a[keys[a.ndim]] if a.ndim < len(keys) else a for a in map(asarray, arrays))
+    return results[0] if len(results) == 1 else results
+
+
+def atleast_1d(*arys: _Operand) -> Any:
+    """Return each array with at least one dimension."""
+    return _at_least(arys, [None])
+
+
+def atleast_2d(*arys: _Operand) -> Any:
+    """Return each array with at least two dimensions."""
+    return _at_least(arys, [(None, None), None])
+
+
+def atleast_3d(*arys: _Operand) -> Any:
+    """Return each array with at least three dimensions."""
+    return _at_least(arys, [(None, None, None), (None, ..., None), (..., None)])
+
+
+def broadcast_to(array: _Operand, shape: _Shape) -> ndarray:
+    """Return a read-only view, repeated to fill `shape`."""
+    return broadcast(asarray(array), shape)
+
+
+def broadcast_arrays(*args: _Operand) -> tuple[ndarray, ...]:
+    """Return views of one shape."""
+    arrays = [asarray(a) for a in args]
+    common = broadcast_shapes(*(a.shape for a in arrays))
+    return tuple(broadcast(a, common) for a in arrays)
+
+
+def flip(m: _Operand, axis: _Axes = None) -> ndarray:
+    """Reverse some axes, by default all."""
+    m = asarray(m)
+    axes = all_axes(axis, m.ndim)
+    return m[tuple(slice(None, None, -1 if place in axes else 1) for place in range(m.ndim))]
+
+
+def fliplr(m: _Operand) -> ndarray:
+    """Reverse the second axis."""
+    return flip(m, 1)
+
+
+def flipud(m: _Operand) -> ndarray:
+    """Reverse the first axis."""
+    return flip(m, 0)
+
+
+def rot90(m: _Operand, k: int = 1, axes: tuple[int, int] = (0, 1)) -> ndarray:
+    """Turn by quarters, from the first of `axes` towards the second."""
+    m = asarray(m)
+    first, second = normalize_axis_tuple(axes, m.ndim)
+    for _ in range(operator.index(k) % 4):
+        m = swapaxes(flip(m, second), first, second)
+    return m[...]
+
+
+def copyto(dst: ndarray, src: _Operand, casting: str = "same_kind", where: _Operand | None = None) -> None:
+    """Copy values into an array, perhaps only where a mask is true."""
+    if not isinstance(dst, ndarray):
+        raise TypeError(f"copyto writes to a gpupool array, not {type(dst).__name__}; see ndarray.get(out=...)")
+    weak = type(src) in (bool, int, float, complex)
+    values: Any = src if weak else asarray(src)
+    check_cast(np.result_type(values, dst.dtype) if weak else values.dtype, dst.dtype, casting)
+    if where is None:
+        dst[...] = values
+    else:
+        apply("where", (asarray(where), asarray(values, dst.dtype), dst), dst)
+
+
+def may_share_memory(a: object, b: object) -> bool:
+    """Return whether two arrays' ranges of bytes overlap."""
+    return isinstance(a, ndarray) and isinstance(b, ndarray) and overlap(a, b)

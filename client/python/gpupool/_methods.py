@@ -1,0 +1,223 @@
+"""The methods and attributes of ndarray that no function of the package matches. Each takes the array first."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+import gpupool
+from gpupool import _core
+from gpupool._common import along, check_cast, check_device
+from gpupool._core import is_contiguous, ndarray
+from gpupool._device import Device
+from gpupool._errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from numpy.typing import NDArray
+
+    from gpupool._core import _DType, _Operand
+
+_CPU, _CUDA = 1, 2  # DLPack's kinds of device
+_NO_POINTER = (
+    "a gpupool array has no device pointer in this process, since the daemon owns the CUDA context; "
+    "pass the array itself to a RawKernel, or call .get() for its values"
+)
+
+
+class Flags:
+    """How an array lies in memory."""
+
+    def __init__(self, a: ndarray) -> None:
+        self.c_contiguous = self.contiguous = is_contiguous(a)
+        self.f_contiguous = is_contiguous(a.T)
+        self.fnc = self.f_contiguous and not self.c_contiguous
+        self.forc = self.f_contiguous or self.c_contiguous
+        self.owndata = a.base is None
+        self.writeable = all(stride or length < 2 for length, stride in zip(a.shape, a.strides, strict=True))
+
+    def __getitem__(self, name: str) -> bool:
+        return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
+
+    def __repr__(self) -> str:
+        return "".join(f"  {name} : {self[name]}\n" for name in ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE"))
+
+
+class Memory:
+    """What `ndarray.data` gives."""
+
+    device = Device(0)
+    device_id = 0
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise (AttributeError if name.startswith("_") else UnsupportedError)(f".data.{name}: {_NO_POINTER}")
+
+
+class Flat:
+    """What `ndarray.flat` gives: the elements in row-major order."""
+
+    def __init__(self, base: ndarray) -> None:
+        self.base = base
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Iterator[ndarray]:
+        return iter(self.base.reshape(-1))
+
+    def __getitem__(self, key: Any) -> ndarray:
+        return self.base.reshape(-1)[key].copy()
+
+    def __setitem__(self, key: Any, values: _Operand) -> None:
+        self.base.put(gpupool.arange(self.base.size)[key], values, "wrap")
+
+    def copy(self) -> ndarray:
+        return self.base.flatten()
+
+
+flags = Flags
+
+
+def data(a: ndarray) -> Memory:
+    return Memory()
+
+
+def device(a: ndarray) -> Device:
+    return Device(0)
+
+
+def mT(a: ndarray) -> ndarray:
+    return gpupool.matrix_transpose(a)
+
+
+def __cuda_array_interface__(a: ndarray) -> NoReturn:
+    raise AttributeError(f"__cuda_array_interface__: {_NO_POINTER}")
+
+
+def astype(a: ndarray, dtype: _DType, order: str | None, casting: str | None, copy: bool) -> ndarray:
+    check_cast(a.dtype, np.dtype(dtype), casting or "unsafe")
+    return gpupool.asarray(a, np.dtype(dtype), order, copy=copy or None)
+
+
+def get(a: ndarray, order: str, out: NDArray[Any] | None) -> NDArray[Any]:
+    if out is None:
+        if order not in ("C", "F", "A", "K"):
+            raise ValueError(f"order must be 'C', 'F' or 'A', not {order!r}")
+        return a.T.get().T if order == "F" or (order != "C" and a.flags.fnc) else a.get()
+    _check_twin(a, out)
+    if out.flags.forc:
+        _core.download_into(*((a.T, out.T) if out.flags.fnc else (a, out)))
+    else:
+        out[...] = a.get()
+    return out
+
+
+def set(a: ndarray, arr: NDArray[Any], stream: object = None) -> None:
+    _check_twin(a, arr)
+    a[...] = arr
+
+
+def _check_twin(a: ndarray, host: object) -> None:
+    if not isinstance(host, np.ndarray) or host.dtype != a.dtype:
+        raise TypeError(f"a NumPy array of {a.dtype} is needed, not {getattr(host, 'dtype', type(host).__name__)}")
+    if host.shape != a.shape:
+        raise ValueError(f"the NumPy array has shape {host.shape} but this one has {a.shape}")
+
+
+def view(a: ndarray, dtype: _DType = None) -> ndarray:
+    new = a.dtype if dtype is None else np.dtype(dtype)
+    if not new.isnative:
+        raise TypeError(f"gpupool has no arrays of {new!r}")
+    if new.itemsize == a.itemsize:
+        return _core.view(a, a.shape, a.strides, 0, new)
+    if a.ndim == 0 or (a.size and a.shape[-1] != 1 and a.strides[-1] != a.itemsize) or a.shape[-1] * a.itemsize % new.itemsize:
+        raise ValueError(f"to be viewed as {new}, the last axis must be contiguous and hold a whole number of those")
+    strides = [stride if length > 1 else 0 for length, stride in zip(a.shape[:-1], a.strides, strict=False)]
+    return _core.view(a, (*a.shape[:-1], a.shape[-1] * a.itemsize // new.itemsize), (*strides, new.itemsize), 0, new)
+
+
+def flatten(a: ndarray, order: str = "C") -> ndarray:
+    flat = a.ravel(order)
+    return flat.copy() if _core.same_buffer(a, flat) else flat
+
+
+def compress(a: ndarray, condition: _Operand, axis: int | None = None, out: ndarray | None = None) -> ndarray:
+    return gpupool.compress(condition, a, axis, out)
+
+
+def sort(a: ndarray, axis: int = -1, kind: str | None = None) -> None:
+    a[...] = _core.sort(a, axis, False)
+
+
+def partition(a: ndarray, kth: int | Sequence[int], axis: int = -1) -> None:
+    a[...] = gpupool.partition(a, kth, axis)
+
+
+def to_device(a: ndarray, device: object, /, *, stream: object = None) -> ndarray:
+    check_device(device)
+    return a
+
+
+def tobytes(a: ndarray, order: Any = "C") -> bytes:
+    return a.get(order=order).tobytes(order)
+
+
+def tofile(a: ndarray, fid: Any, sep: str = "", format: str = "%s") -> None:
+    a.get().tofile(fid, sep, format)
+
+
+def __contains__(a: ndarray, value: _Operand) -> bool:
+    return bool(gpupool.any(a == value))
+
+
+def __divmod__(a: ndarray, other: _Operand) -> tuple[ndarray, ndarray]:
+    return gpupool.divmod(a, other)
+
+
+def __rdivmod__(a: ndarray, other: _Operand) -> tuple[ndarray, ndarray]:
+    return gpupool.divmod(other, a)
+
+
+def __array_namespace__(a: ndarray, /, *, api_version: str | None = None) -> Any:
+    if api_version not in (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"):
+        raise ValueError(f"version {api_version!r} of the array API standard is not supported")
+    return gpupool
+
+
+def __dlpack_device__(a: ndarray) -> tuple[int, int]:
+    return _CUDA, 0
+
+
+def __dlpack__(
+    a: ndarray, /, *, stream: object = None, max_version: Any = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None,
+) -> object:
+    if dl_device is None or dl_device[0] != _CPU or copy is False:
+        raise BufferError(f"DLPack can only take a copy on the host (device='cpu'): {_NO_POINTER}")
+    return a.get().__dlpack__(**({"max_version": max_version} if max_version else {}))
+
+
+def _shown(a: ndarray) -> NDArray[Any]:
+    """Return an array that prints as this one does, having downloaded only what will be shown."""
+    options = np.get_printoptions()
+    edge = options["edgeitems"]
+    if a.size <= options["threshold"]:
+        return a.get()
+    for axis, length in enumerate(a.shape):
+        if length > 2 * edge + 1:
+            a = _core.concatenate([a[along(axis, slice(edge + 1))], a[along(axis, slice(length - edge, None))]], axis)
+    return a.get()
+
+
+def __str__(a: ndarray) -> str:
+    shown = _shown(a)
+    return str(shown) if shown.shape == a.shape else np.array2string(shown, threshold=0)
+
+
+def __repr__(a: ndarray) -> str:
+    shown = _shown(a)
+    if shown.shape == a.shape:
+        return repr(shown)
+    body = np.array2string(shown, separator=", ", prefix="array(", suffix=",", threshold=0)
+    return f"array({body}, shape={a.shape}, dtype={a.dtype})"

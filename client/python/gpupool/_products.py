@@ -1,0 +1,124 @@
+"""Products of vectors, matrices and tensors."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpupool import _core
+from gpupool._common import diagonal_of, into, normalize_axis_tuple
+from gpupool._core import asarray, ndarray
+from gpupool._manipulation import moveaxis
+
+if TYPE_CHECKING:
+    from gpupool._core import _DType, _Operand
+
+__all__ = ["convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
+
+
+def _conjugate(a: _Operand) -> ndarray:
+    a = asarray(a)
+    return a.conj() if a.dtype.kind == "c" else a
+
+
+def matmul(x1: _Operand, x2: _Operand, /, out: ndarray | None = None) -> ndarray:
+    """Return the matrix product. Axes before the last two are batches."""
+    return into(out, _core.matmul(x1, x2), "same_kind")
+
+
+def tensordot(a: _Operand, b: _Operand, axes: Any = 2) -> ndarray:
+    """Sum products over pairs of axes: the last `axes` of `a` with the first of `b`, or those in two lists."""
+    a, b = asarray(a), asarray(b)
+    left, right = axes if isinstance(axes, tuple | list) else (range(-axes, 0), range(axes))
+    left, right = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
+    summed = [a.shape[axis] for axis in left]
+    if summed != [b.shape[axis] for axis in right]:
+        raise ValueError(f"axes {left} of shape {a.shape} do not match axes {right} of shape {b.shape}")
+    a, b = moveaxis(a, left, range(-len(left), 0)), moveaxis(b, right, range(len(right)))
+    rows, depth, columns = a.shape[: a.ndim - len(left)], math.prod(summed), b.shape[len(right) :]
+    return (a.reshape(math.prod(rows), depth) @ b.reshape(depth, math.prod(columns))).reshape((*rows, *columns))
+
+
+def dot(a: _Operand, b: _Operand, out: ndarray | None = None) -> ndarray:
+    """Sum products over the last axis of `a` and the second to last of `b`."""
+    a, b = asarray(a), asarray(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return into(out, a * b, "no")
+    return into(out, a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2)), "no")
+
+
+def inner(a: _Operand, b: _Operand, /) -> ndarray:
+    """Sum products over the last axes."""
+    a, b = asarray(a), asarray(b)
+    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+
+
+def vdot(a: _Operand, b: _Operand, /) -> ndarray:
+    """Return the dot product of the flattened arrays, with `a` conjugated."""
+    return _conjugate(a).reshape(-1) @ asarray(b).reshape(-1)
+
+
+def vecdot(x1: _Operand, x2: _Operand, /, out: ndarray | None = None, *, axis: int = -1) -> ndarray:
+    """Return the dot products along an axis, with `x1` conjugated."""
+    a, b = moveaxis(_conjugate(x1), axis, -1), moveaxis(x2, axis, -1)
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError(f"vecdot: the vectors have {a.shape[-1]} and {b.shape[-1]} elements")
+    products = a * b
+    return into(out, products.sum(-1, products.dtype), "same_kind")
+
+
+def outer(a: _Operand, b: _Operand, out: ndarray | None = None) -> ndarray:
+    """Return the product of every pair of elements."""
+    return _core.apply("multiply", (asarray(a).reshape(-1)[:, None], asarray(b).reshape(-1)), out)
+
+
+def kron(a: _Operand, b: _Operand) -> ndarray:
+    """Return the Kronecker product."""
+    a, b = asarray(a), asarray(b)
+    pairs = list(zip((1,) * (b.ndim - a.ndim) + a.shape, (1,) * (a.ndim - b.ndim) + b.shape, strict=True))
+    blocks = a.reshape([each for m, _ in pairs for each in (m, 1)]) * b.reshape([each for _, n in pairs for each in (1, n)])
+    return blocks.reshape([m * n for m, n in pairs])
+
+
+def cross(a: _Operand, b: _Operand, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> ndarray:
+    """Return the cross products of vectors of three elements."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    u, v = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
+    if u.shape[-1] != 3 or v.shape[-1] != 3:
+        raise ValueError(f"a cross product needs vectors of 3 elements, not {u.shape[-1]} and {v.shape[-1]}")
+    parts = [u[..., i, None] * v[..., j, None] - u[..., j, None] * v[..., i, None] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return moveaxis(_core.concatenate(parts, -1), -1, axisc)
+
+
+def trace(a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: _DType = None, out: ndarray | None = None) -> ndarray:
+    """Return the sum along a diagonal."""
+    return diagonal_of(asarray(a), offset, axis1, axis2).sum(-1, dtype, out)
+
+
+def convolve(a: _Operand, v: _Operand, mode: str = "full") -> ndarray:
+    """Return the convolution of two vectors, by the direct method."""
+    short, long = sorted((asarray(v), asarray(a)), key=lambda vector: vector.size)
+    if short.size == 0 or max(short.ndim, long.ndim) > 1:
+        raise ValueError("convolve takes two vectors that are not empty")
+    n, taps = long.size, short.size
+    spans = {"full": (0, n + taps - 1), "same": ((taps - 1) // 2, n), "valid": (taps - 1, n - taps + 1)}
+    if mode not in spans:
+        raise ValueError(f"mode must be 'full', 'same' or 'valid', not {mode!r}")
+    dtype = np.promote_types(short.dtype, long.dtype)
+    padded = _core.empty(n + 2 * (taps - 1), dtype)
+    padded.fill(0)
+    padded[taps - 1 : taps - 1 + n] = long
+    first, count = spans[mode]
+    windows = _core.view(padded[first:], (count, taps), padded.strides * 2)
+    # The product packs its windows, so it gets a bounded number at a time.
+    step, kernel = max(2**24 // taps, 1), short.reshape(-1)[::-1].astype(dtype)
+    return _core.concatenate([windows[start : start + step] @ kernel for start in range(0, count, step)], 0)
+
+
+def correlate(a: _Operand, v: _Operand, mode: str = "valid") -> ndarray:
+    """Return the cross-correlation of two vectors."""
+    a, v = asarray(a), _conjugate(v)
+    return convolve(a, v[::-1], mode) if a.size >= v.size else convolve(v, a[::-1], mode)[::-1]

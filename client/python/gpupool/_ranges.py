@@ -1,0 +1,185 @@
+"""Making ranges, grids, special matrices and windows."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from gpupool._common import check_device, diagonal_of, on_host
+from gpupool._core import apply, asarray, broadcast, concatenate, ndarray, sequence, triangle
+from gpupool._creation import ones, zeros
+from gpupool._manipulation import moveaxis
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from gpupool._core import _DType, _Operand
+
+__all__ = [
+    "arange", "blackman", "diag", "diagflat", "eye", "hamming", "hanning", "identity", "indices", "linspace", "logspace",
+    "meshgrid", "mgrid", "ogrid", "tri", "tril", "triu",
+]  # fmt: skip
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: _DType = None, *, device: object = None) -> ndarray:
+    """Return the values from `start` up to but not including `stop`, `step` apart."""
+    check_device(device)
+    given = (0, start) if stop is None else (start, stop)
+    start, stop, step = (np.asarray(on_host(value)).item() for value in (*given, 1 if step is None else step))
+    if step == 0:
+        raise ZeroDivisionError("arange: the step is zero")
+    whole = all(isinstance(value, int) for value in (start, stop, step))
+    span = -((start - stop) // step) if whole else (stop - start) / step
+    if not math.isfinite(span):
+        raise ValueError(f"arange: cannot count from {start} to {stop} in steps of {step}")
+    count = max(math.ceil(span), 0)
+    dtype = np.dtype((np.int64 if whole else np.float64) if dtype is None else dtype)
+    if dtype.kind == "b" and count > 2:
+        raise TypeError("arange: a range of bools has at most two elements")
+    if dtype.kind in "iu":  # NumPy takes the step from the first two elements
+        start, step = int(start) % 2**64, (int(start + step) - int(start)) % 2**64
+        return sequence(dtype, count, start, step)
+    return sequence(dtype, count, float(start), float(step))
+
+
+@overload
+def linspace(start: _Operand, stop: _Operand, num: int = ..., endpoint: bool = ..., retstep: Literal[False] = ..., dtype: _DType = ..., axis: int = ..., *, device: object = ...) -> ndarray: ...
+@overload
+def linspace(start: _Operand, stop: _Operand, num: int = ..., endpoint: bool = ..., *, retstep: Literal[True], dtype: _DType = ..., axis: int = ..., device: object = ...) -> tuple[ndarray, ndarray]: ...
+def linspace(
+    start: _Operand, stop: _Operand, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: _DType = None, axis: int = 0, *, device: object = None,
+) -> ndarray | tuple[ndarray, ndarray]:
+    """Return `num` evenly spaced values from `start` to `stop`."""
+    check_device(device)
+    if (num := operator.index(num)) < 0:
+        raise ValueError(f"Number of samples, {num}, must be non-negative.")
+    ends = [value if isinstance(value, int | float | complex) else asarray(value) for value in (start, stop)]
+    natural = np.result_type(*(getattr(value, "dtype", value) for value in ends), 1.0)
+    first, last = (asarray(value, np.promote_types(natural, np.float64)) for value in ends)
+    intervals = num - 1 if endpoint else num
+    step = (last - first) / intervals if intervals > 0 else (last - first) * math.nan
+    values = arange(num, dtype=float).reshape(-1, *[1] * step.ndim) * step + first
+    values[:1] = first
+    if endpoint and num > 1:
+        values[-1] = last
+    if dtype is not None and np.dtype(dtype).kind in "iu":
+        values = apply("floor", (values,))
+    values = asarray(moveaxis(values, 0, axis), natural if dtype is None else dtype)
+    return (values, asarray(step, natural)) if retstep else values
+
+
+def logspace(
+    start: _Operand, stop: _Operand, num: int = 50, endpoint: bool = True, base: float = 10.0, dtype: _DType = None, axis: int = 0,
+) -> ndarray:
+    """Return `base` to the powers that linspace gives."""
+    return asarray(base ** linspace(start, stop, num, endpoint, axis=axis), dtype)
+
+
+def meshgrid(*xi: _Operand, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> tuple[ndarray, ...]:
+    """Return each vector, spread along the others' axes."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    axes = list(range(len(xi)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    grids = [asarray(x).reshape([-1 if axis == own else 1 for axis in sorted(axes)]) for x, own in zip(xi, axes, strict=True)]
+    if not sparse:
+        grids = [broadcast(grid, [grids[axis].size for axis in axes]) for grid in grids]
+    return tuple(grid.copy() if copy else grid for grid in grids)
+
+
+def indices(dimensions: Sequence[int], dtype: _DType = int) -> ndarray:
+    """Return the coordinates of each element of an array of this shape."""
+    grids = meshgrid(*(arange(length, dtype=dtype) for length in dimensions), copy=False, indexing="ij")
+    return concatenate([grid[None] for grid in grids], 0) if grids else zeros(0, dtype)
+
+
+class _Grid:
+    """Indexed with slices, it gives a mesh. An imaginary step counts the points."""
+
+    def __init__(self, sparse: bool) -> None:
+        self._sparse = sparse
+
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> Any:
+        if isinstance(key, slice):
+            if isinstance(key.step, complex):
+                return linspace(key.start or 0, key.stop, int(abs(key.step)))
+            return arange(key.start or 0, key.stop, key.step)
+        lines = [self[item] for item in key]
+        dtype = np.result_type(*(line.dtype for line in lines))
+        grids = meshgrid(*(asarray(line, dtype) for line in lines), copy=False, sparse=self._sparse, indexing="ij")
+        return grids if self._sparse else concatenate([grid[None] for grid in grids], 0)
+
+
+mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)
+
+
+def eye(N: int, M: int | None = None, k: int = 0, dtype: _DType = None, order: str = "C", *, device: object = None) -> ndarray:
+    """Return a matrix with ones on diagonal `k`."""
+    result = zeros((N, N if M is None else M), dtype, order, device=device)
+    diagonal_of(result, k, 0, 1).fill(1)
+    return result
+
+
+def identity(n: int, dtype: _DType = None) -> ndarray:
+    """Return the identity matrix."""
+    return eye(n, dtype=dtype)
+
+
+def diag(v: _Operand, k: int = 0) -> ndarray:
+    """Return a matrix's diagonal `k`, or the matrix that has a vector there."""
+    v = asarray(v)
+    if v.ndim not in (1, 2):
+        raise ValueError("Input must be 1- or 2-d.")
+    return diagonal_of(v, k, 0, 1) if v.ndim == 2 else diagflat(v, k)
+
+
+def diagflat(v: _Operand, k: int = 0) -> ndarray:
+    """Return the matrix that has the flattened `v` on diagonal `k`."""
+    v = asarray(v).reshape(-1)
+    result = zeros((v.size + abs(k),) * 2, v.dtype)
+    diagonal_of(result, k, 0, 1)[...] = v
+    return result
+
+
+def tril(m: _Operand, k: int = 0) -> ndarray:
+    """Return a copy with zeros above diagonal `k`."""
+    return triangle(asarray(m), False, k)
+
+
+def triu(m: _Operand, k: int = 0) -> ndarray:
+    """Return a copy with zeros below diagonal `k`."""
+    return triangle(asarray(m), True, k)
+
+
+def tri(N: int, M: int | None = None, k: int = 0, dtype: _DType = None) -> ndarray:
+    """Return a matrix with ones at and below diagonal `k`."""
+    return tril(broadcast(ones((), dtype), (N, N if M is None else M)), k)
+
+
+def _window(length: int, *coefficients: float) -> ndarray:
+    if length <= 1:
+        return ones(max(length, 0))
+    angles = arange(1 - length, length, 2) * (math.pi / (length - 1))
+    result = zeros(length)
+    for harmonic, coefficient in enumerate(coefficients):
+        result += coefficient * apply("cos", (angles * harmonic,))
+    return result
+
+
+def hanning(M: int) -> ndarray:
+    """Return the Hann window."""
+    return _window(M, 0.5, 0.5)
+
+
+def hamming(M: int) -> ndarray:
+    """Return the Hamming window."""
+    return _window(M, 0.54, 0.46)
+
+
+def blackman(M: int) -> ndarray:
+    """Return the Blackman window."""
+    return _window(M, 0.42, 0.5, 0.08)

@@ -1,0 +1,194 @@
+"""Sorting, searching and sets. Every sort is stable, and puts NaNs last."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gpupool import _core
+from gpupool._common import CLIP, RAISE, WRAP, flat_or_axis, normalize_axis_index
+from gpupool._core import apply, asarray, ndarray
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from gpupool._core import _Operand
+
+__all__ = [
+    "argpartition", "argsort", "digitize", "intersect1d", "isin", "lexsort", "partition", "searchsorted", "setdiff1d",
+    "sort", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+]  # fmt: skip
+
+
+def sort(a: _Operand, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = None) -> ndarray:
+    """Return a sorted copy."""
+    a = asarray(a)
+    return _core.sort(a.reshape(-1) if axis is None else a, axis or 0, bool(descending))
+
+
+def argsort(a: _Operand, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = None) -> ndarray:
+    """Return the positions that would sort the array."""
+    return _core.argsort(*flat_or_axis(a, axis), bool(descending))
+
+
+def lexsort(keys: Iterable[_Operand], axis: int = -1) -> ndarray:
+    """Return the positions that sort by the last key, then by the one before, and so on."""
+    order = None
+    for key in map(asarray, keys):
+        if order is None:
+            order = argsort(key, axis)
+        elif key.shape != order.shape:
+            raise ValueError("all keys need to be the same shape")
+        else:
+            order = _core.take_along_axis(order, argsort(_core.take_along_axis(key, order, axis, WRAP), axis), axis, WRAP)
+    if order is None:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    return order
+
+
+def _partitioned(a: _Operand, kth: int | Sequence[int], axis: int | None) -> tuple[ndarray, int]:
+    a, axis = flat_or_axis(a, axis)
+    if not all(-a.shape[axis] <= place < a.shape[axis] for place in np.atleast_1d(kth)):
+        raise ValueError(f"kth(={kth}) out of bounds ({a.shape[axis]})")
+    return a, axis
+
+
+def partition(a: _Operand, kth: int | Sequence[int], axis: int | None = -1) -> ndarray:
+    """Return a copy whose element `kth` is in its sorted place. It sorts fully."""
+    return sort(*_partitioned(a, kth, axis))
+
+
+def argpartition(a: _Operand, kth: int | Sequence[int], axis: int | None = -1) -> ndarray:
+    """Return the positions that would partition the array. It sorts fully."""
+    return argsort(*_partitioned(a, kth, axis))
+
+
+def searchsorted(a: _Operand, v: _Operand, side: str = "left", sorter: _Operand | None = None) -> ndarray:
+    """Return where values would go in a sorted vector."""
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+    a = asarray(a)
+    return _core.searchsorted(a if sorter is None else _core.take(a, asarray(sorter), 0, RAISE), asarray(v), side == "right")
+
+
+def digitize(x: _Operand, bins: _Operand, right: bool = False) -> ndarray:
+    """Return the bin of each value."""
+    edges, side = asarray(bins), "left" if right else "right"
+    if (edges[1:] >= edges[:-1]).all():
+        return searchsorted(edges, x, side)
+    if (edges[1:] <= edges[:-1]).all():
+        return edges.size - searchsorted(edges[::-1], x, side)
+    raise ValueError("bins must be monotonically increasing or decreasing")
+
+
+class UniqueAllResult(NamedTuple):
+    values: ndarray
+    indices: ndarray
+    inverse_indices: ndarray
+    counts: ndarray
+
+
+class UniqueCountsResult(NamedTuple):
+    values: ndarray
+    counts: ndarray
+
+
+class UniqueInverseResult(NamedTuple):
+    values: ndarray
+    inverse_indices: ndarray
+
+
+def unique(
+    ar: _Operand, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False, axis: int | None = None, *, equal_nan: bool = True,
+) -> Any:
+    """Return the distinct elements, or slices along an axis, in order. It waits, to learn how many there are."""
+    ar = asarray(ar)
+    if axis is not None and ar.ndim == 1:
+        axis, _ = None, normalize_axis_index(axis, 1)
+    items = ar.reshape(-1) if axis is None else ar.swapaxes(axis, 0)
+    count = len(items)
+    if axis is not None and items.size:
+        order = lexsort(ar.transpose(axis % ar.ndim, *(n for n in range(ar.ndim) if n != axis % ar.ndim)).reshape(count, -1).T[::-1])
+    elif axis is None and (return_index or return_inverse):
+        order = argsort(items)
+    else:
+        order = _core.sequence(np.int64, count, 0, 1)
+        items = sort(items) if axis is None else items
+    items = _core.take(items, order, 0, WRAP)
+
+    differs = items[1:] != items[:-1]
+    if equal_nan and axis is None and items.dtype.kind in "fc":
+        differs &= ~apply("isnan", (items[:-1],))
+    is_first = _core.empty(count, bool)
+    is_first[:1], is_first[1:] = True, differs.any(tuple(range(1, items.ndim)))
+    firsts = _core.flatnonzero(is_first)
+
+    results = [_core.take(items, firsts, 0, WRAP).swapaxes(0, axis or 0)]
+    if return_index:
+        results.append(_core.take(order, firsts, 0, WRAP))
+    if return_inverse:
+        inverse = _core.empty(count, np.int64)
+        _core.put_along_axis(inverse, order, 0, WRAP, is_first.cumsum() - 1)
+        results.append(inverse.reshape(ar.shape) if axis is None else inverse)
+    if return_counts:
+        results.append(_core.concatenate([firsts, asarray([count])], 0)[1:] - firsts)
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def unique_all(x: _Operand, /) -> UniqueAllResult:
+    """Return the distinct elements, their first positions, each element's place among them, and their counts."""
+    return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
+
+
+def unique_counts(x: _Operand, /) -> UniqueCountsResult:
+    """Return the distinct elements and their counts."""
+    return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
+
+
+def unique_inverse(x: _Operand, /) -> UniqueInverseResult:
+    """Return the distinct elements, and each element's place among them."""
+    return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
+
+
+def unique_values(x: _Operand, /) -> ndarray:
+    """Return the distinct elements. Each NaN is distinct."""
+    values: ndarray = unique(x, equal_nan=False)
+    return values
+
+
+def isin(element: _Operand, test_elements: _Operand, assume_unique: bool = False, invert: bool = False) -> ndarray:
+    """Return whether each element is among the others."""
+    element, table = asarray(element), asarray(test_elements).reshape(-1)
+    if table.size == 0:
+        found = _core.broadcast(asarray(False), element.shape).copy()
+    elif "c" in (element.dtype.kind, table.dtype.kind):  # which cannot be searched
+        _, labels = unique(_core.concatenate([element.reshape(-1), table], 0), return_inverse=True, equal_nan=False)
+        found = isin(labels[: element.size], labels[element.size :]).reshape(element.shape)
+    else:
+        # Where only float64 would hold both, integers are looked up by their bits and then compared exactly.
+        mixed = {element.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (element.dtype, table.dtype)
+        order = argsort(asarray(table, np.uint64) if mixed else table)
+        table = _core.take(table, order, 0, WRAP)
+        places = searchsorted(*(asarray(values, np.uint64) if mixed else values for values in (table, element)))
+        found = _core.take(table, places, 0, CLIP) == element
+    return ~found if invert else found
+
+
+def union1d(ar1: _Operand, ar2: _Operand) -> ndarray:
+    """Return the distinct elements of either array."""
+    values: ndarray = unique(_core.concatenate([asarray(ar1).reshape(-1), asarray(ar2).reshape(-1)], 0))
+    return values
+
+
+def intersect1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:
+    """Return the distinct elements of both arrays."""
+    ar1, ar2 = asarray(ar1), asarray(ar2)
+    values: ndarray = unique(asarray(ar1, np.promote_types(ar1.dtype, ar2.dtype)))
+    return values[isin(values, ar2)]
+
+
+def setdiff1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:
+    """Return the distinct elements of the first array that the second lacks."""
+    values: ndarray = asarray(ar1).reshape(-1) if assume_unique else unique(ar1)
+    return values[isin(values, ar2, invert=True)]

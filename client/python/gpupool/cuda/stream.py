@@ -1,0 +1,109 @@
+"""Streams and events.
+
+A process's jobs run in the order submitted, whatever their stream. That is one of the orders that CUDA allows, so a
+program written for streams gets the right results.
+"""
+
+from __future__ import annotations
+
+import threading
+from typing import ClassVar, NoReturn
+
+from gpupool import _core
+from gpupool._errors import UnsupportedError
+
+__all__ = ["Event", "Stream", "get_current_stream", "get_elapsed_time"]
+
+
+class Event:
+    """A point in this process's jobs."""
+
+    def __init__(self, block: bool = False, disable_timing: bool = False, interprocess: bool = False) -> None:
+        if interprocess:
+            raise UnsupportedError("an Event cannot pass between processes")
+        self._timed = not disable_timing
+        self._time: _core.ndarray | None = None
+        self._reached: _core.Future | None = None
+
+    def record(self, stream: Stream | None = None) -> None:
+        """Place it after all that has been submitted."""
+        self._time = _core.clock() if self._timed else None
+        self._reached = _core.Future(_core.empty(0, bool))
+
+    def synchronize(self) -> None:
+        """Wait for the jobs before it."""
+        if self._reached is not None:
+            self._reached.wait(-1)
+
+    @property
+    def done(self) -> bool:
+        """Whether the jobs before it have finished."""
+        return self._reached is None or self._reached.wait(0)
+
+
+def get_elapsed_time(start_event: Event, end_event: Event) -> float:
+    """Return the milliseconds between two events, by the device's clock."""
+    if start_event._time is None or end_event._time is None:
+        raise ValueError("both events must have been recorded, with timing")
+    return (int(end_event._time) - int(start_event._time)) / 1e6
+
+
+class _Entered(threading.local):
+    def __init__(self) -> None:
+        self.streams: list[Stream | None] = [None]
+
+
+_entered = _Entered()
+
+
+class Stream:
+    """A name for this process's one queue of jobs."""
+
+    null: ClassVar[Stream]
+    ptds: ClassVar[Stream]
+    device_id = 0
+
+    def __init__(self, null: bool = False, non_blocking: bool = False, ptds: bool = False, priority: int | None = None) -> None:
+        self.is_non_blocking = non_blocking
+
+    def __enter__(self) -> Stream:
+        _entered.streams.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _entered.streams.pop()
+
+    def use(self) -> Stream:
+        """Make it this thread's current stream."""
+        _entered.streams[-1] = self
+        return self
+
+    def synchronize(self) -> None:
+        """Wait for this process's jobs."""
+        _core.synchronize()
+
+    @property
+    def done(self) -> bool:
+        """Whether this process's jobs have finished. The daemon gets 10 ms to say so."""
+        return _core.Future(_core.empty(0, bool)).wait(0.01)
+
+    def record(self, event: Event | None = None) -> Event:
+        """Record an event, by default a new one without timing, and return it."""
+        event = event or Event(disable_timing=True)
+        event.record(self)
+        return event
+
+    def wait_event(self, event: Event) -> None:
+        """Do nothing: later jobs follow the event anyway."""
+
+    @property
+    def ptr(self) -> NoReturn:
+        raise UnsupportedError("Stream.ptr: there is no CUDA stream in this process; synchronize() before other libraries")
+
+
+Stream.null, Stream.ptds = Stream(null=True), Stream(ptds=True)
+
+
+def get_current_stream(device_id: int = -1) -> Stream:
+    """Return this thread's current stream."""
+    return _entered.streams[-1] or Stream.null

@@ -1,0 +1,5 @@
+"""What cupyx.scipy has of SciPy's interface."""
+
+from gpupool.scipy import fft
+
+__all__ = ["fft"]
