@@ -1,4 +1,4 @@
-"""Measure gpupool beside CuPy, NumPy and in-process CUDA, in one run, and compare each figure with its target."""
+"""Measure gpupool beside CuPy, PyTorch, NumPy and in-process CUDA, in one run, and compare each figure with its target."""
 
 import argparse
 import json
@@ -15,7 +15,9 @@ import psutil
 import gpupool
 
 Figures = dict[str, float]
-PROBE = [sys.executable, str(Path(__file__).with_name("probe.py"))]
+PROBE, THROUGHPUT, CONVOLUTION = (
+    [sys.executable, str(Path(__file__).with_name(f"{name}.py"))] for name in ("probe", "throughput", "convolution")
+)
 IDLE_CLIENTS = 32
 IDLE_SECONDS = 10
 
@@ -33,10 +35,10 @@ class Row:
         return self.at_most is not None and self.ours > self.at_most
 
 
-def medians(commands: dict[str, list[str]], runs: int) -> dict[str, Figures]:
-    """Run the commands in turn, `runs` times after once to warm them, and take each figure's median."""
+def medians(commands: dict[str, list[str]], runs: int, warm: bool = True) -> dict[str, Figures]:
+    """Run the commands in turn, `runs` times, perhaps after once to warm them, and take each figure's median."""
     samples: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in commands}
-    for run in range(runs + 1):
+    for run in range(0 if warm else 1, runs + 1):
         for name, command in commands.items():
             for line in subprocess.check_output(command, text=True, timeout=600).splitlines():
                 figure, value = line.split()
@@ -84,6 +86,25 @@ def native(programs: Path, runs: int) -> list[Row]:
     ]
 
 
+def throughput(runs: int) -> list[Row]:
+    found = medians({name: [*THROUGHPUT, name] for name in ("cupy", "gpupool")}, runs, warm=False)
+    rows = []
+    for figure, ours in found["gpupool"].items():
+        family, case = figure.split(":")
+        theirs, speed = found["cupy"][figure], 0.7 if family in ("sort", "scan") else 0.95
+        rows.append(Row(f"{family}: {case.replace('_', ' ')}, us", ours, theirs, "CuPy", theirs / speed, f"peer / {speed}"))
+    return rows
+
+
+def convolution() -> list[Row]:
+    found = medians({name: [*CONVOLUTION, name] for name in ("compare", "numpy", "torch", "gpupool")}, 1, warm=False)
+    ours, theirs = (found[name]["peak_mib"] - found["numpy"]["peak_mib"] for name in ("gpupool", "torch"))
+    return [
+        Row("conv2d: peak MiB above NumPy and data", ours, theirs, "PyTorch", 10, "10"),
+        Row("  largest difference from PyTorch, 1e-6", found["compare"]["difference"] * 1e6, at_most=2, target="2"),
+    ]
+
+
 def idle() -> list[Row]:
     command = [*PROBE, "hold", "gpupool"]
     clients = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(IDLE_CLIENTS)]
@@ -120,15 +141,19 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, required=True, help="where bench_client and bench_in_process are")
     parser.add_argument("--runs", type=int, choices=range(1, 100), metavar="N", default=5, help="default: 5")
     parser.add_argument("--json", type=Path, help="also write the figures here")
+    parts = {
+        "start-up": lambda: start_up(arguments.runs),
+        "submission": lambda: submission(arguments.runs),
+        "native": lambda: native(arguments.programs, arguments.runs),
+        "idle": idle,
+        "throughput": lambda: throughput(arguments.runs),
+        "convolution": convolution,
+    }
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts), help="default: all")
     arguments = parser.parse_args()
 
     device = gpupool.status()["devices"][0]["name"]
-    rows = [
-        *start_up(arguments.runs),
-        *submission(arguments.runs),
-        *native(arguments.programs, arguments.runs),
-        *idle(),
-    ]
+    rows = [row for part in arguments.only for row in parts[part]()]
     print(f"{device}; medians of {arguments.runs} interleaved runs\n")
     print(f"{'':<40}{'gpupool':>9}{'peer':>10}  {'':<16}{'at most':<12}")
     for row in rows:

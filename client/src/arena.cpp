@@ -25,11 +25,17 @@ std::atomic<uint64_t>& Arena::shared_lease(size_t index) const {
 }
 
 // If there was a segment at this index, the worker has revoked it.
-void Arena::add(uint32_t index, os::Mapping mapping) {
+void Arena::add(uint32_t index, os::Mapping mapping, uint64_t outgrown_bytes) {
   auto segment = std::make_unique<Segment>(std::move(mapping));
   segment->free.give(0, segment->mapping.bytes());
   segment->lease = 1;
   const std::scoped_lock lock(mutex_);
+  for (size_t old = 1; old < segment_end_ && outgrown_bytes != 0; ++old) {
+    auto& other = segments_[old];
+    if (old == index || !other || other->holders != 0 || other->mapping.bytes() >= outgrown_bytes) continue;
+    shared_lease(old).compare_exchange_strong(other->lease, wire::kLeaseRevoked);  // unless the worker has
+    other.reset();
+  }
   segments_.at(index) = std::move(segment);
   segment_end_ = std::max<size_t>(segment_end_, index + 1);
   shared_lease(index).store(1);
@@ -85,6 +91,7 @@ Arena::Usage Arena::usage() {
     usage.total_bytes += segment->mapping.bytes();
     for (const auto& [block, ticket] : segment->unretired) usage.unretired_bytes += block.bytes;
     if (segment->unretired.empty()) continue;
+    if (segment->holders == 0) usage.emptying_bytes = std::max(usage.emptying_bytes, segment->mapping.bytes());
     const uint64_t ticket = std::max<uint64_t>(segment->unretired.front().second, 1);
     if (usage.next_free_at == 0 || ticket < usage.next_free_at) usage.next_free_at = ticket;
   }

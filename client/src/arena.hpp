@@ -29,6 +29,7 @@ class Arena {
   struct Usage {
     uint64_t total_bytes;
     uint64_t unretired_bytes;  // given back, but a job may still use them
+    uint64_t emptying_bytes;  // of the largest segment that holds nothing but unretired blocks
     uint64_t next_free_at;     // the first ticket whose completion frees some; 0 if none does
   };
 
@@ -36,7 +37,8 @@ class Arena {
   Arena(os::Mapping first, uint64_t offset_bytes);
 
   std::byte* first_segment() const { return segments_[0]->mapping.data(); }
-  void add(uint32_t index, os::Mapping mapping);
+  // Also gives up the unused segments that are smaller than `outgrown_bytes`.
+  void add(uint32_t index, os::Mapping mapping, uint64_t outgrown_bytes);
 
   std::optional<Block> try_take(uint64_t bytes, Use use, uint64_t completed);
   // It is reused once `ticket` has completed.

@@ -120,14 +120,15 @@ Arena::Block Session::take_host(uint64_t bytes, Arena::Use use) {
   for (;;) {
     if (const auto block = arena_.try_take(bytes, use, ring_.completed())) return *block;
     const Arena::Usage usage = arena_.usage();
-    if (usage.unretired_bytes >= std::max(kMaxUnretiredBytes, bytes)) {
+    const bool large = bytes >= kMinGrowthBytes;
+    if (usage.unretired_bytes >= std::max(kMaxUnretiredBytes, bytes) || (large && usage.emptying_bytes >= round_up(bytes, os::kPageBytes))) {
       wait(usage.next_free_at);
       continue;
     }
     const uint64_t growth = std::max(bytes, std::clamp(usage.total_bytes, kMinGrowthBytes, kMaxGrowthBytes));
     try {
       const auto [index, memory] = ask([&](Control& control) { return control.add_segment(growth); });
-      arena_.add(index, os::Mapping(memory));
+      arena_.add(index, os::Mapping(memory), large ? bytes : 0);
     } catch (const Error& error) {
       if (error.code() != Code::kOutOfMemory || usage.next_free_at == 0) throw;
       wait(usage.next_free_at);

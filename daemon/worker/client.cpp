@@ -24,7 +24,7 @@ Client::Client(Parts parts, const Context& context, std::span<SharedStream> stre
       executor_(id_, context, ledger_, host_),
       lane_(streams, reader_.position()),
       last_moved_(Clock::now()) {
-  for (auto& [index, segment] : parts.segments) add_segment(index, std::move(segment));
+  for (auto& [index, segment] : parts.segments) host_.add(index, std::move(segment));
   for (auto& [id, kernel] : parts.kernels) add_kernel(id, std::move(kernel));
   recover();
 }
@@ -121,7 +121,18 @@ bool Client::doze() {
 
 void Client::tidy() {
   if (!busy()) executor_.release_scratch();
-  host_.revoke_idle(lane_.retired(), [this](uint32_t index) { context_.notices.segment_dropped(id_, index); });
+  revoke(HostSegments::Which::kIdle);
+}
+
+// A client whose results keep growing asks for segments faster than tidy() would take the outgrown ones.
+void Client::add_segment(uint32_t index, std::shared_ptr<HostSegment> segment) {
+  revoke(HostSegments::Which::kGivenUp);
+  header_.leases.at(index).store(0);  // the last segment here may have left it revoked
+  host_.add(index, std::move(segment));
+}
+
+void Client::revoke(HostSegments::Which which) {
+  host_.revoke(which, lane_.retired(), [this](uint32_t index) { context_.notices.segment_dropped(id_, index); });
 }
 
 void Client::close() { last_ticket_ = unread_until(header_.head); }

@@ -27,7 +27,7 @@ class Client {
   uint64_t id() const { return id_; }
   const os::Descriptor& doorbell() const { return doorbell_; }
 
-  void add_segment(uint32_t index, std::shared_ptr<HostSegment> segment) { host_.add(index, std::move(segment)); }
+  void add_segment(uint32_t index, std::shared_ptr<HostSegment> segment);
   void add_kernel(uint64_t id, ClientKernel kernel) { executor_.add_kernel(id, std::move(kernel)); }
 
   // Retires, reads and launches what it can, one graph at most. True if anything moved.
@@ -56,6 +56,7 @@ class Client {
   bool read(Time now);
   bool launch();
   bool retire();
+  void revoke(HostSegments::Which which);
 
   const uint64_t id_;
   const Context& context_;

@@ -35,15 +35,17 @@ std::byte* HostSegments::use(const wire::HostRef& place, uint64_t bytes, uint64_
   return inside ? mapping.data() + place.offset_bytes : nullptr;
 }
 
-void HostSegments::revoke_idle(uint64_t retired, const std::function<void(uint32_t)>& dropped) {
+void HostSegments::revoke(Which which, uint64_t retired, const std::function<void(uint32_t)>& dropped) {
   for (uint32_t index = 1; index < slots_.size(); ++index) {
     Slot& slot = slots_[index];
     if (!slot.segment) continue;
     uint64_t lease = header().leases[index].load();
+    const bool given_up = lease == wire::kLeaseRevoked;
+    if (which == Which::kGivenUp && !given_up) continue;
     if (lease != slot.lease) {
       slot.lease = lease;
       slot.head = header().head.load();
-    } else if (wire::lease_is_spare(lease) && retired >= slot.head && retired >= slot.last_use &&
+    } else if ((given_up || wire::lease_is_spare(lease)) && retired >= slot.head && retired >= slot.last_use &&
                header().leases[index].compare_exchange_strong(lease, wire::kLeaseRevoked)) {
       slot.segment->revoked = true;
       slot = {};

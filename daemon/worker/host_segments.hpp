@@ -34,7 +34,9 @@ class HostSegments {
 
   // Takes back each segment whose lease has been spare, and unchanged, since the last call, and passes its index to
   // `dropped`. `retired` is the last retired ticket.
-  void revoke_idle(uint64_t retired, const std::function<void(uint32_t)>& dropped);
+  // With kGivenUp, it looks only at those that the client has revoked itself.
+  enum class Which : uint8_t { kIdle, kGivenUp };
+  void revoke(Which which, uint64_t retired, const std::function<void(uint32_t)>& dropped);
 
  private:
   struct Slot {

@@ -37,7 +37,8 @@ inline constexpr uint32_t kMaxHandles = 1U << 20;
 
 // A segment's lease lets the worker take back arena from a client that never runs. The client counts it up: even
 // while it holds any of the segment, odd while it holds none. The worker may swap an odd value for kLeaseRevoked;
-// the client must swap it for the next even one before it uses the segment again. One of the two wins.
+// the client must swap it for the next even one before it uses the segment again. One of the two wins. A client that
+// has no more use for a segment revokes the lease itself.
 inline constexpr uint64_t kLeaseRevoked = ~uint64_t{0};
 constexpr bool lease_is_spare(uint64_t lease) { return lease % 2 == 1 && lease != kLeaseRevoked; }
 

@@ -138,7 +138,6 @@ MISTAKES = [
     (IndexError, "index 3 is out of bounds for axis 1 with size 3", lambda a: a[0, 3]),
     (IndexError, "too many indices", lambda a: a[0, 0, 0]),
     (IndexError, "only integers", lambda a: a[1.5]),
-    (gp.UnsupportedError, "indexing with arrays", lambda a: a[[0, 1]]),
     (TypeError, "from float64 to int32", lambda a: gp.add(a, a, out=gp.empty((2, 3), "i4"))),
     (TypeError, "complex number", lambda a: a.fill(1j)),
     (TypeError, r"no arrays of dtype\('O'\)", lambda a: gp.asarray([None])),

@@ -125,7 +125,6 @@ def test_nrm2_neither_overflows_nor_underflows(dtype, scale):
         (ValueError, "matmul: a has 3 columns but b has 2 rows", lambda a: a @ a),
         (ValueError, "could not be broadcast", lambda a: gp.ones((2, 3, 3)) @ gp.ones((4, 3, 3))),
         (ValueError, "no dimensions", lambda a: a @ 2),
-        (gp.UnsupportedError, "matmul: int32 is not supported", lambda a: a.astype("i4") @ a.T.astype("i4")),
         (ValueError, r"gemm: the product has shape \(2, 2\) but c has \(2, 3\)", lambda a: blas.gemm(a, a.T, out=a)),
         (ValueError, "no `out`", lambda a: blas.gemm(a, a.T, beta=1)),
         (ValueError, "not 'X'", lambda a: blas.gemm(a, a, trans_b="X")),

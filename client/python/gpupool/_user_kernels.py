@@ -128,7 +128,7 @@ class ElementwiseKernel(_Generated):
         """Run it on the inputs, and perhaps the outputs. `size` counts the elements if every array is raw."""
         values, dtypes = self._bind(args)
         shapes = {values[i].shape for i in self._walked(values)}
-        if (size is None) != bool(shapes):
+        if shapes if size is not None else not shapes and any(parameter.raw for parameter in self.params):
             raise ValueError(f"{self.name}: size must be given if every array is raw, and only then")
         shape = (size,) if size is not None else shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         values = self._with_outputs(values, dtypes, shape)

@@ -2,6 +2,7 @@
 // needs a stack of its own only while it waits at a barrier, so a kernel without barriers uses one.
 
 #include <algorithm>
+#include <cstdio>
 #include <vector>
 
 #include "daemon/backend/cpu/kernel_abi.hpp"
@@ -105,6 +106,7 @@ void run_kernel(const Job& job, const LoadedKernel& kernel) {
       for (unsigned x = 0; x < shape.grid[0]; ++x) scheduler.run_block({x, y, z});
     }
   }
+  std::ignore = std::fflush(stdout);  // for the kernel's printf
 }
 
 }  // namespace gp::cpu
