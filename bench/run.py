@@ -92,7 +92,9 @@ def throughput(runs: int) -> list[Row]:
     for figure, ours in found["gpupool"].items():
         family, case = figure.split(":")
         theirs, speed = found["cupy"][figure], 0.7 if family in ("sort", "scan") else 0.95
-        rows.append(Row(f"{family}: {case.replace('_', ' ')}, us", ours, theirs, "CuPy", theirs / speed, f"peer / {speed}"))
+        rows.append(
+            Row(f"{family}: {case.replace('_', ' ')}, us", ours, theirs, "CuPy", theirs / speed, f"peer / {speed}")
+        )
     return rows
 
 

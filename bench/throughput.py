@@ -1,4 +1,4 @@
-"""Time operations on 256 MB arrays in a fresh process: `throughput.py MODULE`. Prints lines of "name microseconds"."""
+"""Time operations on 256 MB arrays in a fresh process: `throughput.py MODULE [PREFIX]`. Prints "name microseconds"."""
 
 import statistics
 import sys
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 SIDE = 8192  # of a square float32 array
-BURST_SECONDS = 0.004
-BURSTS = 7
+BURST_SECONDS = 0.02
+KEPT_BYTES = 10 * 2**30
+BURSTS = 5
 
 
 def operations(xp: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
@@ -56,7 +57,7 @@ def operations(xp: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
     }.items()
 
 
-def main(name: str) -> None:
+def main(name: str, only: str = "") -> None:
     xp = __import__(name)
     wait = xp.cuda.Device().synchronize
 
@@ -70,11 +71,15 @@ def main(name: str) -> None:
         return seconds / calls
 
     for label, operation in operations(xp):
-        burst(operation, 1)  # compiles and plans
-        calls = int(np.clip(BURST_SECONDS / burst(operation, 1), 1, 40))
+        if not label.startswith(only):
+            continue
+        most = KEPT_BYTES // (first := operation()).nbytes
+        wait()  # for it to be compiled and planned
+        del first
+        calls = int(np.clip(BURST_SECONDS / burst(operation, 2), 1, most))
         burst(operation, calls)  # fills the memory pool
         print(label, statistics.median(burst(operation, calls) for _ in range(BURSTS)) * 1e6, flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

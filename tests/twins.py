@@ -61,7 +61,9 @@ class Draw:
         shape = self.shape(rank) if shape is None else shape
         dtype = np.dtype(self._dtypes.setdefault(tuple(among), self.dtype(among)))
         if dtype.kind in "biu":
-            return self.of(self.rng.integers(-5 if dtype.kind == "i" else 0, 2 if dtype.kind == "b" else 6, shape).astype(dtype))
+            return self.of(
+                self.rng.integers(-5 if dtype.kind == "i" else 0, 2 if dtype.kind == "b" else 6, shape).astype(dtype)
+            )
         parts = np.round(self.rng.standard_normal((2, *shape)) * 8) / 4  # with ties and zeros
         if special and self.int(0, 2) == 0:
             chosen = self.rng.random(shape) < 0.15

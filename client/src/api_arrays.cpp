@@ -57,7 +57,9 @@ gpupool_layout gpupool_array_layout(const gpupool_array* array) {
           view.offset_bytes};
 }
 
-int gpupool_is_contiguous(const gpupool_array* array) { return array != nullptr && array->value.is_contiguous() ? 1 : 0; }
+int gpupool_is_contiguous(const gpupool_array* array) {
+  return array != nullptr && array->value.is_contiguous() ? 1 : 0;
+}
 
 int gpupool_same_buffer(const gpupool_array* a, const gpupool_array* b) {
   return a != nullptr && b != nullptr && a->value.buffer == b->value.buffer ? 1 : 0;

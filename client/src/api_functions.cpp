@@ -39,24 +39,29 @@ auto key_of(size_t count, const gpupool_index* items) {
   return key;
 }
 
-ops::Function combiner_of(const char* function) { return function != nullptr ? ops::find_function(function) : ops::Function::kCopy; }
+ops::Function combiner_of(const char* function) {
+  return function != nullptr ? ops::find_function(function) : ops::Function::kCopy;
+}
 Bounds bounds_of(gpupool_bounds bounds) { return enum_of(bounds, Bounds::kClip, "treatment of bounds"); }
 
 // For a call with several results, of which `make` may leave out the last. Either all are set, or none.
 template <class Make>
-gpupool_status several(std::string_view call, std::initializer_list<gpupool_array**> results, size_t least, const Make& make) noexcept {
+gpupool_status several(std::string_view call, std::initializer_list<gpupool_array**> results, size_t least,
+                       const Make& make) noexcept {
   return guarded(call, [&] {
     const size_t given = std::ranges::find(results, nullptr) - results.begin();
     if (given != results.size() && given != least) fail(Code::kInvalidValue, "a required pointer is null");
     std::vector<std::unique_ptr<gpupool_array>> made;
-    for (Array& array : make(given == results.size())) made.push_back(std::make_unique<gpupool_array>(std::move(array)));
+    for (Array& array : make(given == results.size()))
+      made.push_back(std::make_unique<gpupool_array>(std::move(array)));
     for (size_t i = 0; i < made.size(); ++i) *results.begin()[i] = made[i].release();
   });
 }
 
 }  // namespace
 
-gpupool_status gpupool_get(const gpupool_array* array, size_t count, const gpupool_index* items, gpupool_array** result) {
+gpupool_status gpupool_get(const gpupool_array* array, size_t count, const gpupool_index* items,
+                           gpupool_array** result) {
   return guarded("", result, [&] {
     const auto key = key_of(count, items);
     return index(array_of(array), {key.data(), key.size()});
@@ -71,22 +76,27 @@ gpupool_status gpupool_set(const gpupool_array* array, size_t count, const gpupo
   });
 }
 
-gpupool_status gpupool_take(const gpupool_array* array, const gpupool_array* indices, int64_t axis, gpupool_bounds bounds, gpupool_array** result) {
+gpupool_status gpupool_take(const gpupool_array* array, const gpupool_array* indices, int64_t axis,
+                            gpupool_bounds bounds, gpupool_array** result) {
   return guarded("take", result, [&] { return take(array_of(array), array_of(indices), axis, bounds_of(bounds)); });
 }
 
-gpupool_status gpupool_take_along_axis(const gpupool_array* array, const gpupool_array* indices, int64_t axis, gpupool_bounds bounds, gpupool_array** result) {
-  return guarded("take_along_axis", result, [&] { return take_along_axis(array_of(array), array_of(indices), axis, bounds_of(bounds)); });
+gpupool_status gpupool_take_along_axis(const gpupool_array* array, const gpupool_array* indices, int64_t axis,
+                                       gpupool_bounds bounds, gpupool_array** result) {
+  return guarded("take_along_axis", result,
+                 [&] { return take_along_axis(array_of(array), array_of(indices), axis, bounds_of(bounds)); });
 }
 
-gpupool_status gpupool_put_along_axis(const gpupool_array* array, const gpupool_array* indices, int64_t axis, gpupool_bounds bounds,
-                                      const char* function, const gpupool_operand* values) {
+gpupool_status gpupool_put_along_axis(const gpupool_array* array, const gpupool_array* indices, int64_t axis,
+                                      gpupool_bounds bounds, const char* function, const gpupool_operand* values) {
   return guarded("put_along_axis", [&] {
-    put_along_axis(array_of(array), array_of(indices), axis, bounds_of(bounds), input_of(required(values)), combiner_of(function));
+    put_along_axis(array_of(array), array_of(indices), axis, bounds_of(bounds), input_of(required(values)),
+                   combiner_of(function));
   });
 }
 
-gpupool_status gpupool_concatenate(size_t count, const gpupool_array* const* arrays, int64_t axis, gpupool_dtype dtype, gpupool_array** result) {
+gpupool_status gpupool_concatenate(size_t count, const gpupool_array* const* arrays, int64_t axis, gpupool_dtype dtype,
+                                   gpupool_array** result) {
   return guarded("concatenate", result, [&] {
     std::vector<const Array*> parts;
     for (const gpupool_array* array : required(arrays, count)) parts.push_back(&array_of(array));
@@ -98,28 +108,36 @@ gpupool_status gpupool_triangle(const gpupool_array* array, int upper, int64_t d
   return guarded(upper != 0 ? "triu" : "tril", result, [&] { return triangle(array_of(array), upper != 0, diagonal); });
 }
 
-gpupool_status gpupool_reduce(const char* function, const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result) {
-  return guarded("reduce", result, [&] { return reduce(ops::find_function(&required(function)), array_of(array), reduction_of(how)); });
+gpupool_status gpupool_reduce(const char* function, const gpupool_array* array, const gpupool_reduction* how,
+                              gpupool_array** result) {
+  return guarded("reduce", result,
+                 [&] { return reduce(ops::find_function(&required(function)), array_of(array), reduction_of(how)); });
 }
 
 gpupool_status gpupool_mean(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result) {
   return guarded("mean", result, [&] { return mean(array_of(array), reduction_of(how)); });
 }
 
-gpupool_status gpupool_var(const gpupool_array* array, const gpupool_reduction* how, double correction, gpupool_array** result) {
+gpupool_status gpupool_var(const gpupool_array* array, const gpupool_reduction* how, double correction,
+                           gpupool_array** result) {
   return guarded("var", result, [&] { return variance(array_of(array), reduction_of(how), correction); });
 }
 
 gpupool_status gpupool_argmax(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result) {
-  return guarded("argmax", result, [&] { return find_extreme(ops::Function::kMaximum, array_of(array), reduction_of(how)); });
+  return guarded("argmax", result,
+                 [&] { return find_extreme(ops::Function::kMaximum, array_of(array), reduction_of(how)); });
 }
 
 gpupool_status gpupool_argmin(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result) {
-  return guarded("argmin", result, [&] { return find_extreme(ops::Function::kMinimum, array_of(array), reduction_of(how)); });
+  return guarded("argmin", result,
+                 [&] { return find_extreme(ops::Function::kMinimum, array_of(array), reduction_of(how)); });
 }
 
-gpupool_status gpupool_accumulate(const char* function, const gpupool_array* array, int64_t axis, gpupool_dtype dtype, gpupool_array** result) {
-  return guarded("accumulate", result, [&] { return scan(ops::find_function(&required(function)), array_of(array), axis, optional_dtype(dtype)); });
+gpupool_status gpupool_accumulate(const char* function, const gpupool_array* array, int64_t axis, gpupool_dtype dtype,
+                                  gpupool_array** result) {
+  return guarded("accumulate", result, [&] {
+    return scan(ops::find_function(&required(function)), array_of(array), axis, optional_dtype(dtype));
+  });
 }
 
 gpupool_status gpupool_sort(const gpupool_array* array, int64_t axis, int descending, gpupool_array** result) {
@@ -130,33 +148,41 @@ gpupool_status gpupool_argsort(const gpupool_array* array, int64_t axis, int des
   return guarded("argsort", result, [&] { return argsort(array_of(array), axis, descending != 0); });
 }
 
-gpupool_status gpupool_searchsorted(const gpupool_array* sorted, const gpupool_array* values, int after_equals, gpupool_array** result) {
-  return guarded("searchsorted", result, [&] { return search_sorted(array_of(sorted), array_of(values), after_equals != 0); });
+gpupool_status gpupool_searchsorted(const gpupool_array* sorted, const gpupool_array* values, int after_equals,
+                                    gpupool_array** result) {
+  return guarded("searchsorted", result,
+                 [&] { return search_sorted(array_of(sorted), array_of(values), after_equals != 0); });
 }
 
 gpupool_status gpupool_flatnonzero(const gpupool_array* array, gpupool_array** result) {
   return guarded("nonzero", result, [&] { return flat_nonzero(array_of(array)); });
 }
 
-gpupool_status gpupool_range(gpupool_client* client, gpupool_dtype dtype, int64_t count, gpupool_scalar first, gpupool_scalar step, gpupool_array** result) {
-  return guarded("arange", result, [&] { return generate(client_of(client)->session(), checked_dtype(dtype), {count}, range(first, step)); });
+gpupool_status gpupool_range(gpupool_client* client, gpupool_dtype dtype, int64_t count, gpupool_scalar first,
+                             gpupool_scalar step, gpupool_array** result) {
+  return guarded("arange", result, [&] {
+    return generate(client_of(client)->session(), checked_dtype(dtype), {count}, range(first, step));
+  });
 }
 
-gpupool_status gpupool_random(gpupool_client* client, const gpupool_distribution* from, gpupool_dtype dtype, size_t rank,
-                              const int64_t* shape, gpupool_array** result) {
+gpupool_status gpupool_random(gpupool_client* client, const gpupool_distribution* from, gpupool_dtype dtype,
+                              size_t rank, const int64_t* shape, gpupool_array** result) {
   return guarded("random", result, [&] {
     const auto& [kind, seed, stream, least, greatest] = required(from);
     const DType type = checked_dtype(dtype);
     const ops::Sequence sequence =
         enum_of(kind, GPUPOOL_INTEGERS, "distribution") == GPUPOOL_INTEGERS
             ? random_integers(type, least, greatest, seed, stream)
-            : random_reals(kind == GPUPOOL_UNIFORM ? SequenceKind::kUniform : SequenceKind::kNormal, type, seed, stream);
+            : random_reals(kind == GPUPOOL_UNIFORM ? SequenceKind::kUniform : SequenceKind::kNormal, type, seed,
+                           stream);
     return generate(client_of(client)->session(), type, dims_of(shape, rank), sequence);
   });
 }
 
 gpupool_status gpupool_clock(gpupool_client* client, gpupool_array** result) {
-  return guarded("clock", result, [&] { return generate(client_of(client)->session(), DType::kInt64, {}, {SequenceKind::kClock, 0, 0, 0, 0, 0, 0}); });
+  return guarded("clock", result, [&] {
+    return generate(client_of(client)->session(), DType::kInt64, {}, {SequenceKind::kClock, 0, 0, 0, 0, 0, 0});
+  });
 }
 
 gpupool_status gpupool_cholesky(const gpupool_array* a, int upper, gpupool_array** result) {
@@ -183,7 +209,8 @@ gpupool_status gpupool_qr(const gpupool_array* a, int complete, gpupool_array** 
   return several("qr", {q, r}, 2, [&](bool /*all*/) { return qr(array_of(a), complete != 0); });
 }
 
-gpupool_status gpupool_svd(const gpupool_array* a, int complete, gpupool_array** s, gpupool_array** u, gpupool_array** vh) {
+gpupool_status gpupool_svd(const gpupool_array* a, int complete, gpupool_array** s, gpupool_array** u,
+                           gpupool_array** vh) {
   return several("svd", {s, u, vh}, 1, [&](bool vectors) { return svd(array_of(a), vectors, complete != 0); });
 }
 

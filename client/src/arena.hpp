@@ -29,7 +29,7 @@ class Arena {
   struct Usage {
     uint64_t total_bytes;
     uint64_t unretired_bytes;  // given back, but a job may still use them
-    uint64_t emptying_bytes;  // of the largest segment that holds nothing but unretired blocks
+    uint64_t emptying_bytes;   // of the largest segment that holds nothing but unretired blocks
     uint64_t next_free_at;     // the first ticket whose completion frees some; 0 if none does
   };
 

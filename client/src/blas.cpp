@@ -87,7 +87,8 @@ Dims with_matrix(Dims batch, int64_t row_count, int64_t column_count) {
 }
 
 void check_inner(const Array& a, const Array& b) {
-  if (a.columns() != b.rows()) fail(Code::kInvalidValue, "a has ", a.columns(), " columns but b has ", b.rows(), " rows");
+  if (a.columns() != b.rows())
+    fail(Code::kInvalidValue, "a has ", a.columns(), " columns but b has ", b.rows(), " rows");
 }
 
 // An input as (batch, rows, columns), broadcast over the batches of `c`.

@@ -38,7 +38,8 @@ Array triangle(const Array& matrices, bool upper, int64_t diagonal) {
   const int64_t columns = matrices.shape.back();
   const int64_t rows = matrices.shape[matrices.rank() == 1 ? 0 : matrices.rank() - 2];
   const Array edge = reshape(count_from(matrices, std::clamp(diagonal, -rows, columns), rows), {rows, 1});
-  const Array kept = apply(upper ? ops::Function::kLessEqual : ops::Function::kGreaterEqual, edge, count_from(matrices, 0, columns));
+  const Array kept =
+      apply(upper ? ops::Function::kLessEqual : ops::Function::kGreaterEqual, edge, count_from(matrices, 0, columns));
   return apply(ops::Function::kWhere, kept, matrices, Scalar{GPUPOOL_BOOL, 1, {}});
 }
 

@@ -6,7 +6,8 @@ namespace gp::client {
 
 Array conv2d(const Array& input, const Array& weights, const Array* bias, const ops::Convolution& settings) {
   if (input.rank() == 3) {
-    const Array out = conv2d(reshape(input, {1, input.shape[0], input.shape[1], input.shape[2]}), weights, bias, settings);
+    const Array out =
+        conv2d(reshape(input, {1, input.shape[0], input.shape[1], input.shape[2]}), weights, bias, settings);
     return reshape(out, out.shape.part(1, 3));
   }
   input.check_same_session(weights);

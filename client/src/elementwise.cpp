@@ -9,7 +9,9 @@ namespace {
 using ops::Function;
 
 bool is_weak(const Input& input) { return input.array == nullptr && input.scalar.weak != 0; }
-DType dtype_of(const Input& input) { return input.array != nullptr ? input.array->dtype : client::dtype_of(input.scalar); }
+DType dtype_of(const Input& input) {
+  return input.array != nullptr ? input.array->dtype : client::dtype_of(input.scalar);
+}
 bool compares(Function function) { return function >= Function::kEqual && function <= Function::kGreaterEqual; }
 
 // A function's inputs as the daemon needs them, and the dtype of its loop.
@@ -23,7 +25,8 @@ class Step {
     for (const Input& input : inputs()) {
       if (is_weak(input)) check_fits(input.scalar, loop_);
     }
-    if (function == Function::kPower && is_integer(loop_) && inputs_[1].array == nullptr && !fits(inputs_[1].scalar, DType::kUInt64)) {
+    if (function == Function::kPower && is_integer(loop_) && inputs_[1].array == nullptr &&
+        !fits(inputs_[1].scalar, DType::kUInt64)) {
       fail(Code::kInvalidValue, "integers to negative integer powers are not allowed");
     }
   }
@@ -77,7 +80,8 @@ class Step {
       const Array negative = apply(Function::kLess, *(a_is_signed ? a : b).array, integer(0));
       const Array x = as_dtype(*a.array, DType::kUInt64);
       const Array y = as_dtype(*b.array, DType::kUInt64);
-      const Array sign = apply(Function::kSubtract, cast(apply(Function::kGreater, x, y), DType::kInt8), apply(Function::kLess, x, y));
+      const Array sign =
+          apply(Function::kSubtract, cast(apply(Function::kGreater, x, y), DType::kInt8), apply(Function::kLess, x, y));
       a = made_.emplace(apply(Function::kWhere, negative, integer(a_is_signed ? -1 : 1), sign));
       b = integer(0);
       loop_ = DType::kInt8;

@@ -1,5 +1,5 @@
-// The daemon transforms the last one to three axes of a contiguous array, and nothing else. Other axes, padding,
-// cropping, casts and scaling are composed here from copies.
+// The daemon transforms the last one to three axes of a contiguous array, or the first, and nothing else. Other axes,
+// padding, cropping, casts and scaling are composed here from copies.
 
 #include "client/src/fft.hpp"
 
@@ -58,8 +58,29 @@ Layout batched(const Array& array, size_t axes) {
   return layout;
 }
 
-// One job. In a real transform, the last step is the real one. The result may be a transposed view.
-Array transform(const Array& array, const Steps& steps, DType from, DType to, bool inverse) {
+// Of complex numbers, along an axis that has none longer than 1 before it. It saves transposing there and back.
+Array transform_columns(const Array& array, const Step& step, DType dtype, bool inverse) {
+  Dims shape = array.shape;
+  shape[step.axis] = step.length;
+  const Array in = fitted(array, dtype, shape, false);
+  Array out = array.empty_beside(dtype, shape);
+  wire::RecordBuilder record(wire::Opcode::kFft);
+  reshape(out, {step.length, -1})
+      .swap_last_axes()
+      .add_to(record.param(wire::Fft{inverse ? 1U : 0U}), wire::Access::kWrite);
+  reshape(in, {step.length, -1}).swap_last_axes().add_to(record, wire::Access::kRead);
+  out.session().submit(record);
+  return out;
+}
+
+// One job. In a real transform, the last step is the real one. The result may be a transposed view. If `spare`, the
+// input may be destroyed.
+Array transform(const Array& array, const Steps& steps, DType from, DType to, bool inverse, bool spare = false) {
+  const size_t first = steps[0].axis;
+  if (steps.size() == 1 && from == to && first + 1 != array.rank() && array.count() != 0 &&
+      checked_bytes(array.shape.part(0, first), DType::kUInt8) == 1) {
+    return transform_columns(array, steps[0], to, inverse);
+  }
   Dims order;
   for (size_t axis = 0; axis < array.rank(); ++axis) {
     if (std::ranges::count(steps, axis, &Step::axis) == 0) order.push_back(static_cast<int64_t>(axis));
@@ -72,7 +93,7 @@ Array transform(const Array& array, const Steps& steps, DType from, DType to, bo
   if (from != to) spectrum.back() = signal.back() / 2 + 1;
 
   const bool to_real = !is_complex(to);
-  const Array in = fitted(moved, from, to_real ? spectrum : signal, to_real);
+  const Array in = fitted(moved, from, to_real ? spectrum : signal, to_real && !spare);
   Array out = array.empty_beside(to, to_real ? signal : spectrum);
   if (out.count() != 0) {
     if (to_real) drop_impossible_parts(in, signal.back());
@@ -137,7 +158,8 @@ Array fft(FftKind kind, const Array& array, const Dims& axes, const std::optiona
     std::ranges::reverse(steps);
   }
   while (!steps.empty()) result = transform(result, take_group(steps, false), complex, complex, inverse);
-  if (kind == FftKind::kRealInverse) result = transform(result, {last}, complex, real_of(complex), true);
+  if (kind == FftKind::kRealInverse)
+    result = transform(result, {last}, complex, real_of(complex), true, axes.size() > 1);
 
   const double divisor = norm == FftNorm::kOrtho                   ? std::sqrt(points)
                          : inverse == (norm == FftNorm::kBackward) ? points

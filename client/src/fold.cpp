@@ -55,7 +55,9 @@ struct Fold {
 
   void submit(wire::Opcode opcode, const Array& out, const Dims& out_shape, const Array& in) const {
     wire::RecordBuilder record(opcode);
-    record.param(wire::Fold{static_cast<uint8_t>(function), static_cast<uint8_t>(loop), static_cast<uint8_t>(find_index), {}})
+    record
+        .param(wire::Fold{
+            static_cast<uint8_t>(function), static_cast<uint8_t>(loop), static_cast<uint8_t>(find_index), {}})
         .view(out.buffer->handle, Layout::contiguous(out.dtype, out_shape), wire::Access::kWrite);
     in.add_to(record, wire::Access::kRead);
     in.session().submit(record);
@@ -83,7 +85,9 @@ struct Fold {
       return finish_from_rows(copy(arranged));
     }
     const int64_t outer = others.rank() == 2 ? others.shape[0] : 1;
-    const Array lines{{in.dtype, in.offset_bytes, {outer, folded.shape[longest], others.shape.back()},
+    const Array lines{{in.dtype,
+                       in.offset_bytes,
+                       {outer, folded.shape[longest], others.shape.back()},
                        {others.strides[0], folded.strides[longest], others.strides.back()}},
                       in.buffer};
     const Array totals = folded.rank() == 1 ? out : in.empty_beside(loop, others.shape);
@@ -94,7 +98,8 @@ struct Fold {
 
 DType result_dtype(Function function, DType dtype, const std::optional<DType>& asked) {
   if (ops::traits(function).folds == ops::Folds::kNo) {
-    fail(Code::kUnsupported, ops::traits(function).name, " cannot reduce or accumulate: its result depends on the order");
+    fail(Code::kUnsupported, ops::traits(function).name,
+         " cannot reduce or accumulate: its result depends on the order");
   }
   const bool widens = (function == Function::kAdd || function == Function::kMultiply) && !is_inexact(dtype);
   const DType natural = !widens ? dtype : kind(dtype) == Kind::kUnsigned ? DType::kUInt64 : DType::kInt64;
@@ -111,7 +116,8 @@ Scalar identity_of(Function function) {
     case ops::Folds::kFromAllBits: return number(-1);
     case ops::Folds::kFromMinusInfinity: return number(-std::numeric_limits<double>::infinity());
     default:
-      fail(Code::kInvalidValue, "zero-size array to reduction operation ", ops::traits(function).name, " which has no identity");
+      fail(Code::kInvalidValue, "zero-size array to reduction operation ", ops::traits(function).name,
+           " which has no identity");
   }
 }
 

@@ -19,7 +19,8 @@ double real_value(const Scalar& scalar) {
 Array generate(const std::shared_ptr<Session>& session, DType dtype, const Dims& shape, const ops::Sequence& sequence) {
   Array out = Array::empty(session, dtype, shape);
   if (out.count() == 0) return out;
-  wire::RecordBuilder record(wire::Opcode::kGenerate, sequence.kind == SequenceKind::kClock ? wire::RecordHeader::kFlush : 0);
+  wire::RecordBuilder record(wire::Opcode::kGenerate,
+                             sequence.kind == SequenceKind::kClock ? wire::RecordHeader::kFlush : 0);
   out.add_to(record.param(sequence), wire::Access::kWrite);
   session->submit(record);
   return out;
@@ -33,11 +34,13 @@ ops::Sequence range(const Scalar& first, const Scalar& step) {
 }
 
 ops::Sequence random_reals(SequenceKind kind, DType dtype, uint64_t seed, uint64_t stream) {
-  if (!is_inexact(dtype) || is_complex(dtype)) fail(Code::kInvalidType, "takes float16, float32 or float64, not ", dtype);
+  if (!is_inexact(dtype) || is_complex(dtype))
+    fail(Code::kInvalidType, "takes float16, float32 or float64, not ", dtype);
   return {kind, 0, 0, 0, 0, seed, stream};
 }
 
-ops::Sequence random_integers(DType dtype, const Scalar& least, const Scalar& greatest, uint64_t seed, uint64_t stream) {
+ops::Sequence random_integers(DType dtype, const Scalar& least, const Scalar& greatest, uint64_t seed,
+                              uint64_t stream) {
   if (is_inexact(dtype) || is_inexact(dtype_of(least)) || is_inexact(dtype_of(greatest))) {
     fail(Code::kInvalidType, "the dtype and the bounds must be integers");
   }

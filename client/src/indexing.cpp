@@ -19,15 +19,17 @@ size_t axes_used(const Index& item) {
 }
 
 void check_integers(const Array& indices) {
-  if (!is_integer(indices.dtype)) fail(Code::kInvalidIndex, "arrays used as indices must be integers, not ", indices.dtype);
+  if (!is_integer(indices.dtype))
+    fail(Code::kInvalidIndex, "arrays used as indices must be integers, not ", indices.dtype);
 }
 
 void check_mask(const Array& array, size_t first_axis, const Array& mask) {
   for (size_t i = 0; i < mask.rank(); ++i) {
     // As in NumPy, an empty mask fits anything.
     if (mask.shape[i] == array.shape[first_axis + i] || mask.shape[i] == 0) continue;
-    fail(Code::kInvalidIndex, "boolean index did not match indexed array along axis ", first_axis + i, "; size of axis is ",
-         array.shape[first_axis + i], " but size of corresponding boolean axis is ", mask.shape[i]);
+    fail(Code::kInvalidIndex, "boolean index did not match indexed array along axis ", first_axis + i,
+         "; size of axis is ", array.shape[first_axis + i], " but size of corresponding boolean axis is ",
+         mask.shape[i]);
   }
 }
 
@@ -44,10 +46,12 @@ Selection select(const Array& rest, size_t position, std::vector<Pick> picks) {
     try {
       picked = broadcast_shapes(picked, pick.indices.shape);
     } catch (const Error&) {
-      fail(Code::kInvalidIndex, "indexing arrays could not be broadcast together with shapes ", picked, " ", pick.indices.shape);
+      fail(Code::kInvalidIndex, "indexing arrays could not be broadcast together with shapes ", picked, " ",
+           pick.indices.shape);
     }
   }
-  Array whole{{rest.dtype, rest.offset_bytes, rest.shape.part(0, position), rest.strides.part(0, position)}, rest.buffer};
+  Array whole{{rest.dtype, rest.offset_bytes, rest.shape.part(0, position), rest.strides.part(0, position)},
+              rest.buffer};
   for (const int64_t length : picked) whole.add_axis(length, 0);
   for (size_t axis = position; axis < rest.rank(); ++axis) whole.add_axis(rest.shape[axis], rest.strides[axis]);
   checked_bytes(whole.shape, whole.dtype);
@@ -66,7 +70,8 @@ class Indexed {
       fail(Code::kInvalidIndex, "an index can only have a single ellipsis ('...')");
     }
     if (used > array.rank()) {
-      fail(Code::kInvalidIndex, "too many indices for array: array is ", array.rank(), "-dimensional, but ", used, " were indexed");
+      fail(Code::kInvalidIndex, "too many indices for array: array is ", array.rank(), "-dimensional, but ", used,
+           " were indexed");
     }
     // Picked axes stay in place if the arrays and integers stand side by side, and otherwise go first.
     bool follows_pick = false;
@@ -105,7 +110,8 @@ class Indexed {
       check_integers(*item.array);
       picks_.push_back({axis_, array_.shape[axis_], array_.strides[axis_], *item.array});
       if (item.kind == kArray) unchecked_.push_back(picks_.back());
-      if (item.kind == kBoundedArray) std::ranges::for_each(std::array{item.start, item.stop}, [&](int64_t bound) { check_position(bound); });
+      if (item.kind == kBoundedArray)
+        std::ranges::for_each(std::array{item.start, item.stop}, [&](int64_t bound) { check_position(bound); });
     } else if (item.kind == kInteger) {
       check_position(item.start);
       rest_.offset_bytes += (item.start < 0 ? item.start + array_.shape[axis_] : item.start) * array_.strides[axis_];
@@ -123,7 +129,8 @@ class Indexed {
     const int64_t length = array_.shape[axis_];
     const int64_t step = std::max(slice.step, -INT64_MAX);
     const auto clamped = [&](int64_t position) {
-      return std::clamp(position < 0 ? position + length : position, step < 0 ? int64_t{-1} : 0, length - (step < 0 ? 1 : 0));
+      return std::clamp(position < 0 ? position + length : position, step < 0 ? int64_t{-1} : 0,
+                        length - (step < 0 ? 1 : 0));
     };
     const int64_t start = clamped(slice.start);
     const int64_t distance = step < 0 ? start - clamped(slice.stop) : clamped(slice.stop) - start;
@@ -194,7 +201,8 @@ void update(const Array& array, std::span<const Index> key, const Input& values,
     return indexed.selection().scatter(values, function);
   }
   if (function == Function::kCopy) return assign(indexed.view(), values);
-  if (ops::traits(function).arity != 2) fail(Code::kInvalidType, ops::traits(function).name, " does not take two inputs");
+  if (ops::traits(function).arity != 2)
+    fail(Code::kInvalidType, ops::traits(function).name, " does not take two inputs");
   compute_into(function, std::array<Input, 2>{indexed.view(), values}, indexed.view());
 }
 
@@ -211,7 +219,8 @@ Array take_along_axis(const Array& array, const Array& indices, int64_t axis, Bo
   return along_axis(array, indices, axis, bounds).gather();
 }
 
-void put_along_axis(const Array& array, const Array& indices, int64_t axis, Bounds bounds, const Input& values, Function function) {
+void put_along_axis(const Array& array, const Array& indices, int64_t axis, Bounds bounds, const Input& values,
+                    Function function) {
   array.check_writable();
   along_axis(array, indices, axis, bounds).scatter(values, function);
 }

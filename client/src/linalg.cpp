@@ -90,7 +90,9 @@ Array unpack_vectors(const Array& values, const Array& columns) {
   const Array side = reshape(apply(Function::kSign, values.part(1)), row_shape);
   const Array own = count_from(values, 0, columns.columns());
   const Array partner = apply(Function::kAdd, own, cast(side, DType::kInt64));
-  const auto pick = [&](Function which) { return take_along_axis(columns, apply(which, own, partner), -1, Bounds::kWrap); };
+  const auto pick = [&](Function which) {
+    return take_along_axis(columns, apply(which, own, partner), -1, Bounds::kWrap);
+  };
   Array vectors = values.empty_beside(values.dtype, columns.shape);
   assign(vectors.part(0), pick(Function::kMinimum));
   assign(vectors.part(1), apply(Function::kMultiply, pick(Function::kMaximum), side));
@@ -130,7 +132,8 @@ Array inverse(const Array& a) {
 // In double precision, where a product of floats hardly ever overflows on its way to a result that fits.
 Array determinant(const Array& a) {
   const Array pivots = signed_pivots(a);
-  return as_dtype(reduce(Function::kMultiply, pivots, {Dims{-1}, false, promote(pivots.dtype, DType::kFloat64)}), pivots.dtype);
+  return as_dtype(reduce(Function::kMultiply, pivots, {Dims{-1}, false, promote(pivots.dtype, DType::kFloat64)}),
+                  pivots.dtype);
 }
 
 std::vector<Array> log_determinant(const Array& a) {
@@ -153,7 +156,8 @@ std::vector<Array> svd(const Array& a, bool vectors, bool complete) {
 
 std::vector<Array> hermitian_eig(const Array& a, bool vectors, bool upper) {
   // The other triangle may hold anything, a NaN too.
-  const std::vector<Array> factors = factorise(kHermitianEig, triangle(upper ? adjoint(a) : checked_matrices(a), false, 0), vectors);
+  const std::vector<Array> factors =
+      factorise(kHermitianEig, triangle(upper ? adjoint(a) : checked_matrices(a), false, 0), vectors);
   if (!vectors) return {factors[1]};
   return {factors[1], contiguous(factors[0])};
 }

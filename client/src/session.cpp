@@ -121,7 +121,8 @@ Arena::Block Session::take_host(uint64_t bytes, Arena::Use use) {
     if (const auto block = arena_.try_take(bytes, use, ring_.completed())) return *block;
     const Arena::Usage usage = arena_.usage();
     const bool large = bytes >= kMinGrowthBytes;
-    if (usage.unretired_bytes >= std::max(kMaxUnretiredBytes, bytes) || (large && usage.emptying_bytes >= round_up(bytes, os::kPageBytes))) {
+    if (usage.unretired_bytes >= std::max(kMaxUnretiredBytes, bytes) ||
+        (large && usage.emptying_bytes >= round_up(bytes, os::kPageBytes))) {
       wait(usage.next_free_at);
       continue;
     }

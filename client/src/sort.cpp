@@ -45,7 +45,8 @@ Array argsort_complex(const Array& array, size_t axis, bool descending) {
 
 Array argsort(const Array& array, int64_t axis, bool descending) {
   const size_t which = checked_axis(axis, array.rank());
-  return is_complex(array.dtype) ? argsort_complex(array, which, descending) : sort_real(array, which, descending, true);
+  return is_complex(array.dtype) ? argsort_complex(array, which, descending)
+                                 : sort_real(array, which, descending, true);
 }
 
 Array sort(const Array& array, int64_t axis, bool descending) {
@@ -55,7 +56,8 @@ Array sort(const Array& array, int64_t axis, bool descending) {
 
 Array search_sorted(const Array& sorted, const Array& values, bool after_equals) {
   sorted.check_same_session(values);
-  if (sorted.rank() != 1) fail(Code::kInvalidValue, "the sorted array must have one dimension, but has shape ", sorted.shape);
+  if (sorted.rank() != 1)
+    fail(Code::kInvalidValue, "the sorted array must have one dimension, but has shape ", sorted.shape);
   const DType dtype = promote(sorted.dtype, values.dtype);
   if (is_complex(dtype)) fail(Code::kUnsupported, "complex arrays cannot be searched");
   Array out = values.empty_beside(DType::kInt64, values.shape);

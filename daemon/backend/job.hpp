@@ -104,12 +104,14 @@ struct FftProblem {
     type = !is_complex(in.dtype) ? Type::kRealToComplex : is_complex(out.dtype) ? Type::kComplex : Type::kComplexToReal;
     is_double = real_of(in.dtype) == DType::kFloat64;
     const Dims& shape = type == Type::kComplexToReal ? out.shape : in.shape;
+    interleaved = !in.is_contiguous();
     batch = shape[0];
     lengths = shape.part(1, shape.size() - 1);
   }
 
   Type type;
   bool is_double;
+  bool interleaved;  // the batch is the fastest axis
   int64_t batch;
   Dims lengths;  // of the signal, not of a half spectrum
 };

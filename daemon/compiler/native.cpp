@@ -22,7 +22,6 @@ constexpr std::string_view kPrelude =
 #include "daemon/compiler/cpu_prelude.cuh.inc"
     ;
 
-
 std::vector<Header> headers() {
   std::vector<Header> all{
 #include "cpu_headers.inc"

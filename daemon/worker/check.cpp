@@ -44,8 +44,8 @@ void require_ranks(const Job& job, std::initializer_list<size_t> ranks, Access o
 void require_packed_and_apart(const Job& job) {
   for (const Operand& operand : job.operands) {
     require(operand.is_contiguous(), job, "the operands must be contiguous");
-    require(!wire::writes(operand.access) || std::ranges::count(job.operands, operand.handle, &Operand::handle) == 1, job,
-            "an output must not share a buffer");
+    require(!wire::writes(operand.access) || std::ranges::count(job.operands, operand.handle, &Operand::handle) == 1,
+            job, "an output must not share a buffer");
   }
 }
 
@@ -86,8 +86,11 @@ void check_fft(const Job& job) {
           job, "the dtypes do not make a transform");
   require(in.rank() >= 2 && in.rank() <= 4 && out.rank() == in.rank(), job, "one to three axes can be transformed");
   require(in.handle != out.handle, job, "the output must not share the input's buffer");
+  const bool interleaved = !in.is_contiguous() && in.rank() == 2 && in.dtype == out.dtype;
   for (const Operand& operand : job.operands) {
-    require(operand.is_contiguous() && operand.offset_bytes % (2 * itemsize(real_of(in.dtype))) == 0, job,
+    const bool packed = interleaved ? operand.strides == Dims{itemsize(in.dtype), itemsize(in.dtype) * in.shape[0]}
+                                    : operand.is_contiguous();
+    require(packed && operand.offset_bytes % (2 * itemsize(real_of(in.dtype))) == 0, job,
             "the operands must be contiguous, and aligned as complex numbers");
   }
   const Operand& signal = is_complex(out.dtype) ? in : out;
@@ -155,8 +158,8 @@ void check_fold(const Job& job) {
   require(out.is_contiguous() && out.handle != in.handle, job, "the output must be contiguous, in a buffer of its own");
   require(ops::can_fold(ops::traits(function), loop), job, "the function cannot combine elements of this dtype");
   const bool finds = function == ops::Function::kMaximum || function == ops::Function::kMinimum;
-  require(!find_index || (job.opcode == Opcode::kReduce && finds && out.dtype == DType::kInt64 && in.dtype == loop), job,
-          "only an extreme has a position, which is an int64");
+  require(!find_index || (job.opcode == Opcode::kReduce && finds && out.dtype == DType::kInt64 && in.dtype == loop),
+          job, "only an extreme has a position, which is an int64");
 }
 
 void check_sort(const Job& job) {

@@ -155,8 +155,10 @@ void decode(std::span<const std::byte> record, uint64_t ticket, Job& job) {
 }
 
 std::string_view job_name(const Job& job) {
-  constexpr std::array kNames{"empty", "free", "upload", "download", "wait", "",       "fft",        "gemm",
-                              "gemv",  "axpy", "scal",   "dot",      "nrm2", "kernel", "drop kernel", "reduce", "scan", "sort", "searchsorted", "take", "put", "generate", "", "conv2d", "trim"};
+  constexpr std::array kNames{"empty",       "free",   "upload", "download", "wait",         "",     "fft",
+                              "gemm",        "gemv",   "axpy",   "scal",     "dot",          "nrm2", "kernel",
+                              "drop kernel", "reduce", "scan",   "sort",     "searchsorted", "take", "put",
+                              "generate",    "",       "conv2d", "trim"};
   static_assert(kNames.size() == static_cast<size_t>(wire::kLastOpcode) + 1);
   if (job.opcode == Opcode::kElementwise) return ops::traits(job.elementwise.function).name;
   if (job.opcode == Opcode::kSolver) return ops::name_of(job.solver.factorisation);

@@ -101,8 +101,8 @@ void Dispatcher::run() {
       if (drained_) std::exchange(drained_, nullptr)();
       listen(next_tidy - now);
     } else if (quiet > spin_ && doze_all()) {
-      // A nap adds at most a sixteenth to what has been waited already.
-      listen(std::clamp(quiet / 16, kShortestNap, kLongestNap));
+      // A nap adds less than a hundredth to what has been waited already.
+      listen(std::clamp(quiet / 128, kShortestNap, kLongestNap));
     } else if (now >= next_listen &&
                (active_.size() != clients_.size() || inbox_posted_.load(std::memory_order_relaxed))) {
       listen(Duration::zero());

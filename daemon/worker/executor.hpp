@@ -67,7 +67,7 @@ class Executor {
   std::optional<Needs> needs_;  // of the job that is waiting; held, so that the cache cannot drop them meanwhile
   std::shared_ptr<BlockingPool::Call> call_;
   std::shared_ptr<SlabPool::Request> trimming_;
-  Block scratch_;               // one serves all jobs, since they run in order
+  Block scratch_;  // one serves all jobs, since they run in order
   uint64_t scratch_last_use_ = 0;
   std::deque<std::shared_ptr<Failure>> unreported_;
   std::shared_ptr<Failure> loss_;

@@ -16,12 +16,14 @@ void check_range(const char* name, int64_t value, int64_t least) {
 
 Dims Convolution::output_shape(const Dims& input, const Dims& weights) const {
   if (input.size() != 4 || weights.size() != 4) {
-    fail(Code::kInvalidValue, "the input and the weights need four dimensions, but have shapes ", input, " and ", weights);
+    fail(Code::kInvalidValue, "the input and the weights need four dimensions, but have shapes ", input, " and ",
+         weights);
   }
   check_range("groups", groups, 1);
   for (const int64_t length : input) check_range("a length of the input", length, 0);
   for (const int64_t length : weights) check_range("a length of the weights", length, 1);
-  if (weights[0] % groups != 0) fail(Code::kInvalidValue, weights[0], " filters do not divide into ", groups, " groups");
+  if (weights[0] % groups != 0)
+    fail(Code::kInvalidValue, weights[0], " filters do not divide into ", groups, " groups");
   if (input[1] != weights[1] * groups) {
     fail(Code::kInvalidValue, "weights of shape ", weights, " in ", groups, " groups need ", weights[1] * groups,
          " input channels, but there are ", input[1]);

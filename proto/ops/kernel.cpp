@@ -7,8 +7,7 @@
 namespace gp::ops {
 namespace {
 
-void check_extents(const char* what, const std::array<uint32_t, 3>& extents,
-                   const std::array<uint32_t, 3>& limits) {
+void check_extents(const char* what, const std::array<uint32_t, 3>& extents, const std::array<uint32_t, 3>& limits) {
   for (size_t axis = 0; axis < 3; ++axis) {
     if (extents[axis] == 0 || extents[axis] > limits[axis]) {
       fail(Code::kInvalidValue, what, ".", std::string_view("xyz").substr(axis, 1), " is ", extents[axis],
@@ -46,8 +45,8 @@ void Signature::check_launch(const LaunchShape& shape, size_t argument_count) co
          " that this kernel can have");
   }
   if (shape.shared_bytes > max_shared_bytes) {
-    fail(Code::kInvalidValue, shape.shared_bytes, " bytes of dynamic shared memory is more than the ",
-         max_shared_bytes, " that this kernel can have");
+    fail(Code::kInvalidValue, shape.shared_bytes, " bytes of dynamic shared memory is more than the ", max_shared_bytes,
+         " that this kernel can have");
   }
 }
 

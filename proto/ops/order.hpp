@@ -52,11 +52,10 @@ struct Candidate {
 
 // NumPy's argmax and argmin: a NaN beats any number, and among equals the first wins.
 template <bool kLargest, class T>
-Candidate<T> better(Candidate<T> a, Candidate<T> b) {
-  const auto beats = [](auto x, auto y) { return is_nan(x) ? !is_nan(y) : kLargest ? y < x : x < y; };
+bool beats(Candidate<T> a, Candidate<T> b) {
   const auto x = widen(a.value);
   const auto y = widen(b.value);
-  return beats(y, x) || (b.index < a.index && !beats(x, y)) ? b : a;
+  return !is_nan(y) && !(kLargest ? x <= y : y <= x);
 }
 
 // An index of any value, brought inside an axis by wrapping around.

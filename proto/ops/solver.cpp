@@ -19,7 +19,8 @@ std::vector<Layout> other_operands(const Solver& solver, const Layout& a, int64_
   const int64_t m = a.shape[2];
   const Factorisation which = solver.factorisation;
   if (!is_blas_dtype(a.dtype)) fail(Code::kInvalidType, "not defined for ", a.dtype);
-  if (which != kQr && (which == kSvd ? m < n : m != n)) fail(Code::kLinAlg, "a matrix of ", m, " by ", n, " is not square");
+  if (which != kQr && (which == kSvd ? m < n : m != n))
+    fail(Code::kLinAlg, "a matrix of ", m, " by ", n, " is not square");
   if (std::max({m, n, right_sides}) > INT32_MAX) fail(Code::kUnsupported, "a matrix's sides must be below 2^31");
 
   const auto square = Layout::contiguous(a.dtype, {batch, n, n});

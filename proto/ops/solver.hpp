@@ -30,7 +30,8 @@ struct alignas(8) Solver {
 
 std::string_view name_of(Factorisation factorisation);
 
-// The layouts of the operands after `a`, at offset 0. `right_sides` counts the columns of b. Throws if `a` does not suit.
+// The layouts of the operands after `a`, at offset 0. `right_sides` counts the columns of b. Throws if `a` does not
+// suit.
 std::vector<Layout> other_operands(const Solver& solver, const Layout& a, int64_t right_sides);
 
 // Throws kLinAlg: this matrix of the batch is singular, is not positive definite, or did not converge.

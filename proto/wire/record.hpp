@@ -105,7 +105,8 @@ struct alignas(8) Elementwise {
 };
 
 // Transforms all axes but the first, of which there are one to three. Nothing is scaled. The dtypes tell the kind:
-// real to complex is forward; complex to real is inverse, has one axis, and destroys its input.
+// real to complex is forward; complex to real is inverse, has one axis, and destroys its input. With one axis and
+// complex numbers, both operands may instead be interleaved: contiguous once transposed.
 struct Fft {
   uint64_t inverse;
 };

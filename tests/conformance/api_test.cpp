@@ -230,6 +230,62 @@ TEST_F(Api, MistakesAreNamedAndTheNextCallWorks) {
   EXPECT_EQ((a + a).get<int32_t>().back(), 10);
 }
 
+using Integers = std::vector<int64_t>;
+
+TEST_F(Api, IndexingIsNumPys) {
+  const Array a = range<int64_t>(12, 0, 1, client_).reshape({3, 4});
+  const Array rows = Array::from(Integers{2, -3}, {2}, client_);
+  EXPECT_EQ((a[{rows, Slice{.step = -2}}].get<int64_t>()), (Integers{11, 9, 3, 1}));
+  EXPECT_EQ((a[{kEllipsis, kNewAxis, 0}].shape()), (Shape{3, 1}));
+  EXPECT_EQ(a[(a % 5 == 0) & (a > 0)].get<int64_t>(), (Integers{5, 10}));
+  a.set({a < 8}, 0).set({rows * 0, 1}, 7, "add");
+  EXPECT_EQ(a[0].get<int64_t>(), (Integers{0, 14, 0, 0}));
+  EXPECT_EQ(flatnonzero(a).get<int64_t>(), (Integers{1, 8, 9, 10, 11}));
+  EXPECT_EQ(take(a[2], rows * 3, 0, GPUPOOL_CLIP).get<int64_t>(), (Integers{11, 8}));
+  EXPECT_TRUE(throws("index 4 is out of bounds for axis 0 with size 3", [&] { a[rows * 2]; }));
+}
+
+TEST_F(Api, ReductionsScansAndSortsHaveNumPysDTypes) {
+  const Array a = Array::from(std::vector<int8_t>{100, 100, -3, 7, 120, 7}, {2, 3}, client_);
+  EXPECT_EQ(sum(a, {.axes = {-1}}).get<int64_t>(), (Integers{197, 134}));
+  EXPECT_EQ(max(a, {.axes = {0}, .keep_axes = true}).shape(), (Shape{1, 3}));
+  EXPECT_EQ(argmax(a).item<int>(), 4);
+  EXPECT_EQ(mean(a, {.axes = {0}}).get<double>(), (std::vector{53.5, 110.0, 2.0}));
+  EXPECT_EQ(var(a, {.axes = {0}}, 1)[2].item<double>(), 50);
+  EXPECT_EQ(cumsum(a, 1)[0].get<int64_t>(), (Integers{100, 200, 197}));
+  EXPECT_EQ(argsort(a, 1, true).get<int64_t>(), (Integers{0, 1, 2, 1, 0, 2}));
+  EXPECT_TRUE(all(take_along_axis(a, argsort(a), 1) == sort(a)).item<bool>());
+  EXPECT_EQ(searchsorted(sort(a[1]), a[0]).get<int64_t>(), (Integers{2, 2, 0}));
+  EXPECT_EQ(sum(concatenate({tril(a), where(a > 0, clip(a, 0, 9), 1)})).item<int>(), 227 + 42);
+  EXPECT_TRUE(throws("subtract cannot reduce", [&] { gpupool::reduce("subtract", a); }));
+}
+
+TEST_F(Api, LinearAlgebraRandomNumbersAndConvolution) {
+  Random random(gp::test::seed(), client_);
+  const Array a = random.normal(GPUPOOL_FLOAT64, {4, 3});
+  const auto distance = [](const Array& x, const Array& y) {
+    return max(gpupool::apply("absolute", {x - y})).item<double>();
+  };
+  const auto [u, s, vh] = svd(a, false);
+  EXPECT_LT(distance(matmul(u * s, vh), a), 1e-12);
+  const auto [q, r] = qr(a);
+  EXPECT_LT(distance(matmul(q, r), a), 1e-12);
+  const Array gram = matmul(a.transpose(), a);
+  EXPECT_LT(distance(eigh(gram)[0], sort(s * s)), 1e-11);
+  EXPECT_LT(distance(det(gram), prod(s * s)), 1e-9);
+  EXPECT_LT(distance(matmul(gram, solve(gram, s)), s), 1e-6);
+  try {
+    cholesky(-gram);
+    ADD_FAILURE();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.status(), GPUPOOL_LINALG_ERROR);
+  }
+  const Array dice = random.integers(1, 6, {1000});
+  EXPECT_EQ(std::pair(min(dice).item<int>(), max(dice).item<int>()), std::pair(1, 6));
+  const Array ones = Array::full(GPUPOOL_FLOAT32, {1, 1, 2, 2}, 1, client_);
+  EXPECT_EQ(conv2d(ones, ones, {}, {.padding = {0, 1}}).get<float>(), (std::vector<float>{2, 4, 2}));
+}
+
 TEST_F(Api, TheClientMapsNeitherCudaNorProtobuf) {
   matmul(fftn(counting({8, 8})), counting({8, 8})).wait();
   std::ostringstream maps;

@@ -79,9 +79,9 @@ def test_the_worker_loads_cusolver_and_cudnn_at_their_first_use(site):
 
     site.start_daemon()
     a = gp.eye(3)
-    assert ((a @ a).sum(), loaded()) == (3, [False, False])
-    assert (gp.linalg.det(a), loaded()) == (1, [True, False])
-    assert (gp.nn.conv2d(a[None], a[None, None]), loaded()) == (3, [True, True])
+    assert ((a @ a).sum().item(), loaded()) == (3, [False, False])
+    assert (gp.linalg.det(a).item(), loaded()) == (1, [True, False])
+    assert (gp.nn.conv2d(a[None], a[None, None]).item(), loaded()) == (3, [True, True])
 
 
 def test_a_kernels_printf_goes_to_the_daemons_log(site):

@@ -29,13 +29,19 @@ def test_agrees_with_the_definition(dtype, rng):
 
 def test_float32_keeps_its_precision_in_a_large_layer(rng):
     images, weights = random(rng, (2, 64, 32, 32), "f4"), random(rng, (64, 64, 3, 3), "f4")
-    assert_near(gp.nn.conv2d(images, weights, padding=1), reference(images, weights, (1, 1), [(1, 1)] * 2, (1, 1), 1), "f4")
+    assert_near(
+        gp.nn.conv2d(images, weights, padding=1), reference(images, weights, (1, 1), [(1, 1)] * 2, (1, 1), 1), "f4"
+    )
 
 
 def test_named_padding_one_image_and_none(rng):
     image, weights = random(rng, (2, 6, 7), "u1"), random(rng, (3, 2, 4, 3), "f4")
     for name, padding in [("same", [(1, 2), (1, 1)]), ("valid", [(0, 0)] * 2)]:
-        assert_near(gp.nn.conv2d(image, weights, padding=name), reference(image[None], weights, (1, 1), padding, (1, 1), 1)[0], "f4")
+        assert_near(
+            gp.nn.conv2d(image, weights, padding=name),
+            reference(image[None], weights, (1, 1), padding, (1, 1), 1)[0],
+            "f4",
+        )
     assert gp.nn.conv2d(gp.empty((0, 2, 6, 7)), weights).shape == (0, 3, 3, 5)
 
 

@@ -44,11 +44,47 @@ FUNCTIONS = {
     "fmin": (2, 0, 0),
     "clip": (3, 0, 0),
     "where": (3, 0, 0),
-    **dict.fromkeys(['isnan', 'isinf', 'isfinite', 'signbit', 'logical_not', 'invert', 'fabs', 'rint', 'floor', 'ceil', 'trunc'], (1, 0, 0)),
-    **dict.fromkeys(['logical_and', 'logical_or', 'logical_xor', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'left_shift', 'right_shift', 'copysign', 'nextafter', 'heaviside'], (2, 0, 0)),
-    **dict.fromkeys(['cbrt', 'deg2rad', 'rad2deg', 'exp2', 'expm1', 'log2', 'log10', 'log1p', 'sin', 'cos', 'tan', 'sinh', 'cosh', 'tanh'], (1, 4, 8)),
-    **dict.fromkeys(['arcsin', 'arccos', 'arctan', 'arcsinh', 'arccosh', 'arctanh'], (1, 4, 8)),
-    **dict.fromkeys(['arctan2', 'hypot', 'logaddexp', 'logaddexp2'], (2, 4, 0)),
+    **dict.fromkeys(
+        ["isnan", "isinf", "isfinite", "signbit", "logical_not", "invert", "fabs", "rint", "floor", "ceil", "trunc"],
+        (1, 0, 0),
+    ),
+    **dict.fromkeys(
+        [
+            "logical_and",
+            "logical_or",
+            "logical_xor",
+            "bitwise_and",
+            "bitwise_or",
+            "bitwise_xor",
+            "left_shift",
+            "right_shift",
+            "copysign",
+            "nextafter",
+            "heaviside",
+        ],
+        (2, 0, 0),
+    ),
+    **dict.fromkeys(
+        [
+            "cbrt",
+            "deg2rad",
+            "rad2deg",
+            "exp2",
+            "expm1",
+            "log2",
+            "log10",
+            "log1p",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+        ],
+        (1, 4, 8),
+    ),
+    **dict.fromkeys(["arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"], (1, 4, 8)),
+    **dict.fromkeys(["arctan2", "hypot", "logaddexp", "logaddexp2"], (2, 4, 0)),
 }
 
 
@@ -72,7 +108,9 @@ def test_function_matches_numpy(name, dtype, rng):
         inputs[1] &= 15
     if "shift" in name and dtype in INTEGERS:
         inputs[1][-1400:] &= 63
-    if name == "reciprocal" and np.dtype(dtype).kind in "biu":  # NumPy's 1 // 0 is whatever the processor casts infinity to
+    if (
+        name == "reciprocal" and np.dtype(dtype).kind in "biu"
+    ):  # NumPy's 1 // 0 is whatever the processor casts infinity to
         inputs[0] = inputs[0][inputs[0] != 0]
     try:
         want = getattr(np, name)(*inputs)
@@ -90,15 +128,24 @@ def test_function_matches_numpy(name, dtype, rng):
     limits = np.finfo(want.dtype)
     reference = getattr(np, name)(*map(wide, inputs)).astype(want.dtype)
     # Near a zero of these the error, or the reference's, is absolute.
-    floor = limits.eps if name.startswith("logadd") or (name.startswith(("log", "expm1")) and "complex" in dtype) else limits.tiny
+    floor = (
+        limits.eps
+        if name.startswith("logadd") or (name.startswith(("log", "expm1")) and "complex" in dtype)
+        else limits.tiny
+    )
     np.testing.assert_allclose(wide(got), wide(reference), rtol=epsilons * limits.eps, atol=epsilons * floor)
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("name", ["sqrt", "exp", "log", *(f"{arc}{f}{h}" for arc in ("", "arc") for f in ("sin", "cos", "tan") for h in ("", "h"))])
+@pytest.mark.parametrize(
+    "name",
+    ["sqrt", "exp", "log", *(f"{arc}{f}{h}" for arc in ("", "arc") for f in ("sin", "cos", "tan") for h in ("", "h"))],
+)
 def test_complex_functions_at_cuts_extremes_and_infinities(name, dtype):
     limits = np.finfo(dtype)
-    parts = np.array([0, limits.tiny, 1e-9, 0.5, 1, 2, 30, np.log(limits.max) + 0.25, 1e19, limits.max, np.inf, np.nan], limits.dtype)
+    parts = np.array(
+        [0, limits.tiny, 1e-9, 0.5, 1, 2, 30, np.log(limits.max) + 0.25, 1e19, limits.max, np.inf, np.nan], limits.dtype
+    )
     z = np.array(list(itertools.product(np.concatenate([parts, -parts]), repeat=2))).view(dtype).ravel()
     got, want = getattr(gp, name)(z).get(), getattr(np, name)(wide(z)).astype(dtype)
     finite = np.isfinite(want)

@@ -1,23 +1,30 @@
 import numpy as np
 import pytest
+from twins import check, mutated
 
 import gpupool as gp
 from arrays import assert_same
-from twins import check, mutated
 
 
 def key_for(d, shape, distinct=False):
     """Return a key of every kind of item. With `distinct`, it names no element twice."""
     picked, items, axis = d.pick((), (1,), (2,), (2, 1)), [], 0
     while axis < len(shape):
-        length, kind = shape[axis], d.pick("slice", "slice", "integer", "array", "array", "list", "mask", "new", "dots", "flag")
+        length, kind = (
+            shape[axis],
+            d.pick("slice", "slice", "integer", "array", "array", "list", "mask", "new", "dots", "flag"),
+        )
         used = 1
         if kind == "slice":
             items.append(slice(d.pick(None, 1, -2, 9), d.pick(None, -1, 3), d.pick(None, 2, -1)))
         elif kind == "integer":
             items.append(d.int(-length, length))
         elif kind in ("array", "list") and length > 1:
-            values = d.rng.permutation(length)[: int(np.prod(picked))].reshape(picked) if distinct else d.rng.integers(-length, length, picked)
+            values = (
+                d.rng.permutation(length)[: int(np.prod(picked))].reshape(picked)
+                if distinct
+                else d.rng.integers(-length, length, picked)
+            )
             items.append(d.of(values.astype(d.pick("i2", "i8"))) if kind == "array" else values.tolist())
         elif kind == "mask":
             used = d.int(1, min(2, len(shape) - axis))

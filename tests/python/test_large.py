@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from twins import ORDERED
 
 import gpupool as gp
 from arrays import DTYPES, assert_near, assert_same, random, scatter, wide
-from twins import ORDERED
 
 SHAPES = [(300_000,), (262_144,), (3, 70_001), (70_001, 3), (400, 512), (33, 17, 130), (20_000, 16), (2, 9000, 5)]
 
@@ -69,7 +69,9 @@ def test_sorting_is_stable(shape, dtype, rng):
     a, order = gp.asarray(values), np.argsort(values, kind="stable")
     assert_same(gp.argsort(a), order)
     assert gp.sort(a).tobytes() == np.take_along_axis(values, order, -1).tobytes()
-    assert_same(gp.argsort(a, descending=True), np.argsort(-values if values.dtype.kind == "f" else ~values, kind="stable"))
+    assert_same(
+        gp.argsort(a, descending=True), np.argsort(-values if values.dtype.kind == "f" else ~values, kind="stable")
+    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -79,6 +81,17 @@ def test_transposing_copies(dtype, rng):
         a = gp.asarray(values)
         assert_same(a.transpose(axes).copy(), values.transpose(axes))
         assert_same(a[::-1].transpose(axes).astype("c16", order="C"), values[::-1].transpose(axes).astype("c16"))
+
+
+@pytest.mark.parametrize("shape", [(70_001,), (257, 256), (3, 7, 4099), (5, 1000, 2, 9), (2, 3, 50, 31, 8)], ids=str)
+def test_strided_elementwise_work_and_indexing(shape, rng):
+    x, y = random(rng, shape, "i4"), random(rng, shape[-1], "i2")
+    assert_same(scatter(rng, x) + gp.asarray(y), x + y)
+    order = rng.permutation(shape[0])
+    a = scatter(rng, x)
+    a[order] = a[order[::-1]]
+    x[order] = x[order[::-1]]
+    assert_same(a, x)
 
 
 def test_masks_sets_and_counts(rng):
@@ -94,6 +107,12 @@ def test_masks_sets_and_counts(rng):
 def test_integers_compare_exactly_whatever_their_dtypes():
     signed, unsigned = np.array([-1, 2**63 - 1, 2**63 - 1, 5]), np.array([2**64 - 1, 2**63, 2**63 - 1, 4], "u8")
     for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"):
-        for x, y in [(signed, unsigned), (unsigned, signed), (signed, 2**63), (-1, unsigned), (unsigned, np.int64(2**63 - 1))]:
+        for x, y in [
+            (signed, unsigned),
+            (unsigned, signed),
+            (signed, 2**63),
+            (-1, unsigned),
+            (unsigned, np.int64(2**63 - 1)),
+        ]:
             assert_same(getattr(gp, name)(x, y), getattr(np, name)(x, y))
     assert gp.isin(signed, unsigned).tolist() == [False, True, True, False]

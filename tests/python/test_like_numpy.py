@@ -4,11 +4,11 @@ import operator
 
 import numpy as np
 import pytest
+from test_elementwise import FUNCTIONS
+from twins import COMPLEX, FLOATS, INEXACT, NUMBERS, ORDERED, REALS, check, mutated
 
 import gpupool as gp
 from arrays import DTYPES, INTEGERS
-from test_elementwise import FUNCTIONS
-from twins import COMPLEX, FLOATS, INEXACT, NUMBERS, ORDERED, REALS, check, mutated
 
 # NumPy's own float16 totals are the less exact, and its products overflow in the middle.
 WIDE = [name for name in DTYPES if name != "float16"]
@@ -35,7 +35,10 @@ def vector(d, among=DTYPES, least=0, special=True):
 
 CREATION = {
     **each("array asarray asanyarray copy ascontiguousarray asfortranarray", lambda f, d: f(d.array())),
-    "asarray with order": lambda xp, d: [a := xp.asarray(d.finite(among=ORDERED), "f4", d.pick("C", "F")), layout_of(a)],
+    "asarray with order": lambda xp, d: [
+        a := xp.asarray(d.finite(among=ORDERED), "f4", d.pick("C", "F")),
+        layout_of(a),
+    ],
     "array with ndmin": lambda xp, d: xp.array([d.array((2,)), d.array((2,))], ndmin=d.int(0, 4)),
     **each("zeros ones", lambda f, d: [a := f(d.shape(), d.dtype(), d.pick("C", "F")), layout_of(a)]),
     "empty": lambda xp, d: layout_of(xp.empty(d.shape(), d.dtype(), d.pick("C", "F"))),
@@ -46,10 +49,16 @@ CREATION = {
     "frombuffer": lambda xp, d: xp.frombuffer(bytes(range(32)), d.dtype(INTEGERS)),
     "from_dlpack": lambda xp, d: xp.from_dlpack(np.arange(6, dtype=d.dtype(NUMBERS)).reshape(2, 3).T),
     "astype": lambda xp, d: xp.astype(d.array(among=INEXACT), d.dtype(["bool", *COMPLEX])),
-    "arange": lambda xp, d: xp.arange(d.pick(0, -3, 0.5), d.pick(9, -7, 4.25), d.pick(1, 2, -1, 0.75), d.pick(None, "i4", "f4")),
-    "linspace": lambda xp, d: xp.linspace(d.pick(0, -1.5, 1j), d.finite(d.shape(0, 2), ["f4", "f8"]), d.int(0, 6), d.flag(), axis=d.pick(0, -1)),
+    "arange": lambda xp, d: xp.arange(
+        d.pick(0, -3, 0.5), d.pick(9, -7, 4.25), d.pick(1, 2, -1, 0.75), d.pick(None, "i4", "f4")
+    ),
+    "linspace": lambda xp, d: xp.linspace(
+        d.pick(0, -1.5, 1j), d.finite(d.shape(0, 2), ["f4", "f8"]), d.int(0, 6), d.flag(), axis=d.pick(0, -1)
+    ),
     "logspace": lambda xp, d: xp.logspace(-1, d.int(0, 3), d.int(0, 6), base=2.0),
-    "meshgrid": lambda xp, d: xp.meshgrid(*(vector(d) for _ in range(d.int(0, 3))), indexing=d.pick("xy", "ij"), sparse=d.flag()),
+    "meshgrid": lambda xp, d: xp.meshgrid(
+        *(vector(d) for _ in range(d.int(0, 3))), indexing=d.pick("xy", "ij"), sparse=d.flag()
+    ),
     "indices": lambda xp, d: xp.indices(d.shape(1)),
     "mgrid": lambda xp, d: xp.mgrid[: d.int(0, 4), 1 : 3 : d.pick(1, 0.5, 4j)],
     "ogrid": lambda xp, d: xp.ogrid[: d.int(0, 4), 1 : 3 : d.pick(1, 0.5, 4j)],
@@ -64,8 +73,12 @@ MATH = {
     "where": lambda xp, d: xp.where(a := d.array(among=[d.dtype()]), d.beside(a), d.pick(2, 0.5, d.beside(a, NUMBERS))),
     "where, alone": lambda xp, d: xp.where(d.array(rank=1)),
     "select": lambda xp, d: xp.select([d.mask(s := d.shape()), d.mask(s)], [d.array(s), d.array(s)], 1),
-    "clip": lambda xp, d: xp.clip(a := d.array(among=REALS), d.pick(None, 1, -300, -0.5, d.beside(a, REALS)), d.pick(2, 300)),
-    **each("round around", lambda f, d: f(d.array(among=[name for name in NUMBERS if name != "float16"]), d.int(-1, 2))),
+    "clip": lambda xp, d: xp.clip(
+        a := d.array(among=REALS), d.pick(None, 1, -300, -0.5, d.beside(a, REALS)), d.pick(2, 300)
+    ),
+    **each(
+        "round around", lambda f, d: f(d.array(among=[name for name in NUMBERS if name != "float16"]), d.int(-1, 2))
+    ),
     **each("real imag iscomplex isreal iscomplexobj isrealobj", lambda f, d: f(d.array())),
     **each("fix isposinf isneginf modf", lambda f, d: f(d.array(among=FLOATS))),
     "angle": lambda xp, d: xp.angle(d.array(among=INEXACT), d.flag()),
@@ -73,31 +86,56 @@ MATH = {
     "divmod": lambda xp, d: [xp.divmod(a := d.array(among=REALS), d.beside(a, REALS)), divmod(a, 2), divmod(3, a)],
     "float_power": lambda xp, d: xp.float_power(d.array(among=REALS), d.pick(2, 0.5, -1)),
     "nan_to_num": lambda xp, d: xp.nan_to_num(d.array(), nan=2, posinf=d.pick(None, 9)),
-    **each("isclose allclose", lambda f, d: f(a := d.array(), d.pick(a, 1, d.beside(a)), atol=d.pick(0, 0.6), equal_nan=d.flag())),
+    **each(
+        "isclose allclose",
+        lambda f, d: f(a := d.array(), d.pick(a, 1, d.beside(a)), atol=d.pick(0, 0.6), equal_nan=d.flag()),
+    ),
     "array_equal": lambda xp, d: xp.array_equal(a := d.array(), d.pick(a.copy(), d.beside(a)), d.flag()),
     "polyval": lambda xp, d: xp.polyval(d.finite((d.int(1, 3),), WIDE_REALS), d.finite(among=WIDE_REALS)),
-    "interp": lambda xp, d: xp.interp(d.array(among=REALS), d.of([-2, -0.5, 0, 3]), d.finite((4,), NUMBERS), d.pick(None, 7)),
+    "interp": lambda xp, d: xp.interp(
+        d.array(among=REALS), d.of([-2, -0.5, 0, 3]), d.finite((4,), NUMBERS), d.pick(None, 7)
+    ),
     "ufunc with dtype": lambda xp, d: xp.multiply(a := d.array(), d.pick(2, d.beside(a)), dtype=d.dtype(["f8", "c16"])),
-    "ufunc with out": lambda xp, d: xp.add(a := d.finite(among=INTEGERS), 1.5, d.array(a.shape, ["i2"]), casting="unsafe"),
-    "ufunc on mixed integers": lambda xp, d: xp.hypot(d.array((3,), [d.dtype(INTEGERS)]), d.array((3,), [d.dtype(INTEGERS)])),
+    "ufunc with out": lambda xp, d: xp.add(
+        a := d.finite(among=INTEGERS), 1.5, d.array(a.shape, ["i2"]), casting="unsafe"
+    ),
+    "ufunc on mixed integers": lambda xp, d: xp.hypot(
+        d.array((3,), [d.dtype(INTEGERS)]), d.array((3,), [d.dtype(INTEGERS)])
+    ),
     **each("add.outer less.outer", lambda f, d: f(d.array(d.shape(0, 2), REALS), d.array(d.shape(0, 2), REALS))),
 }
 
 REDUCTIONS = {
-    **each("sum nansum mean nanmean all any count_nonzero", lambda f, d: f(a := d.array(among=WIDE), d.axes(a), keepdims=d.flag())),
+    **each(
+        "sum nansum mean nanmean all any count_nonzero",
+        lambda f, d: f(a := d.array(among=WIDE), d.axes(a), keepdims=d.flag()),
+    ),
     **each("prod nanprod", lambda f, d: f(a := d.array(d.shape(0, 2), WIDE_REALS), d.axes(a), keepdims=d.flag())),
     **each("max min amax amin nanmax nanmin", lambda f, d: f(a := d.array(), d.axes(a), keepdims=d.flag())),
-    "sum with dtype and out": lambda xp, d: xp.sum(a := d.array(among=INTEGERS, rank=1), 0, d.dtype(WIDE), d.array(a.shape[1:], COMPLEX)),
+    "sum with dtype and out": lambda xp, d: xp.sum(
+        a := d.array(among=INTEGERS, rank=1), 0, d.dtype(WIDE), d.array(a.shape[1:], COMPLEX)
+    ),
     "ptp": lambda xp, d: xp.ptp(a := d.array(among=REALS), d.axes(a)),
-    **each("var std nanvar nanstd", lambda f, d: f(a := d.array(among=WIDE), d.axes(a), ddof=d.int(0, 1), keepdims=d.flag())),
+    **each(
+        "var std nanvar nanstd",
+        lambda f, d: f(a := d.array(among=WIDE), d.axes(a), ddof=d.int(0, 1), keepdims=d.flag()),
+    ),
     **each("argmax argmin", lambda f, d: f(a := d.array(), d.axis(a, True), keepdims=d.flag())),
     **each("nanargmax nanargmin", lambda f, d: f(d.array((d.int(1, 4), 30), REALS), d.pick(None, 1))),
     **each("cumsum nancumsum", lambda f, d: f(a := d.array(among=WIDE), d.axis(a, True))),
     **each("cumprod nancumprod", lambda f, d: f(a := d.array(among=WIDE_REALS, rank=1), d.axis(a))),
-    **each("cumulative_sum cumulative_prod", lambda f, d: f(a := d.finite(among=WIDE, rank=1), axis=d.axis(a), include_initial=d.flag())),
-    "diff": lambda xp, d: xp.diff(a := d.array(rank=1), d.int(0, 3), d.axis(a), **d.pick({}, {"prepend": 1}, {"append": a})),
+    **each(
+        "cumulative_sum cumulative_prod",
+        lambda f, d: f(a := d.finite(among=WIDE, rank=1), axis=d.axis(a), include_initial=d.flag()),
+    ),
+    "diff": lambda xp, d: xp.diff(
+        a := d.array(rank=1), d.int(0, 3), d.axis(a), **d.pick({}, {"prepend": 1}, {"append": a})
+    ),
     **each("logical_xor.reduce fmax.reduce", lambda f, d: f(a := d.array(rank=1), d.axes(a))),
-    **each("bitwise_and.reduce bitwise_or.reduce bitwise_xor.accumulate", lambda f, d: f(a := d.array(among=INTEGERS, rank=1), d.axis(a))),
+    **each(
+        "bitwise_and.reduce bitwise_or.reduce bitwise_xor.accumulate",
+        lambda f, d: f(a := d.array(among=INTEGERS, rank=1), d.axis(a)),
+    ),
     **each("logaddexp.reduce maximum.accumulate", lambda f, d: f(a := d.array(among=FLOATS, rank=1), d.axis(a))),
 }
 
@@ -113,9 +151,13 @@ MANIPULATION = {
     "broadcast_arrays": lambda xp, d: xp.broadcast_arrays(d.beside(a := d.array()), d.beside(a)),
     "flip": lambda xp, d: xp.flip(a := d.array(), d.axes(a)),
     "rot90": lambda xp, d: xp.rot90(d.array(rank=2), d.int(-4, 4), d.pick((0, 1), (-1, 0))),
-    "copyto": lambda xp, d: mutated(a := d.array(), xp.copyto(a, d.pick(1, d.beside(a), d.beside(a, REALS)), where=d.mask(a.shape))),
+    "copyto": lambda xp, d: mutated(
+        a := d.array(), xp.copyto(a, d.pick(1, d.beside(a), d.beside(a, REALS)), where=d.mask(a.shape))
+    ),
     "may_share_memory": lambda xp, d: xp.may_share_memory((a := xp.arange(9))[: d.int(0, 9)], a[d.int(0, 9) :]),
-    **each("concatenate concat", lambda f, d: f(arrays_along(d, axis := d.int(0, 2), 3), axis=d.pick(axis, axis, None))),
+    **each(
+        "concatenate concat", lambda f, d: f(arrays_along(d, axis := d.int(0, 2), 3), axis=d.pick(axis, axis, None))
+    ),
     "stack": lambda xp, d: xp.stack([a := d.array(), d.array(a.shape, REALS)], d.int(-a.ndim - 1, a.ndim)),
     **each("vstack hstack dstack column_stack", lambda f, d: f([a := d.array(), d.array(a.shape, REALS)])),
     "append": lambda xp, d: xp.append(d.array(), d.array(among=REALS)),
@@ -124,38 +166,73 @@ MANIPULATION = {
     **each("split array_split", lambda f, d: f(a := d.array(rank=1), d.pick(1, 2, [1, 3], [4, 2]), d.axis(a))),
     **each("vsplit hsplit dsplit", lambda f, d: f(d.array((2, 4, 6)), d.pick(2, [1]))),
     "tile": lambda xp, d: xp.tile(d.array(d.shape(0, 3)), d.pick(2, (), (0,), (2, 1, 3))),
-    "repeat": lambda xp, d: xp.repeat(a := d.array(rank=1), d.pick(0, 2, d.of(d.rng.integers(0, 3, a.shape[0]))), d.pick(0, 0, None)),
+    "repeat": lambda xp, d: xp.repeat(
+        a := d.array(rank=1), d.pick(0, 2, d.of(d.rng.integers(0, 3, a.shape[0]))), d.pick(0, 0, None)
+    ),
     "roll": lambda xp, d: xp.roll(a := d.array(), d.int(-9, 9), d.axes(a)),
     **{
-        f"pad, {mode}": lambda xp, d, mode=mode: xp.pad(d.array(d.shape(1, 3, 1), WIDE_REALS), d.pick(1, (0, 2), (9, 4)), mode)
+        f"pad, {mode}": lambda xp, d, mode=mode: xp.pad(
+            d.array(d.shape(1, 3, 1), WIDE_REALS), d.pick(1, (0, 2), (9, 4)), mode
+        )
         for mode in ("constant", "edge", "wrap", "reflect", "symmetric", "maximum", "minimum", "mean", "median")
     },
-    "pad with values": lambda xp, d: xp.pad(d.array((2, 3)), ((1, 2), (0, 3)), constant_values=d.pick(1, (1, 2), ((1, 2), (3, 4)))),
+    "pad with values": lambda xp, d: xp.pad(
+        d.array((2, 3)), ((1, 2), (0, 3)), constant_values=d.pick(1, (1, 2), ((1, 2), (3, 4)))
+    ),
     "pad with a ramp": lambda xp, d: xp.pad(d.finite((2, 3), FLOATS), (1, 4), "linear_ramp", end_values=(1, -2)),
     "pad with a length": lambda xp, d: xp.pad(d.finite((4, 3), REALS), 2, "maximum", stat_length=(1, 2)),
-    "lib.stride_tricks.sliding_window_view": lambda xp, d: xp.lib.stride_tricks.sliding_window_view(d.array((4, 5)), (d.int(1, 5), 2)),
-    "lib.stride_tricks.as_strided": lambda xp, d: xp.lib.stride_tricks.as_strided(xp.arange(9), (3, 4), (d.pick(0, 16), 8)),
+    "lib.stride_tricks.sliding_window_view": lambda xp, d: xp.lib.stride_tricks.sliding_window_view(
+        d.array((4, 5)), (d.int(1, 5), 2)
+    ),
+    "lib.stride_tricks.as_strided": lambda xp, d: xp.lib.stride_tricks.as_strided(
+        xp.arange(9), (3, 4), (d.pick(0, 16), 8)
+    ),
 }
 
 INDEXING = {
-    "take": lambda xp, d: xp.take(a := d.filled(), d.positions(a.shape[0] + d.pick(0, 0, 3)), d.pick(0, None), mode=d.pick("raise", "wrap", "clip")),
-    "take_along_axis": lambda xp, d: xp.take_along_axis(a := d.filled(), d.positions(a.shape[-1], (*a.shape[:-1], 3)), -1),
-    "put_along_axis": lambda xp, d: mutated(a := d.filled(), xp.put_along_axis(a, d.positions(len(a), s := (1, *a.shape[1:])), d.array(s), 0)),
+    "take": lambda xp, d: xp.take(
+        a := d.filled(),
+        d.positions(a.shape[0] + d.pick(0, 0, 3)),
+        d.pick(0, None),
+        mode=d.pick("raise", "wrap", "clip"),
+    ),
+    "take_along_axis": lambda xp, d: xp.take_along_axis(
+        a := d.filled(), d.positions(a.shape[-1], (*a.shape[:-1], 3)), -1
+    ),
+    "put_along_axis": lambda xp, d: mutated(
+        a := d.filled(), xp.put_along_axis(a, d.positions(len(a), s := (1, *a.shape[1:])), d.array(s), 0)
+    ),
     "put": lambda xp, d: mutated(a := d.array((3, 4)), xp.put(a, d.of(d.rng.permutation(12)[:5]), vector(d, least=1))),
     "putmask": lambda xp, d: mutated(a := d.array(), xp.putmask(a, d.mask(a.shape), vector(d, least=1))),
-    "choose": lambda xp, d: xp.choose(d.positions(3, (4,)) % d.pick(3, 3, 5), [d.array((4,)), d.array((2, 1)), d.array(())], mode=d.pick("raise", "wrap", "clip")),
+    "choose": lambda xp, d: xp.choose(
+        d.positions(3, (4,)) % d.pick(3, 3, 5),
+        [d.array((4,)), d.array((2, 1)), d.array(())],
+        mode=d.pick("raise", "wrap", "clip"),
+    ),
     **each("nonzero flatnonzero argwhere", lambda f, d: f(d.array())),
     "compress": lambda xp, d: xp.compress(d.mask(d.int(0, 3)), a := d.array((3, 4)), d.axis(a, True)),
     "extract": lambda xp, d: xp.extract(d.mask(s := d.shape()), d.array(s)),
-    "unravel_index": lambda xp, d: xp.unravel_index(d.positions(60, (5,)) % d.pick(60, 60, 99), (3, 4, 5), d.pick("C", "F")),
-    "ravel_multi_index": lambda xp, d: xp.ravel_multi_index([d.positions(4, (3,)), d.positions(4, (3,))], (3, 5), d.pick("wrap", "clip", "raise"), d.pick("C", "F")),
+    "unravel_index": lambda xp, d: xp.unravel_index(
+        d.positions(60, (5,)) % d.pick(60, 60, 99), (3, 4, 5), d.pick("C", "F")
+    ),
+    "ravel_multi_index": lambda xp, d: xp.ravel_multi_index(
+        [d.positions(4, (3,)), d.positions(4, (3,))], (3, 5), d.pick("wrap", "clip", "raise"), d.pick("C", "F")
+    ),
     "ix_": lambda xp, d: d.array((3, 4))[xp.ix_([0, 2], d.pick([], d.mask(4), d.positions(4, (3,))))],
     **each("diagonal trace", lambda f, d: f(a := d.array(among=WIDE, rank=2), d.int(-3, 3), d.axis(a), d.pick(0, 1))),
-    "fill_diagonal": lambda xp, d: mutated(a := d.array(d.pick((3, 5), (5, 3), (2, 2, 2))), xp.fill_diagonal(a, vector(d, least=1))),
+    "fill_diagonal": lambda xp, d: mutated(
+        a := d.array(d.pick((3, 5), (5, 3), (2, 2, 2))), xp.fill_diagonal(a, vector(d, least=1))
+    ),
     "diag_indices": lambda xp, d: xp.diag_indices(d.int(0, 4), d.int(1, 3)),
     **each("tril_indices triu_indices", lambda f, d: f(d.int(0, 4), d.int(-3, 3), d.pick(None, 3))),
-    **each("add.at subtract.at", lambda f, d: mutated(a := d.array((4, 2), NUMBERS), f(a, d.positions(4, (9,)), d.array((9, 2), NUMBERS)))),
-    **each("maximum.at minimum.at", lambda f, d: mutated(a := d.array((5,), ORDERED), f(a, d.positions(5, (9,)), d.array((9,), ORDERED)))),
+    **each(
+        "add.at subtract.at",
+        lambda f, d: mutated(a := d.array((4, 2), NUMBERS), f(a, d.positions(4, (9,)), d.array((9, 2), NUMBERS))),
+    ),
+    **each(
+        "maximum.at minimum.at",
+        lambda f, d: mutated(a := d.array((5,), ORDERED), f(a, d.positions(5, (9,)), d.array((9,), ORDERED))),
+    ),
 }
 
 SORTING = {
@@ -163,10 +240,16 @@ SORTING = {
     "lexsort": lambda xp, d: xp.lexsort(d.array((d.int(1, 3), 20), ORDERED)),
     "partition": lambda xp, d: xp.partition(d.array((3, 6), REALS), k := d.int(-7, 6))[:, k],
     "argpartition": lambda xp, d: (a := d.array((9,), REALS))[xp.argpartition(a, 4)[4]],
-    "searchsorted": lambda xp, d: xp.searchsorted(a := vector(d, ORDERED), d.array(among=REALS), d.pick("left", "right"), xp.argsort(a)),
-    "digitize": lambda xp, d: xp.digitize(d.array(among=REALS), d.of(d.pick([-1, 0, 2.5], [3, 1, 1, -2], [0, 2, 1])), d.flag()),
+    "searchsorted": lambda xp, d: xp.searchsorted(
+        a := vector(d, ORDERED), d.array(among=REALS), d.pick("left", "right"), xp.argsort(a)
+    ),
+    "digitize": lambda xp, d: xp.digitize(
+        d.array(among=REALS), d.of(d.pick([-1, 0, 2.5], [3, 1, 1, -2], [0, 2, 1])), d.flag()
+    ),
     "unique": lambda xp, d: xp.unique(d.array(among=ORDERED), d.flag(), d.flag(), d.flag()),
-    "unique along an axis": lambda xp, d: xp.unique(d.array(d.pick((9, 2, 2), (2, 9)), ["bool"]), True, True, True, d.int(0, 1)),
+    "unique along an axis": lambda xp, d: xp.unique(
+        d.array(d.pick((9, 2, 2), (2, 9)), ["bool"]), True, True, True, d.int(0, 1)
+    ),
     **each("unique_all unique_counts unique_inverse", lambda f, d: f(d.finite(among=ORDERED))),
     "unique_values": lambda xp, d: xp.sort(xp.unique_values(d.array(among=ORDERED))),
     "isin": lambda xp, d: xp.isin(d.array(), d.array(among=NUMBERS), invert=d.flag()),
@@ -191,7 +274,21 @@ STATISTICS = {
     "gradient": lambda xp, d: xp.gradient(a := d.array(d.shape(1, 3, 2), WIDE_REALS), d.pick(1.0, 0.5), axis=d.axis(a, True)),
 }  # fmt: skip
 
-EINSUMS = ["ij,jk", "ij,jk->ki", "ii", "ii->i", "ij->", "...j,j", "i...,i...->...", "bij,bjk->bik", "i,j", "ij,ij,ij->j", "ij,jk,kl", "iij,kj->ik", "ij,kl->il"]
+EINSUMS = [
+    "ij,jk",
+    "ij,jk->ki",
+    "ii",
+    "ii->i",
+    "ij->",
+    "...j,j",
+    "i...,i...->...",
+    "bij,bjk->bik",
+    "i,j",
+    "ij,ij,ij->j",
+    "ij,jk,kl",
+    "iij,kj->ik",
+    "ij,kl->il",
+]
 
 
 def einsum(xp, d):
@@ -202,22 +299,42 @@ def einsum(xp, d):
 
 
 PRODUCTS = {
-    **each("matmul dot", lambda f, d: f(d.finite((*d.shape(0, 2), k := d.int(0, 20))), d.finite(d.pick((k,), (k, 3), (1, k, 17))))),
-    **each("inner vecdot linalg.vecdot", lambda f, d: f(d.finite((*d.shape(0, 2), k := d.int(0, 5)), WIDE), d.finite((k,), WIDE))),
+    **each(
+        "matmul dot",
+        lambda f, d: f(d.finite((*d.shape(0, 2), k := d.int(0, 20))), d.finite(d.pick((k,), (k, 3), (1, k, 17)))),
+    ),
+    **each(
+        "inner vecdot linalg.vecdot",
+        lambda f, d: f(d.finite((*d.shape(0, 2), k := d.int(0, 5)), WIDE), d.finite((k,), WIDE)),
+    ),
     "vdot": lambda xp, d: xp.vdot(a := d.finite(), d.finite(a.shape)),
     **each("outer kron", lambda f, d: f(d.array(d.shape(0, 2)), d.array(d.shape(0, 3)))),
-    "tensordot": lambda xp, d: xp.tensordot(d.finite((2, 3, 4)), d.finite((3, 4, 2)), d.pick(0, 2, 1, ([1, 0], [0, 2]), (0, -1))),
+    "tensordot": lambda xp, d: xp.tensordot(
+        d.finite((2, 3, 4)), d.finite((3, 4, 2)), d.pick(0, 2, 1, ([1, 0], [0, 2]), (0, -1))
+    ),
     **each("cross linalg.cross", lambda f, d: f(d.finite((*d.shape(0, 2), 3), NUMBERS), d.finite((3,), NUMBERS))),
-    **each("convolve correlate", lambda f, d: f(vector(d, WIDE, 1, False), vector(d, WIDE, 1, False), d.pick("full", "same", "valid"))),
+    **each(
+        "convolve correlate",
+        lambda f, d: f(vector(d, WIDE, 1, False), vector(d, WIDE, 1, False), d.pick("full", "same", "valid")),
+    ),
     **{f"einsum, {turn}": einsum for turn in range(3)},
     "einsum with lists": lambda xp, d: xp.einsum(d.finite((2, 1, 3)), [..., 0, 1], d.finite((4, 3)), [0, 1], [1, ...]),
     **each("linalg.diagonal linalg.trace", lambda f, d: f(d.array(among=WIDE, rank=2), offset=d.int(-2, 2))),
     "linalg.outer": lambda xp, d: xp.linalg.outer(vector(d), vector(d)),
     "linalg.matrix_power": lambda xp, d: xp.linalg.matrix_power(d.finite((*d.shape(0, 1), 3, 3), WIDE), d.int(0, 5)),
-    "linalg.vector_norm": lambda xp, d: xp.linalg.vector_norm(a := d.filled(WIDE), axis=d.axes(a), keepdims=d.flag(), ord=d.pick(0, 1, 2, 3, -1, np.inf, -np.inf)),
-    "linalg.matrix_norm": lambda xp, d: xp.linalg.matrix_norm(d.filled(WIDE, 2, False), keepdims=d.flag(), ord=d.pick("fro", "nuc", 1, -1, 2, np.inf)),
-    "linalg.norm": lambda xp, d: xp.linalg.norm(d.filled(WIDE, 2, False), d.pick(None, 1, np.inf), d.pick(None, 0, (1, 0)), d.flag()),
-    **each("fft.hfft fft.ihfft", lambda f, d: f(d.finite((3, d.int(2, 9)), ["f4", "f8"]), d.pick(None, 5), -1, d.pick(None, "ortho", "forward"))),
+    "linalg.vector_norm": lambda xp, d: xp.linalg.vector_norm(
+        a := d.filled(WIDE), axis=d.axes(a), keepdims=d.flag(), ord=d.pick(0, 1, 2, 3, -1, np.inf, -np.inf)
+    ),
+    "linalg.matrix_norm": lambda xp, d: xp.linalg.matrix_norm(
+        d.filled(WIDE, 2, False), keepdims=d.flag(), ord=d.pick("fro", "nuc", 1, -1, 2, np.inf)
+    ),
+    "linalg.norm": lambda xp, d: xp.linalg.norm(
+        d.filled(WIDE, 2, False), d.pick(None, 1, np.inf), d.pick(None, 0, (1, 0)), d.flag()
+    ),
+    **each(
+        "fft.hfft fft.ihfft",
+        lambda f, d: f(d.finite((3, d.int(2, 9)), ["f4", "f8"]), d.pick(None, 5), -1, d.pick(None, "ortho", "forward")),
+    ),
     **each("fft.fftfreq fft.rfftfreq", lambda f, d: f(d.int(1, 9), d.pick(1.0, 0.25))),
     **each("fft.fftshift fft.ifftshift", lambda f, d: f(a := d.array(rank=1), d.axis(a, True))),
 }
@@ -228,19 +345,27 @@ METHODS = {
         for name in ("all", "any", "argmax", "argmin", "cumsum", "max", "mean", "min", "std", "sum", "var")
     },
     ".flatten": lambda xp, d: d.array().flatten(d.pick("C", "F")),
-    ".view": lambda xp, d: xp.ascontiguousarray(d.finite(rank=1)).view(d.dtype(INTEGERS)),
+    ".view": lambda xp, d: d.finite(rank=1).copy().view(d.dtype(INTEGERS)),
     ".sort": lambda xp, d: mutated(a := d.array(among=ORDERED, rank=1), a.sort(d.axis(a))),
     ".compress": lambda xp, d: d.array((3, 4)).compress(d.mask(3), 0),
-    ".flat": lambda xp, d: [(a := d.array((3, 4))).flat[2:9:3], a.flat[5], mutated(a, a.flat.__setitem__(slice(1, 8), d.array((2,))))],
+    ".flat": lambda xp, d: [
+        (a := d.array((3, 4))).flat[2:9:3],
+        a.flat[5],
+        mutated(a, a.flat.__setitem__(slice(1, 8), d.array((2,)))),
+    ],
     ".mT": lambda xp, d: d.array().mT,
     ".tobytes": lambda xp, d: d.finite().tobytes(d.pick("C", "F")),
     ".tolist": lambda xp, d: d.finite().tolist(),
     "in": lambda xp, d: 1 in d.array(),
     **{
-        operation.__name__: lambda xp, d, operation=operation: operation(a := d.array(among=["bool", *INTEGERS]), d.pick(1, d.beside(a, INTEGERS)))
+        operation.__name__: lambda xp, d, operation=operation: operation(
+            a := d.array(among=["bool", *INTEGERS]), d.pick(1, d.beside(a, INTEGERS))
+        )
         for operation in (operator.and_, operator.or_, operator.xor, operator.lshift, operator.rshift)
     },
-    "in place": lambda xp, d: d.pick(operator.iand, operator.ixor, operator.ilshift)(a := d.array(among=INTEGERS), d.beside(a, INTEGERS)),
+    "in place": lambda xp, d: d.pick(operator.iand, operator.ixor, operator.ilshift)(
+        a := d.array(among=INTEGERS), d.beside(a, INTEGERS)
+    ),
 }
 
 CASES = CREATION | MATH | REDUCTIONS | MANIPULATION | INDEXING | SORTING | STATISTICS | PRODUCTS | METHODS
@@ -254,5 +379,11 @@ def test_agrees_with_numpy(name, rng):
 def test_every_function_that_numpy_has_is_compared_with_it():
     compared = {getattr(gp, name.split()[0].strip(","), None) for name in (*CASES, *FUNCTIONS) if "." not in name}
     elsewhere = {"can_cast", "finfo", "iinfo", "load", "ndarray", "result_type", "save", "ufunc"}  # in test_porting.py
-    ours = [name for name in gp.__all__ if callable(getattr(gp, name)) and getattr(np, name, None) not in (None, getattr(gp, name))]
-    assert [name for name in ours if getattr(gp, name) not in compared and name not in elsewhere and name[0] != "_"] == []
+    ours = [
+        name
+        for name in gp.__all__
+        if callable(getattr(gp, name)) and getattr(np, name, None) not in (None, getattr(gp, name))
+    ]
+    assert [
+        name for name in ours if getattr(gp, name) not in compared and name not in elsewhere and name[0] != "_"
+    ] == []

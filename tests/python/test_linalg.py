@@ -120,7 +120,10 @@ def test_a_matrix_that_does_not_suit_raises_at_the_call(dtype):
     for call, message in [
         (lambda: la.solve(ones, ones), "the matrix is singular"),
         (lambda: la.cholesky(-ones), "not positive definite"),
-        (lambda: la.cholesky(gp.stack([gp.eye(3, dtype=dtype), -ones])), "matrix 1 of the stack is not positive definite"),
+        (
+            lambda: la.cholesky(gp.stack([gp.eye(3, dtype=dtype), -ones])),
+            "matrix 1 of the stack is not positive definite",
+        ),
         (lambda: la.inv(ones[:2]), "2 by 3 is not square"),
         (lambda: la.det(ones[0]), "at least two-dimensional"),
         (lambda: la.svd(spoiled), "infinities or NaNs"),

@@ -19,14 +19,27 @@ def test_any_numpy_array_is_accepted_as_it_comes(dtype, rng):
     frozen.flags.writeable = False
     unaligned = np.frombuffer(b"." + base.tobytes(), dtype, offset=1)
     swapped = base.astype(base.dtype.newbyteorder())
-    for host in (base[::-1], base[:, ::2], base.T, np.broadcast_to(base[0], (3, 6)), frozen, swapped, swapped.T, unaligned, base[:0], base[0, 0, ...]):
+    for host in (
+        base[::-1],
+        base[:, ::2],
+        base.T,
+        np.broadcast_to(base[0], (3, 6)),
+        frozen,
+        swapped,
+        swapped.T,
+        unaligned,
+        base[:0],
+        base[0, 0, ...],
+    ):
         want = host.astype(dtype)
         assert_same(gp.asarray(host), want)
         assert_same(gp.flip(host), np.asarray(np.flip(want)))
         assert_same(gp.zeros((), dtype) == host, np.asarray(want == 0))
 
 
-@pytest.mark.parametrize(("values", "name"), [(["a"], "<U1"), ([b"a"], "S1"), ([None], "'O'"), (np.zeros(1, "M8[s]"), "M8")])
+@pytest.mark.parametrize(
+    ("values", "name"), [(["a"], "<U1"), ([b"a"], "S1"), ([None], "'O'"), (np.zeros(1, "M8[s]"), "M8")]
+)
 def test_other_dtypes_are_refused_by_name(values, name):
     for call in (gp.asarray, gp.sum, gp.sqrt, gp.zeros_like):
         with pytest.raises(TypeError, match=f"gpupool has no arrays of .*{name}"):
@@ -76,7 +89,11 @@ def test_what_needs_a_device_pointer_names_the_alternative():
 
 def test_scipy_fft_takes_it_as_a_backend(rng):
     host = random(rng, (6, 10), "f8")
-    calls = [lambda a: scipy.fft.rfft2(a, workers=2), lambda a: scipy.fft.ifft(a, 8, 0, "ortho", True), lambda a: scipy.fft.fftn(x=a, axes=[1])]
+    calls = [
+        lambda a: scipy.fft.rfft2(a, workers=2),
+        lambda a: scipy.fft.ifft(a, 8, 0, "ortho", True),
+        lambda a: scipy.fft.fftn(x=a, axes=[1]),
+    ]
     for call, want in [(call, call(host)) for call in calls]:
         with scipy.fft.set_backend(gp.scipy.fft, only=True):
             on_device, on_host = call(gp.asarray(host)), call(host)

@@ -21,7 +21,11 @@ def test_the_bits_are_philox_4x32_10():
 def test_a_seed_gives_the_same_numbers_again_and_on_every_backend():
     def draws(seed):
         gp.random.seed(seed)
-        return [gp.random.randint(1000, size=4).tolist(), gp.random.randint(1000, size=4).tolist(), gp.random.rand(2).tolist()]
+        return [
+            gp.random.randint(1000, size=4).tolist(),
+            gp.random.randint(1000, size=4).tolist(),
+            gp.random.rand(2).tolist(),
+        ]
 
     assert draws(7) == draws(7) != draws(8) != draws(None)
     assert draws(7)[:2] == [[333, 829, 89, 612], [861, 364, 234, 903]]
@@ -55,7 +59,9 @@ def test_float16_never_reaches_one(generator):
 def test_integers_cover_their_range_evenly(dtype, generator):
     limits = np.iinfo(dtype)
     for low, high in [(limits.min, limits.min + 6), (limits.max - 6, limits.max)]:
-        values, counts = np.unique(generator.integers(low, high, 70_000, dtype, endpoint=True).get(), return_counts=True)
+        values, counts = np.unique(
+            generator.integers(low, high, 70_000, dtype, endpoint=True).get(), return_counts=True
+        )
         assert (values.dtype, values.tolist()) == (dtype, list(range(low, high + 1)))
         assert scipy.stats.chisquare(counts).pvalue > 1e-6
     whole = generator.integers(limits.min, limits.max + 1, 70_000, dtype).get().astype("f8")
@@ -77,7 +83,11 @@ def test_permutations_and_choices(generator):
 
 
 def test_shapes_and_pickles(generator):
-    assert [gp.random.randn().shape, gp.random.rand(2, 0).shape, gp.random.normal(gp.zeros(3), [[1], [2]]).shape] == [(), (2, 0), (2, 3)]
+    assert [gp.random.randn().shape, gp.random.rand(2, 0).shape, gp.random.normal(gp.zeros(3), [[1], [2]]).shape] == [
+        (),
+        (2, 0),
+        (2, 3),
+    ]
     generator.random()
     assert pickle.loads(pickle.dumps(generator)).random(3).tolist() == generator.random(3).tolist()
 

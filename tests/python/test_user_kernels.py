@@ -36,8 +36,13 @@ def test_raw_arrays_indices_and_the_other_settings(rng):
     reverse = gp.ElementwiseKernel("raw T x", "raw T y", "y[i] = x[_ind.size() - 1 - i]", "reverse")
     assert_same(reverse(scatter(rng, x), gp.empty(20, "f4"), size=20), x.ravel()[::-1])
     coordinates = gp.ElementwiseKernel(
-        "raw X x, int32 step", "int64 row, X right", "row = twice(_ind.get()[0]) + start; ptrdiff_t at[] = {_ind.get()[0], x.shape()[1] - 1}; right = x[at]",
-        reduce_dims=False, preamble="__device__ int twice(int n) { return FACTOR * n; }", loop_prep="int start = step", options=("-DFACTOR=2",),
+        "raw X x, int32 step",
+        "int64 row, X right",
+        "row = twice(_ind.get()[0]) + start; ptrdiff_t at[] = {_ind.get()[0], x.shape()[1] - 1}; right = x[at]",
+        reduce_dims=False,
+        preamble="__device__ int twice(int n) { return FACTOR * n; }",
+        loop_prep="int start = step",
+        options=("-DFACTOR=2",),
     )
     rows, right = coordinates(scatter(rng, x), 1, gp.empty((4, 2), "i8"), gp.empty((4, 2), "f4"))
     assert_same(rows, np.repeat(2 * np.arange(4)[:, None] + 1, 2, 1))
@@ -46,24 +51,46 @@ def test_raw_arrays_indices_and_the_other_settings(rng):
 
 def test_complex_numbers_mix_with_others(rng):
     z = random(rng, 50, "c8")
-    kernel = gp.ElementwiseKernel("complex64 z", "complex64 w, float32 r", "w = 2 * conj(z) + 0.5; r = abs(z) + z.real()")
+    kernel = gp.ElementwiseKernel(
+        "complex64 z", "complex64 w, float32 r", "w = 2 * conj(z) + 0.5; r = abs(z) + z.real()"
+    )
     w, r = kernel(z)
     assert_near(w, 2 * np.conj(wide(z)) + 0.5, "c8")
     assert_near(r, abs(wide(z)) + z.real, "f4")
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((), None), ((7, 9), None), ((7, 9), 0), ((3, 4, 5), (0, -1)), ((40_000,), 0), ((9000, 3), 0), ((2, 0), 1), ((0, 2), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((), None),
+        ((7, 9), None),
+        ((7, 9), 0),
+        ((3, 4, 5), (0, -1)),
+        ((40_000,), 0),
+        ((9000, 3), 0),
+        ((2, 0), 1),
+        ((0, 2), 1),
+    ],
+)
 def test_reductions(shape, axis, rng):
     x = random(rng, shape, "f8")
     for keepdims in (False, True):
-        assert_near(length(scatter(rng, x), axis=axis, keepdims=keepdims), np.sqrt((x * x).sum(axis, keepdims=keepdims)), "f8")
+        assert_near(
+            length(scatter(rng, x), axis=axis, keepdims=keepdims), np.sqrt((x * x).sum(axis, keepdims=keepdims)), "f8"
+        )
 
 
 def test_a_reduction_with_a_struct_several_inputs_and_out(rng):
     x, weights = random(rng, (3, 20_000), "f4"), rng.random(20_000, "f4")
     means = gp.ReductionKernel(
-        "T x, T w, T shift", "float64 weighted, float64 plain", "Sums(x * w + shift, x)", "Sums(a.first + b.first, a.second + b.second)",
-        "weighted = a.first; plain = a.second / (_in_ind.size() / _out_ind.size())", None, "means", "Sums",
+        "T x, T w, T shift",
+        "float64 weighted, float64 plain",
+        "Sums(x * w + shift, x)",
+        "Sums(a.first + b.first, a.second + b.second)",
+        "weighted = a.first; plain = a.second / (_in_ind.size() / _out_ind.size())",
+        None,
+        "means",
+        "Sums",
         preamble="struct Sums { double first, second; __device__ Sums(double a = 0, double b = 0) : first(a), second(b) {} };",
     )
     weighted, plain = means(x, weights, 1, axis=1)
@@ -84,7 +111,11 @@ def test_kernels_can_be_pickled():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: squared_difference(gp.ones(2, "f4"), gp.ones(2)), TypeError, "y is an array of float64, but its type is float32"),
+        (
+            lambda: squared_difference(gp.ones(2, "f4"), gp.ones(2)),
+            TypeError,
+            "y is an array of float64, but its type is float32",
+        ),
         (lambda: squared_difference(gp.ones(2, "i4"), 0.5), TypeError, "y is a number of float64"),
         (lambda: squared_difference(gp.ones(2)), TypeError, "takes 2 or 3 arguments"),
         (lambda: squared_difference(gp.ones(2), gp.ones(3)), ValueError, "broadcast"),
@@ -122,7 +153,9 @@ def test_a_module_has_templates_and_plain_kernels():
 
 
 def test_a_variable_that_two_kernels_would_not_share_is_refused():
-    module = gp.RawModule(code="__device__ int count = 0; __global__ void up() { ++count; } __global__ void down() { --count; }")
+    module = gp.RawModule(
+        code="__device__ int count = 0; __global__ void up() { ++count; } __global__ void down() { --count; }"
+    )
     module.get_function("up")
     with pytest.raises(gp.UnsupportedError, match="cannot share its variable 'count'"):
         module.get_function("down")

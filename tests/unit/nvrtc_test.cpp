@@ -32,7 +32,8 @@ void expect_compiles(const Job& job) {
   } catch (const Error& error) {
     FAIL() << variant.source() << error.what();
   }
-  for (const std::string& entry : variant.entries()) EXPECT_NE(image.find(entry), std::string::npos) << variant.source();
+  for (const std::string& entry : variant.entries())
+    EXPECT_NE(image.find(entry), std::string::npos) << variant.source();
 }
 
 constexpr std::array kSomeDTypes{DType::kBool, DType::kInt8, DType::kUInt64, DType::kFloat16, DType::kComplex128};
@@ -67,6 +68,7 @@ TEST(Nvrtc, EveryOtherKernelCompilesInEachOfItsForms) {
     Layout transposed = of({256, 256});
     std::swap(transposed.strides[0], transposed.strides[1]);
     expect_compiles(job_of(kElementwise, {of({256, 256}), transposed}));
+    expect_compiles(job_of(kGather, {of({256, 256}), integers, of({4, 4})}));
     for (const auto& [opcode, find_index] : {std::pair{kReduce, false}, {kReduce, true}, {kScan, false}}) {
       Job job = job_of(opcode, {find_index ? integers : of({1}), of(lines[turn++ % 3])});
       job.fold = {find_index ? ops::Function::kMinimum : ops::Function::kAdd, dtype, find_index};
@@ -96,7 +98,8 @@ TEST(Nvrtc, AKernelMayIncludeHalfComplexAndCubHeaders) {
     __global__ void k(const float16* a, complex<float>* z) {
       __shared__ cub::BlockReduce<float, 64>::TempStorage storage;
       *z = conj(*z) * 2 + 0.5 * *z * cub::BlockReduce<float, 64>(storage).Sum(a[threadIdx.x] * a[0]);
-    })", "k"));
+    })",
+                                         "k"));
   EXPECT_TRUE(image.typed());
 }
 

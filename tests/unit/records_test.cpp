@@ -94,7 +94,8 @@ TEST(PendingGraph, SealsAtAFlushOrWhenFull) {
 bool run_on_exact_buffers(Job& checked) {
   std::vector<std::vector<ops::Complex128>> buffers;
   const auto memory = [&](uint64_t bytes) {
-    return reinterpret_cast<std::byte*>(buffers.emplace_back(round_up(bytes, 16) / 16).data());
+    return reinterpret_cast<std::byte*>(
+        buffers.emplace_back(round_up(bytes, 16) / 16, ops::Complex128{0.3, -7.1}).data());
   };
   for (Operand& operand : checked.operands) {
     if (operand.extent().end > 1 << 16 || operand.count() > 1 << 12) return false;
@@ -107,13 +108,56 @@ bool run_on_exact_buffers(Job& checked) {
     cpu::run_fft(checked, *plan, memory(plan->scratch_bytes));
   } else if (checked.opcode >= Opcode::kGemm && checked.opcode <= Opcode::kNrm2) {
     cpu::run_blas(checked, memory(cpu::blas_scratch_bytes(checked)));
+  } else if (checked.opcode == Opcode::kReduce || checked.opcode == Opcode::kScan) {
+    cpu::run_fold(checked);
+  } else if (checked.opcode == Opcode::kSort) {
+    cpu::run_sort(checked, memory(cpu::sort_scratch_bytes(checked)));
+  } else if (checked.opcode == Opcode::kSearch) {
+    cpu::run_search(checked);
+  } else if (checked.opcode == Opcode::kGather || checked.opcode == Opcode::kScatter) {
+    cpu::run_indexed(checked);
+  } else if (checked.opcode == Opcode::kGenerate) {
+    cpu::run_generate(checked);
+  } else if (checked.opcode == Opcode::kConvolve) {
+    cpu::run_convolve(checked);
+  } else if (checked.opcode == Opcode::kSolver) {
+    try {
+      cpu::run_solver(checked);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), Code::kLinAlg);
+    }
   }
   return true;
 }
 
+// Every view is read and written.
+Record job_on(RecordBuilder& builder, std::initializer_list<std::pair<DType, Dims>> operands) {
+  uint32_t slot = 0;
+  for (const auto& [dtype, shape] : operands)
+    builder.view({slot++, 1}, Layout::contiguous(dtype, shape), Access::kReadWrite);
+  return bytes_of(builder);
+}
+
 TEST(Decode, AMutatedRecordIsRejectedOrSafeToRun) {
   const wire::Blas blas{{1, 0}, {0, 0}, 0};
+  const wire::Fold sum{kAdd.function, kAdd.loop_dtype, 0, {}};
+  const DType f4 = DType::kFloat32;
+  const DType i8 = DType::kInt64;
+  RecordBuilder gather(Opcode::kGather);
   const std::vector<Record> valid{
+      job(Opcode::kReduce, sum, {{0, {2, 1, 3}}, {1, {2, 5, 3}}}),
+      job(Opcode::kScan, sum, {{0, {2, 5, 3}}, {1, {2, 5, 3}}}),
+      job_on(RecordBuilder(Opcode::kSort).param(wire::Order{}), {{f4, {2, 5}}, {f4, {2, 5}}, {i8, {2, 5}}}),
+      job(Opcode::kSearch, wire::Order{}, {{0, {3}}, {1, {3}}, {2, {7}}}, Access::kWrite, i8),
+      job_on(gather, {{f4, {2, 3}}, {i8, {2, 3}}, {f4, {2, 3, 4}}}),
+      job_on(RecordBuilder(Opcode::kScatter).param(sum), {{f4, {3}}, {i8, {3}}, {f4, {3, 4}}}),
+      job(Opcode::kGenerate, ops::Sequence{}, {{0, {5}}}),
+      job_on(RecordBuilder(Opcode::kSolver).param(ops::Solver{ops::Factorisation::kSvd, 1, 0}),
+             {{f4, {2, 2, 3}}, {f4, {2, 2}}, {f4, {2, 2, 3}}, {f4, {2, 2, 2}}}),
+      job_on(RecordBuilder(Opcode::kSolver).param(ops::Solver{ops::Factorisation::kLu, 0, 0}),
+             {{f4, {2, 3, 3}}, {DType::kInt32, {2, 3}}}),
+      job(Opcode::kConvolve, ops::Convolution{{1, 2}, {1, 0}, {1, 1}, 2},
+          {{0, {1, 2, 5, 2}}, {1, {1, 4, 4, 5}}, {2, {2, 2, 2, 3}}}),
       job(Opcode::kElementwise, kAdd, {{0, {2, 3}}, {1, {2, 3}}, {2, {2, 3}}}),
       job(Opcode::kFft, wire::Fft{}, {{0, {2, 3, 3}}, {1, {2, 3, 4}}}, Access::kWrite, DType::kComplex64),
       job(Opcode::kGemm, blas, {{0, {2, 3, 4}}, {1, {2, 3, 5}}, {2, {2, 5, 4}}}),
@@ -129,7 +173,7 @@ TEST(Decode, AMutatedRecordIsRejectedOrSafeToRun) {
   std::mt19937 random(test::seed());
   int rejected = 0;
   int ran = 0;
-  for (int round = 0; round < 30'000; ++round) {
+  for (int round = 0; round < 60'000; ++round) {
     Record record = valid[random() % valid.size()];
     for (unsigned changes = 1 + random() % 3; changes > 0; --changes) {
       const size_t place = random() % record.size() & (random() % 2 == 0 ? ~size_t{7} : ~size_t{0});

@@ -36,8 +36,12 @@ inline Array operator-=(const Array& a, const Operand& b) { return gpupool::appl
 inline Array operator*=(const Array& a, const Operand& b) { return gpupool::apply("multiply", {a, b}, a); }
 inline Array operator/=(const Array& a, const Operand& b) { return gpupool::apply("divide", {a, b}, a); }
 
-inline Array where(const Array& condition, const Operand& a, const Operand& b) { return gpupool::apply("where", {condition, a, b}); }
-inline Array clip(const Array& a, const Operand& low, const Operand& high) { return gpupool::apply("clip", {a, low, high}); }
+inline Array where(const Array& condition, const Operand& a, const Operand& b) {
+  return gpupool::apply("where", {condition, a, b});
+}
+inline Array clip(const Array& a, const Operand& low, const Operand& high) {
+  return gpupool::apply("clip", {a, low, high});
+}
 
 struct FftOptions {
   Shape axes = {};     // empty: the last lengths.size() axes, or else all
@@ -84,7 +88,8 @@ inline Array nrm2(const Array& x) { return Array(std::in_place, gpupool_nrm2, x.
 // `count` numbers from `first`, `step` apart.
 template <detail::Number T>
 Array range(int64_t count, T first = 0, T step = 1, const Client& client = {}) {
-  return Array(std::in_place, gpupool_range, client.handle(), dtype_of<T>, count, Operand(first).scalar, Operand(step).scalar);
+  return Array(std::in_place, gpupool_range, client.handle(), dtype_of<T>, count, Operand(first).scalar,
+               Operand(step).scalar);
 }
 
 // Each draw uses the next stream of the seed.
@@ -96,7 +101,9 @@ class Random {
   Array normal(DType dtype, const Shape& shape) { return draw(GPUPOOL_NORMAL, dtype, shape, 0, 0); }
   // Both bounds are included.
   template <std::integral T>
-  Array integers(T least, T greatest, const Shape& shape) { return draw(GPUPOOL_INTEGERS, dtype_of<T>, shape, least, greatest); }
+  Array integers(T least, T greatest, const Shape& shape) {
+    return draw(GPUPOOL_INTEGERS, dtype_of<T>, shape, least, greatest);
+  }
 
  private:
   Array draw(int32_t kind, DType dtype, const Shape& shape, const Operand& least, const Operand& greatest) {
@@ -112,7 +119,8 @@ class Random {
 inline Array take(const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds = GPUPOOL_RAISE) {
   return Array(std::in_place, gpupool_take, a.handle(), indices.handle(), axis, bounds);
 }
-inline Array take_along_axis(const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds = GPUPOOL_RAISE) {
+inline Array take_along_axis(const Array& a, const Array& indices, int64_t axis,
+                             gpupool_bounds bounds = GPUPOOL_RAISE) {
   return Array(std::in_place, gpupool_take_along_axis, a.handle(), indices.handle(), axis, bounds);
 }
 inline Array concatenate(const std::vector<Array>& arrays, int64_t axis = 0) {
@@ -120,15 +128,21 @@ inline Array concatenate(const std::vector<Array>& arrays, int64_t axis = 0) {
   std::ranges::transform(arrays, handles.begin(), &Array::handle);
   return Array(std::in_place, gpupool_concatenate, handles.size(), handles.data(), axis, GPUPOOL_DEFAULT_DTYPE);
 }
-inline Array tril(const Array& a, int64_t diagonal = 0) { return Array(std::in_place, gpupool_triangle, a.handle(), 0, diagonal); }
-inline Array triu(const Array& a, int64_t diagonal = 0) { return Array(std::in_place, gpupool_triangle, a.handle(), 1, diagonal); }
+inline Array tril(const Array& a, int64_t diagonal = 0) {
+  return Array(std::in_place, gpupool_triangle, a.handle(), 0, diagonal);
+}
+inline Array triu(const Array& a, int64_t diagonal = 0) {
+  return Array(std::in_place, gpupool_triangle, a.handle(), 1, diagonal);
+}
 
 struct Reduction {
   Shape axes = {};  // empty: all
   bool keep_axes = false;
   DType dtype = GPUPOOL_DEFAULT_DTYPE;
 
-  gpupool_reduction plain() const { return {axes.size(), axes.empty() ? nullptr : axes.data(), keep_axes ? 1 : 0, dtype}; }
+  gpupool_reduction plain() const {
+    return {axes.size(), axes.empty() ? nullptr : axes.data(), keep_axes ? 1 : 0, dtype};
+  }
 };
 
 inline Array reduce(const char* function, const Array& a, const Reduction& how = {}) {
@@ -173,8 +187,12 @@ inline Array searchsorted(const Array& sorted, const Array& values, bool after_e
 }
 inline Array flatnonzero(const Array& a) { return Array(std::in_place, gpupool_flatnonzero, a.handle()); }
 
-inline Array cholesky(const Array& a, bool upper = false) { return Array(std::in_place, gpupool_cholesky, a.handle(), static_cast<int>(upper)); }
-inline Array solve(const Array& a, const Array& b) { return Array(std::in_place, gpupool_solve, a.handle(), b.handle()); }
+inline Array cholesky(const Array& a, bool upper = false) {
+  return Array(std::in_place, gpupool_cholesky, a.handle(), static_cast<int>(upper));
+}
+inline Array solve(const Array& a, const Array& b) {
+  return Array(std::in_place, gpupool_solve, a.handle(), b.handle());
+}
 inline Array inv(const Array& a) { return Array(std::in_place, gpupool_inv, a.handle()); }
 inline Array det(const Array& a) { return Array(std::in_place, gpupool_det, a.handle()); }
 
@@ -193,8 +211,12 @@ std::array<Array, 2> two_of(Function function, Arguments... arguments) {
 
 // Their results are in NumPy's order: auto [q, r] = qr(a).
 inline std::array<Array, 2> slogdet(const Array& a) { return detail::two_of(gpupool_slogdet, a.handle()); }
-inline std::array<Array, 2> qr(const Array& a, bool complete = false) { return detail::two_of(gpupool_qr, a.handle(), static_cast<int>(complete)); }
-inline std::array<Array, 2> eigh(const Array& a, bool upper = false) { return detail::two_of(gpupool_eigh, a.handle(), static_cast<int>(upper)); }
+inline std::array<Array, 2> qr(const Array& a, bool complete = false) {
+  return detail::two_of(gpupool_qr, a.handle(), static_cast<int>(complete));
+}
+inline std::array<Array, 2> eigh(const Array& a, bool upper = false) {
+  return detail::two_of(gpupool_eigh, a.handle(), static_cast<int>(upper));
+}
 inline std::array<Array, 2> eig(const Array& a) { return detail::two_of(gpupool_eig, a.handle()); }
 inline std::array<Array, 3> svd(const Array& a, bool complete = true) {
   gpupool_array* s = nullptr;
@@ -209,7 +231,8 @@ struct Convolution {
   int64_t groups = 1;
 };
 
-inline Array conv2d(const Array& input, const Array& weights, const Array& bias = {}, const Convolution& settings = {}) {
+inline Array conv2d(const Array& input, const Array& weights, const Array& bias = {},
+                    const Convolution& settings = {}) {
   const auto& [s, p, d, groups] = settings;
   const gpupool_convolution plain{{s[0], s[1]}, {p[0], p[1]}, {d[0], d[1]}, groups};
   return Array(std::in_place, gpupool_conv2d, input.handle(), weights.handle(), bias.handle(), &plain);

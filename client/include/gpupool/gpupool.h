@@ -240,8 +240,8 @@ GPUPOOL_API gpupool_status gpupool_take(const gpupool_array* array, const gpupoo
 GPUPOOL_API gpupool_status gpupool_take_along_axis(const gpupool_array* array, const gpupool_array* indices,
                                                    int64_t axis, gpupool_bounds bounds, gpupool_array** result);
 /* `function` is as for gpupool_set. */
-GPUPOOL_API gpupool_status gpupool_put_along_axis(const gpupool_array* array, const gpupool_array* indices, int64_t axis,
-                                                  gpupool_bounds bounds, const char* function,
+GPUPOOL_API gpupool_status gpupool_put_along_axis(const gpupool_array* array, const gpupool_array* indices,
+                                                  int64_t axis, gpupool_bounds bounds, const char* function,
                                                   const gpupool_operand* values);
 
 /* ---- New arrays. These and all results below are row-major. */
@@ -283,16 +283,21 @@ GPUPOOL_API gpupool_status gpupool_reduce(const char* function, const gpupool_ar
                                           const gpupool_reduction* how, gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_accumulate(const char* function, const gpupool_array* array, int64_t axis,
                                               gpupool_dtype dtype, gpupool_array** result);
-GPUPOOL_API gpupool_status gpupool_mean(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_mean(const gpupool_array* array, const gpupool_reduction* how,
+                                        gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_var(const gpupool_array* array, const gpupool_reduction* how, double correction,
                                        gpupool_array** result);
 /* Over several axes, a position counts through them in row-major order. */
-GPUPOOL_API gpupool_status gpupool_argmax(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result);
-GPUPOOL_API gpupool_status gpupool_argmin(const gpupool_array* array, const gpupool_reduction* how, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_argmax(const gpupool_array* array, const gpupool_reduction* how,
+                                          gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_argmin(const gpupool_array* array, const gpupool_reduction* how,
+                                          gpupool_array** result);
 
 /* Stable, with NaNs last in either direction. */
-GPUPOOL_API gpupool_status gpupool_sort(const gpupool_array* array, int64_t axis, int descending, gpupool_array** result);
-GPUPOOL_API gpupool_status gpupool_argsort(const gpupool_array* array, int64_t axis, int descending, gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_sort(const gpupool_array* array, int64_t axis, int descending,
+                                        gpupool_array** result);
+GPUPOOL_API gpupool_status gpupool_argsort(const gpupool_array* array, int64_t axis, int descending,
+                                           gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_searchsorted(const gpupool_array* sorted, const gpupool_array* values,
                                                 int after_equals, gpupool_array** result);
 /* Waits, to learn the result's length. */
@@ -352,7 +357,8 @@ GPUPOOL_API gpupool_status gpupool_qr(const gpupool_array* a, int complete, gpup
 /* In these three, the vectors' pointers may be NULL. The results of eig are always complex. */
 GPUPOOL_API gpupool_status gpupool_svd(const gpupool_array* a, int complete, gpupool_array** s, gpupool_array** u,
                                        gpupool_array** vh);
-GPUPOOL_API gpupool_status gpupool_eigh(const gpupool_array* a, int upper, gpupool_array** values, gpupool_array** vectors);
+GPUPOOL_API gpupool_status gpupool_eigh(const gpupool_array* a, int upper, gpupool_array** values,
+                                        gpupool_array** vectors);
 GPUPOOL_API gpupool_status gpupool_eig(const gpupool_array* a, gpupool_array** values, gpupool_array** vectors);
 
 /* ---- Convolution. */

@@ -54,7 +54,8 @@ class Array {
     return Array(create<gpupool_array>(function, arguments...));
   }
 
-  // Takes another view of the same buffer. The old one is kept, since a call that is waiting on another thread may be using it.
+  // Takes another view of the same buffer. The old one is kept, since a call that is waiting on another thread may be
+  // using it.
   void become(Array view) { former_.push_back(std::exchange(handle_, std::move(view.handle_))); }
 
   const gpupool_array* handle() const { return handle_.get(); }

@@ -23,7 +23,8 @@ gpupool_scalar required_scalar(nb::handle number) {
 template <class Reduce>
 Array reducing(nb::handle axis, nb::handle dtype, nb::handle keepdims, const Reduce& reduce) {
   const Integers axes = axis.is_none() ? Integers() : Integers(axis);
-  const gpupool_reduction how{axes.count, axis.is_none() ? nullptr : axes.values.data(), nb::bool_(keepdims) ? 1 : 0, optional_dtype(dtype)};
+  const gpupool_reduction how{axes.count, axis.is_none() ? nullptr : axes.values.data(), nb::bool_(keepdims) ? 1 : 0,
+                              optional_dtype(dtype)};
   return reduce(&how);
 }
 
@@ -40,24 +41,31 @@ nb::tuple several(size_t wanted, Function function, Arguments... arguments) {
 }
 
 void define_indexing(nb::module_& module) {
-  module.def("update", [](const Array& a, nb::handle key, nb::handle values, const char* function) { update(a, key, values, function); },
-             "a"_a, "key"_a.none(), "values"_a, "function"_a);
+  module.def(
+      "update",
+      [](const Array& a, nb::handle key, nb::handle values, const char* function) { update(a, key, values, function); },
+      "a"_a, "key"_a.none(), "values"_a, "function"_a);
   module.def("take", [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds) {
     return Array::from(gpupool_take, a.handle(), indices.handle(), axis, bounds);
   });
   module.def("take_along_axis", [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds) {
     return Array::from(gpupool_take_along_axis, a.handle(), indices.handle(), axis, bounds);
   });
-  module.def("put_along_axis",
-      [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds, nb::handle values, nb::handle function) {
-        check(gpupool_put_along_axis(a.handle(), indices.handle(), axis, bounds, optional_name(function), &Operand(values, &a).get()));
+  module.def(
+      "put_along_axis",
+      [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds, nb::handle values,
+         nb::handle function) {
+        check(gpupool_put_along_axis(a.handle(), indices.handle(), axis, bounds, optional_name(function),
+                                     &Operand(values, &a).get()));
       },
       "a"_a, "indices"_a, "axis"_a, "bounds"_a, "values"_a, "function"_a = nb::none());
   module.def("flatnonzero", [](const Array& a) { return Array::from(gpupool_flatnonzero, a.handle()); });
 }
 
 void define_creation(nb::module_& module) {
-  module.def("concatenate", [](const nb::list& arrays, nb::handle axis, nb::handle dtype) {
+  module.def(
+      "concatenate",
+      [](const nb::list& arrays, nb::handle axis, nb::handle dtype) {
         std::vector<const gpupool_array*> handles;
         for (const nb::handle array : arrays) handles.push_back(nb::cast<const Array&>(array).handle());
         return Array::from(gpupool_concatenate, handles.size(), handles.data(), to_index(axis), optional_dtype(dtype));
@@ -67,9 +75,11 @@ void define_creation(nb::module_& module) {
     return Array::from(gpupool_triangle, a.handle(), static_cast<int>(upper), to_index(diagonal));
   });
   module.def("sequence", [](nb::handle dtype, nb::handle count, nb::handle first, nb::handle step) {
-    return Array::from(gpupool_range, nullptr, to_dtype(dtype), to_index(count), required_scalar(first), required_scalar(step));
+    return Array::from(gpupool_range, nullptr, to_dtype(dtype), to_index(count), required_scalar(first),
+                       required_scalar(step));
   });
-  module.def("random", [](int32_t kind, uint64_t seed, uint64_t stream, nb::handle dtype, nb::handle shape, nb::handle least, nb::handle greatest) {
+  module.def("random", [](int32_t kind, uint64_t seed, uint64_t stream, nb::handle dtype, nb::handle shape,
+                          nb::handle least, nb::handle greatest) {
     const gpupool_distribution from{kind, seed, stream, required_scalar(least), required_scalar(greatest)};
     const Integers lengths(shape);
     return Array::from(gpupool_random, nullptr, &from, to_dtype(dtype), lengths.count, lengths.values.data());
@@ -78,21 +88,32 @@ void define_creation(nb::module_& module) {
 }
 
 void define_reductions(nb::module_& module) {
-  module.def("reduce", [](const char* function, const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
-        return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(gpupool_reduce, function, a.handle(), how); });
+  module.def(
+      "reduce",
+      [](const char* function, const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
+        return reducing(axis, dtype, keepdims,
+                        [&](auto* how) { return Array::from(gpupool_reduce, function, a.handle(), how); });
       },
       "function"_a, "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a);
-  for (const auto& [name, function] : {std::pair{"mean", &gpupool_mean}, {"argmax", &gpupool_argmax}, {"argmin", &gpupool_argmin}}) {
-    module.def(name, [call = function](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
+  for (const auto& [name, function] :
+       {std::pair{"mean", &gpupool_mean}, {"argmax", &gpupool_argmax}, {"argmin", &gpupool_argmin}}) {
+    module.def(
+        name,
+        [call = function](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
           return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(call, a.handle(), how); });
         },
         "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a);
   }
-  module.def("var", [](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims, double correction) {
-        return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(gpupool_var, a.handle(), how, correction); });
+  module.def(
+      "var",
+      [](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims, double correction) {
+        return reducing(axis, dtype, keepdims,
+                        [&](auto* how) { return Array::from(gpupool_var, a.handle(), how, correction); });
       },
       "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a, "correction"_a);
-  module.def("accumulate", [](const char* function, const Array& a, nb::handle axis, nb::handle dtype) {
+  module.def(
+      "accumulate",
+      [](const char* function, const Array& a, nb::handle axis, nb::handle dtype) {
         return Array::from(gpupool_accumulate, function, a.handle(), to_index(axis), optional_dtype(dtype));
       },
       "function"_a, "a"_a, "axis"_a, "dtype"_a.none());
@@ -107,12 +128,17 @@ void define_reductions(nb::module_& module) {
 }
 
 void define_linalg(nb::module_& module) {
-  module.def("cholesky", [](const Array& a, bool upper) { return Array::from(gpupool_cholesky, a.handle(), static_cast<int>(upper)); });
-  module.def("solve", [](const Array& a, const Array& b) { return Array::from(gpupool_solve, a.handle(), b.handle()); });
+  module.def("cholesky", [](const Array& a, bool upper) {
+    return Array::from(gpupool_cholesky, a.handle(), static_cast<int>(upper));
+  });
+  module.def("solve",
+             [](const Array& a, const Array& b) { return Array::from(gpupool_solve, a.handle(), b.handle()); });
   module.def("inv", [](const Array& a) { return Array::from(gpupool_inv, a.handle()); });
   module.def("det", [](const Array& a) { return Array::from(gpupool_det, a.handle()); });
   module.def("slogdet", [](const Array& a) { return several<2>(2, gpupool_slogdet, a.handle()); });
-  module.def("qr", [](const Array& a, bool complete) { return several<2>(2, gpupool_qr, a.handle(), static_cast<int>(complete)); });
+  module.def("qr", [](const Array& a, bool complete) {
+    return several<2>(2, gpupool_qr, a.handle(), static_cast<int>(complete));
+  });
   module.def("svd", [](const Array& a, bool vectors, bool complete) {
     return several<3>(vectors ? 3 : 1, gpupool_svd, a.handle(), static_cast<int>(complete));
   });
@@ -122,9 +148,12 @@ void define_linalg(nb::module_& module) {
   module.def("eig", [](const Array& a, bool vectors) { return several<2>(vectors ? 2 : 1, gpupool_eig, a.handle()); });
 
   using Pair = std::array<int64_t, 2>;
-  module.def("conv2d", [](const Array& input, const Array& weights, const Array* bias, Pair s, Pair p, Pair d, int64_t groups) {
+  module.def(
+      "conv2d",
+      [](const Array& input, const Array& weights, const Array* bias, Pair s, Pair p, Pair d, int64_t groups) {
         const gpupool_convolution settings{{s[0], s[1]}, {p[0], p[1]}, {d[0], d[1]}, groups};
-        return Array::from(gpupool_conv2d, input.handle(), weights.handle(), bias != nullptr ? bias->handle() : nullptr, &settings);
+        return Array::from(gpupool_conv2d, input.handle(), weights.handle(), bias != nullptr ? bias->handle() : nullptr,
+                           &settings);
       },
       "input"_a, "weights"_a, "bias"_a.none(), "stride"_a, "padding"_a, "dilation"_a, "groups"_a);
 }

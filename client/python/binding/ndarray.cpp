@@ -1,4 +1,5 @@
-// The class gpupool.ndarray. Attributes, views and operators are here; the other methods are Python's, loaded on first use.
+// The class gpupool.ndarray. Attributes, views and operators are here; the other methods are Python's, loaded on first
+// use.
 
 #include "client/python/binding/binding.hpp"
 
@@ -25,7 +26,8 @@ Integers spread(const nb::args& args) { return Integers(args.size() == 1 ? nb::h
 // Gives `result` its base, if it is a view of `source`.
 Array derived(Self source, Array result) {
   const Array& from = array_of(source);
-  if (gpupool_same_buffer(from.handle(), result.handle()) != 0) result.base = from.base.is_valid() ? from.base : nb::borrow(source);
+  if (gpupool_same_buffer(from.handle(), result.handle()) != 0)
+    result.base = from.base.is_valid() ? from.base : nb::borrow(source);
   return result;
 }
 
@@ -78,7 +80,8 @@ auto forwarder(const char* module, const char* name) {
 nb::object method(const char* name) { return python_function("gpupool._methods", name); }
 
 void define_attributes(Class& type) {
-  type.def_prop_rw("shape", [](const Array& a) { return to_tuple(a.layout().shape, a.layout().rank); }, set_shape)
+  type.def_prop_rw(
+          "shape", [](const Array& a) { return to_tuple(a.layout().shape, a.layout().rank); }, set_shape)
       .def_prop_ro("strides", [](const Array& a) { return to_tuple(a.layout().strides_bytes, a.layout().rank); })
       .def_prop_ro("dtype", [](const Array& a) { return numpy().dtypes[a.layout().dtype]; })
       .def_prop_ro("ndim", [](const Array& a) { return a.layout().rank; })
@@ -88,9 +91,12 @@ void define_attributes(Class& type) {
       .def_prop_ro("base", [](const Array& a) { return a.base.is_valid() ? a.base : nb::none(); })
       .def_prop_ro("_offset", [](const Array& a) { return a.layout().offset_bytes; })
       .def_prop_ro("T", [](Self self) { return derive(self, gpupool_transpose, 0, nullptr); })
-      .def_prop_rw("real", [](Self self) { return part_of(self, 0); }, [](Self self, nb::handle value) { assign(part_of(self, 0), value); })
+      .def_prop_rw(
+          "real", [](Self self) { return part_of(self, 0); },
+          [](Self self, nb::handle value) { assign(part_of(self, 0), value); })
       .def_prop_rw("imag", imaginary_part, set_imaginary_part)
-      .def_prop_rw("flat", [](Self self) { return method("Flat")(self); },
+      .def_prop_rw(
+          "flat", [](Self self) { return method("Flat")(self); },
           [](Self self, nb::handle value) { method("Flat")(self)[nb::ellipsis()] = value; });
   for (const char* name : {"mT", "flags", "device", "data", "__cuda_array_interface__"}) {
     type.def_prop_ro(name, [name](Self self) { return method(name)(self); });
@@ -98,7 +104,9 @@ void define_attributes(Class& type) {
 }
 
 void define_methods(Class& type) {
-  type.def("__init__", [](Array* place, nb::handle shape, nb::handle dtype, nb::handle order) {
+  type.def(
+          "__init__",
+          [](Array* place, nb::handle shape, nb::handle dtype, nb::handle order) {
             const nb::object made = python_function("gpupool", "empty")(shape, dtype, order);
             const gpupool_layout layout = as_array(made)->layout();
             new (place) Array(Array::from(gpupool_view, as_array(made)->handle(), &layout));
@@ -106,33 +114,44 @@ void define_methods(Class& type) {
           "shape"_a, "dtype"_a = nb::none(), nb::kw_only(), "order"_a = "C")
       .def("get", get, "stream"_a = nb::none(), "order"_a = "C", "out"_a = nb::none(), "blocking"_a = true,
            "Wait for the values, and return them as a NumPy array.")
-      .def("astype", [](Self self, nb::handle dtype, nb::handle order, nb::handle casting, nb::handle /*subok*/, bool copies) {
+      .def(
+          "astype",
+          [](Self self, nb::handle dtype, nb::handle order, nb::handle casting, nb::handle /*subok*/, bool copies) {
             if (order.is_none() && casting.is_none() && gpupool_is_contiguous(array_of(self).handle()) != 0) {
               return copies ? nb::cast(derive(self, gpupool_cast, to_dtype(dtype))) : asarray(self, dtype);
             }
             return method("astype")(self, dtype, order, casting, copies);
           },
           "dtype"_a, "order"_a = nb::none(), "casting"_a = nb::none(), "subok"_a = nb::none(), "copy"_a = true)
-      .def("copy", [](Self self, nb::handle order) {
+      .def(
+          "copy",
+          [](Self self, nb::handle order) {
             return order.is_none() ? nb::cast(copy(array_of(self))) : python_function("gpupool", "copy")(self, order);
           },
           "order"_a = nb::none())
       .def("__copy__", copy)
       .def("__deepcopy__", [](const Array& a, nb::handle /*memo*/) { return copy(a); })
       .def("fill", assign, "value"_a)
-      .def("reshape", [](Self self, const nb::args& args, const nb::kwargs& kwargs) {
+      .def("reshape",
+           [](Self self, const nb::args& args, const nb::kwargs& kwargs) {
              const Integers shape = spread(args);
              if (kwargs.size() == 0) return nb::cast(derive(self, gpupool_reshape, shape.count, shape.values.data()));
              return python_function("gpupool", "reshape")(self, to_tuple(shape.values.data(), shape.count), **kwargs);
            })
-      .def("transpose", [](Self self, const nb::args& args) {
+      .def("transpose",
+           [](Self self, const nb::args& args) {
              if (args.begin() == args.end() || args[0].is_none()) return derive(self, gpupool_transpose, 0, nullptr);
              const Integers axes = spread(args);
              return derive(self, gpupool_transpose, axes.count, axes.values.data());
            })
-      .def("__getitem__", [](Self self, nb::handle key) { return derived(self, index(array_of(self), key)); }, "key"_a.none())
-      .def("__setitem__", [](const Array& a, nb::handle key, nb::handle value) { update(a, key, value, nullptr); }, "key"_a.none(), "value"_a)
-      .def("__len__", [](const Array& a) {
+      .def(
+          "__getitem__", [](Self self, nb::handle key) { return derived(self, index(array_of(self), key)); },
+          "key"_a.none())
+      .def(
+          "__setitem__", [](const Array& a, nb::handle key, nb::handle value) { update(a, key, value, nullptr); },
+          "key"_a.none(), "value"_a)
+      .def("__len__",
+           [](const Array& a) {
              if (a.layout().rank == 0) raise(PyExc_TypeError, "len() of unsized object");
              return a.layout().shape[0];
            })
@@ -140,13 +159,16 @@ void define_methods(Class& type) {
         return nb::builtins()["map"](self.attr("__getitem__"), nb::builtins()["range"](nb::len(self)));
       });
 
-  for (const char* name : {"all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "clip", "conj", "conjugate",
-                           "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ptp", "put", "ravel",
-                           "repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}) {
+  for (const char* name :
+       {"all",          "any",       "argmax",  "argmin", "argpartition", "argsort", "choose", "clip",
+        "conj",         "conjugate", "cumprod", "cumsum", "diagonal",     "dot",     "max",    "mean",
+        "min",          "nonzero",   "prod",    "ptp",    "put",          "ravel",   "repeat", "round",
+        "searchsorted", "squeeze",   "std",     "sum",    "swapaxes",     "take",    "trace",  "var"}) {
     type.def(name, forwarder("gpupool", name));
   }
-  for (const char* name : {"compress", "flatten", "partition", "set", "sort", "to_device", "tobytes", "tofile", "view", "__array_namespace__",
-                           "__contains__", "__divmod__", "__rdivmod__", "__dlpack__", "__dlpack_device__", "__repr__", "__str__"}) {
+  for (const char* name : {"compress", "flatten", "partition", "set", "sort", "to_device", "tobytes", "tofile", "view",
+                           "__array_namespace__", "__contains__", "__divmod__", "__rdivmod__", "__dlpack__",
+                           "__dlpack_device__", "__repr__", "__str__"}) {
     type.def(name, forwarder("gpupool._methods", name));
   }
   type.def("__array_ufunc__", forwarder("gpupool._dispatch", "array_ufunc"));
@@ -179,24 +201,40 @@ void define_conversions(Class& type) {
 
 void define_operators(Class& type) {
   const auto define = [&](const std::string& name, auto operation) {
-    type.def(name.c_str(), [operation](Self self, nb::handle other) {
+    type.def(
+        name.c_str(),
+        [operation](Self self, nb::handle other) {
           return is_array_like(other) ? operation(self, other) : not_implemented();
         },
         nb::is_operator());
   };
-  for (const Operator op : {Operator{"add", "add"}, {"sub", "subtract"}, {"mul", "multiply"}, {"truediv", "divide"},
-                            {"floordiv", "floor_divide"}, {"mod", "remainder"}, {"pow", "power"}, {"and", "bitwise_and"},
-                            {"or", "bitwise_or"}, {"xor", "bitwise_xor"}, {"lshift", "left_shift"}, {"rshift", "right_shift"}}) {
+  for (const Operator op : {Operator{"add", "add"},
+                            {"sub", "subtract"},
+                            {"mul", "multiply"},
+                            {"truediv", "divide"},
+                            {"floordiv", "floor_divide"},
+                            {"mod", "remainder"},
+                            {"pow", "power"},
+                            {"and", "bitwise_and"},
+                            {"or", "bitwise_or"},
+                            {"xor", "bitwise_xor"},
+                            {"lshift", "left_shift"},
+                            {"rshift", "right_shift"}}) {
     const std::string tail = std::string(op.name) + "__";
     define("__" + tail, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{a, b}); });
     define("__r" + tail, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{b, a}); });
     define("__i" + tail, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{a, b}, a); });
   }
-  for (const Operator op : {Operator{"__eq__", "equal"}, {"__ne__", "not_equal"}, {"__lt__", "less"}, {"__le__", "less_equal"},
-                            {"__gt__", "greater"}, {"__ge__", "greater_equal"}}) {
+  for (const Operator op : {Operator{"__eq__", "equal"},
+                            {"__ne__", "not_equal"},
+                            {"__lt__", "less"},
+                            {"__le__", "less_equal"},
+                            {"__gt__", "greater"},
+                            {"__ge__", "greater_equal"}}) {
     define(op.name, [op](nb::handle a, nb::handle b) { return python::apply(op.function, std::array{a, b}); });
   }
-  for (const Operator op : {Operator{"__neg__", "negative"}, {"__abs__", "absolute"}, {"__pos__", "positive"}, {"__invert__", "invert"}}) {
+  for (const Operator op :
+       {Operator{"__neg__", "negative"}, {"__abs__", "absolute"}, {"__pos__", "positive"}, {"__invert__", "invert"}}) {
     type.def(op.name, [op](Self self) { return python::apply(op.function, std::array<nb::handle, 1>{self}); });
   }
   define("__matmul__", matmul);
@@ -205,7 +243,9 @@ void define_operators(Class& type) {
 }
 
 void define_views(nb::module_& module) {
-  module.def("view", [](Self self, nb::handle shape, nb::handle strides, int64_t shift_bytes, nb::handle dtype) {
+  module.def(
+      "view",
+      [](Self self, nb::handle shape, nb::handle strides, int64_t shift_bytes, nb::handle dtype) {
         const gpupool_layout old = array_of(self).layout();
         const Integers lengths(shape);
         const Integers steps(strides);
@@ -219,7 +259,8 @@ void define_views(nb::module_& module) {
     const Integers lengths(shape);
     return derive(self, gpupool_broadcast, lengths.count, lengths.values.data());
   });
-  module.def("same_buffer", [](const Array& a, const Array& b) { return gpupool_same_buffer(a.handle(), b.handle()) != 0; });
+  module.def("same_buffer",
+             [](const Array& a, const Array& b) { return gpupool_same_buffer(a.handle(), b.handle()) != 0; });
   module.def("is_contiguous", [](const Array& a) { return gpupool_is_contiguous(a.handle()) != 0; });
 }
 

@@ -20,7 +20,9 @@ class Buffer {
   ~Buffer() { PyBuffer_Release(&view_); }
 
   // Leaves an exception set if it fails.
-  bool try_open(nb::handle source, int flags = 0) { return PyObject_GetBuffer(source.ptr(), &view_, PyBUF_C_CONTIGUOUS | flags) == 0; }
+  bool try_open(nb::handle source, int flags = 0) {
+    return PyObject_GetBuffer(source.ptr(), &view_, PyBUF_C_CONTIGUOUS | flags) == 0;
+  }
   void open(nb::handle source, int flags = 0) {
     if (!try_open(source, flags)) throw nb::python_error();
   }
@@ -78,7 +80,8 @@ Array upload(nb::handle source, nb::handle dtype) {
 bool holds_arrays(nb::handle source, size_t depth = 0) {
   if (!PyList_Check(source.ptr()) && !PyTuple_Check(source.ptr())) return as_array(source) != nullptr;
   const std::span items(PySequence_Fast_ITEMS(source.ptr()), PySequence_Fast_GET_SIZE(source.ptr()));
-  return depth < GPUPOOL_MAX_RANK && std::ranges::any_of(items, [&](PyObject* item) { return holds_arrays(item, depth + 1); });
+  return depth < GPUPOOL_MAX_RANK &&
+         std::ranges::any_of(items, [&](PyObject* item) { return holds_arrays(item, depth + 1); });
 }
 
 void download_into(const Array& array, nb::handle result) {

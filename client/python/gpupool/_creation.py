@@ -60,7 +60,13 @@ def from_nested(items: Sequence[Any], dtype: _DType) -> ndarray:
 
 
 def asarray(
-    a: _Operand, dtype: _DType = None, order: str | None = None, *, device: object = None, copy: bool | None = None, blocking: bool = True,
+    a: _Operand,
+    dtype: _DType = None,
+    order: str | None = None,
+    *,
+    device: object = None,
+    copy: bool | None = None,
+    blocking: bool = True,
 ) -> ndarray:
     """Return `a` as a gpupool array, uploading it unless it is one. `a` may be overwritten afterwards."""
     if device is not None:
@@ -79,7 +85,14 @@ asanyarray = asarray
 
 
 def array(
-    obj: _Operand, dtype: _DType = None, copy: bool | None = True, order: str | None = "K", subok: bool = False, ndmin: int = 0, *, blocking: bool = True,
+    obj: _Operand,
+    dtype: _DType = None,
+    copy: bool | None = True,
+    order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    *,
+    blocking: bool = True,
 ) -> ndarray:
     """Return a new array with the values of `obj`. As in CuPy, copy=False copies only if it must."""
     result = asarray(obj, dtype, order, copy=copy or None)
@@ -101,7 +114,9 @@ def asfortranarray(a: _Operand, dtype: _DType = None) -> ndarray:
     return array(a, dtype, None, "F", ndmin=1)
 
 
-def asnumpy(a: _Operand, stream: object = None, order: Any = "C", out: NDArray[Any] | None = None, *, blocking: bool = True) -> NDArray[Any]:
+def asnumpy(
+    a: _Operand, stream: object = None, order: Any = "C", out: NDArray[Any] | None = None, *, blocking: bool = True
+) -> NDArray[Any]:
     """Return the values as a NumPy array, waiting for them if they are on the device."""
     return a.get(stream, order, out) if isinstance(a, ndarray) else np.asarray(a, order=order)
 
@@ -152,7 +167,9 @@ def _filled(a: ndarray, value: _Operand) -> ndarray:
     return a
 
 
-def full(shape: _Shape, fill_value: _Operand, dtype: _DType = None, order: str = "C", *, device: object = None) -> ndarray:
+def full(
+    shape: _Shape, fill_value: _Operand, dtype: _DType = None, order: str = "C", *, device: object = None
+) -> ndarray:
     """Return a new array filled with `fill_value`, by default of that value's dtype."""
     return _filled(empty(shape, _model(fill_value).dtype if dtype is None else dtype, order, device=device), fill_value)
 
@@ -168,7 +185,13 @@ def ones(shape: _Shape, dtype: _DType = None, order: str = "C", *, device: objec
 
 
 def empty_like(
-    a: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+    a: _Operand,
+    dtype: _DType = None,
+    order: str = "K",
+    subok: object = None,
+    shape: _Shape | None = None,
+    *,
+    device: object = None,
 ) -> ndarray:
     """Return a new array shaped as `a`, with unspecified contents."""
     check_device(device)
@@ -180,21 +203,40 @@ def empty_like(
 
 
 def full_like(
-    a: _Operand, fill_value: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+    a: _Operand,
+    fill_value: _Operand,
+    dtype: _DType = None,
+    order: str = "K",
+    subok: object = None,
+    shape: _Shape | None = None,
+    *,
+    device: object = None,
 ) -> ndarray:
     """Return a new array shaped as `a`, filled with `fill_value`."""
     return _filled(empty_like(a, dtype, order, subok, shape, device=device), fill_value)
 
 
 def zeros_like(
-    a: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+    a: _Operand,
+    dtype: _DType = None,
+    order: str = "K",
+    subok: object = None,
+    shape: _Shape | None = None,
+    *,
+    device: object = None,
 ) -> ndarray:
     """Return a new array of zeros shaped as `a`."""
     return full_like(a, 0, dtype, order, subok, shape, device=device)
 
 
 def ones_like(
-    a: _Operand, dtype: _DType = None, order: str = "K", subok: object = None, shape: _Shape | None = None, *, device: object = None,
+    a: _Operand,
+    dtype: _DType = None,
+    order: str = "K",
+    subok: object = None,
+    shape: _Shape | None = None,
+    *,
+    device: object = None,
 ) -> ndarray:
     """Return a new array of ones shaped as `a`."""
     return full_like(a, 1, dtype, order, subok, shape, device=device)

@@ -16,7 +16,15 @@ from gpupool._status import status
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-__all__ = ["Device", "fuse", "get_array_module", "get_default_memory_pool", "get_default_pinned_memory_pool", "is_available", "memoize"]
+__all__ = [
+    "Device",
+    "fuse",
+    "get_array_module",
+    "get_default_memory_pool",
+    "get_default_pinned_memory_pool",
+    "is_available",
+    "memoize",
+]
 
 _Function = TypeVar("_Function", bound="Callable[..., Any]")
 

@@ -27,10 +27,14 @@ def array_ufunc(_: ndarray, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwa
     if out:
         kwargs["out"] = out[0] if len(out) == 1 else out
     # NumPy has made arrays of its scalars, which would cost an upload each.
-    return function(*(each[()] if isinstance(each, np.ndarray) and each.ndim == 0 else each for each in inputs), **kwargs)
+    return function(
+        *(each[()] if isinstance(each, np.ndarray) and each.ndim == 0 else each for each in inputs), **kwargs
+    )
 
 
-def array_function(_: ndarray, function: Callable[..., Any], types: Iterable[type], args: Iterable[Any], kwargs: dict[str, Any]) -> Any:
+def array_function(
+    _: ndarray, function: Callable[..., Any], types: Iterable[type], args: Iterable[Any], kwargs: dict[str, Any]
+) -> Any:
     if not all(issubclass(each, ndarray | np.ndarray) for each in types):
         return NotImplemented
     library, *path = f"{function.__module__}.{function.__name__}".split(".")

@@ -102,7 +102,9 @@ def _contract(a: _Term, b: _Term, needed: set[int], lengths: dict[int, int]) -> 
     return _Term((left @ right if depth else left * right).reshape([lengths[label] for label in labels]), labels)
 
 
-def einsum(*operands: Any, out: ndarray | None = None, dtype: _DType = None, casting: str = "safe", optimize: object = None) -> ndarray:
+def einsum(
+    *operands: Any, out: ndarray | None = None, dtype: _DType = None, casting: str = "safe", optimize: object = None
+) -> ndarray:
     """Return an Einstein sum. Whatever `optimize` says, it multiplies the pair with the smallest product first."""
     text, given = _as_text(operands)
     arrays = [asarray(operand) for operand in given]

@@ -16,16 +16,101 @@ if TYPE_CHECKING:
     _Out = ndarray | tuple[ndarray] | None
 
 __all__ = [
-    "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
-    "arctanh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
-    "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "cbrt", "ceil", "conj", "conjugate",
-    "copysign", "cos", "cosh", "deg2rad", "degrees", "divide", "equal", "exp", "exp2", "expm1", "fabs", "floor",
-    "floor_divide", "fmax", "fmin", "fmod", "gcd", "greater", "greater_equal", "heaviside", "hypot", "invert",
-    "isfinite", "isinf", "isnan", "lcm", "left_shift", "less", "less_equal", "log", "log10", "log1p", "log2",
-    "logaddexp", "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mod",
-    "multiply", "negative", "nextafter", "not_equal", "positive", "pow", "power", "rad2deg", "radians", "reciprocal",
-    "remainder", "right_shift", "rint", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh",
-    "true_divide", "trunc", "ufunc",
+    "abs",
+    "absolute",
+    "acos",
+    "acosh",
+    "add",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "cbrt",
+    "ceil",
+    "conj",
+    "conjugate",
+    "copysign",
+    "cos",
+    "cosh",
+    "deg2rad",
+    "degrees",
+    "divide",
+    "equal",
+    "exp",
+    "exp2",
+    "expm1",
+    "fabs",
+    "floor",
+    "floor_divide",
+    "fmax",
+    "fmin",
+    "fmod",
+    "gcd",
+    "greater",
+    "greater_equal",
+    "heaviside",
+    "hypot",
+    "invert",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "lcm",
+    "left_shift",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "logaddexp2",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "negative",
+    "nextafter",
+    "not_equal",
+    "positive",
+    "pow",
+    "power",
+    "rad2deg",
+    "radians",
+    "reciprocal",
+    "remainder",
+    "right_shift",
+    "rint",
+    "sign",
+    "signbit",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "subtract",
+    "tan",
+    "tanh",
+    "true_divide",
+    "trunc",
+    "ufunc",
 ]  # fmt: skip
 
 
@@ -70,17 +155,25 @@ class ufunc:
 class _Unary(ufunc):
     nin = 1
 
-    def __call__(self, x: _Operand, /, out: _Out = None, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+    def __call__(
+        self, x: _Operand, /, out: _Out = None, *, dtype: _DType = None, casting: str = "same_kind"
+    ) -> ndarray:
         return apply(self.name, (x,)) if out is None and dtype is None else self._call((x,), out, dtype, casting)
 
 
 class _Binary(ufunc):
     nin = 2
 
-    def __call__(self, x1: _Operand, x2: _Operand, /, out: _Out = None, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
-        return apply(self.name, (x1, x2)) if out is None and dtype is None else self._call((x1, x2), out, dtype, casting)
+    def __call__(
+        self, x1: _Operand, x2: _Operand, /, out: _Out = None, *, dtype: _DType = None, casting: str = "same_kind"
+    ) -> ndarray:
+        return (
+            apply(self.name, (x1, x2)) if out is None and dtype is None else self._call((x1, x2), out, dtype, casting)
+        )
 
-    def reduce(self, array: _Operand, axis: _Axes = 0, dtype: _DType = None, out: ndarray | None = None, keepdims: bool = False) -> ndarray:
+    def reduce(
+        self, array: _Operand, axis: _Axes = 0, dtype: _DType = None, out: ndarray | None = None, keepdims: bool = False
+    ) -> ndarray:
         """Combine the elements along some axes."""
         return into(out, _core.reduce(self.name, asarray(array), axis, dtype, keepdims))
 

@@ -32,7 +32,9 @@ def index_array(item: Any) -> tuple[ndarray] | tuple[ndarray, int, int]:
     if values.size == 0 and not isinstance(item, np.ndarray):
         return (asarray(values, np.int64),)
     if values.dtype.kind not in "biu":
-        raise IndexError("only integers, slices (`:`), ellipsis (`...`), None and integer or boolean arrays are valid indices")
+        raise IndexError(
+            "only integers, slices (`:`), ellipsis (`...`), None and integer or boolean arrays are valid indices"
+        )
     if values.dtype.kind == "b" or values.size == 0:
         return (asarray(values),)
     return asarray(values), int(values.min()), int(values.max())
@@ -48,7 +50,9 @@ def _positions(indices: _Operand, length: int, mode: str) -> tuple[ndarray, int]
     return asarray(positions, np.int64) if positions.dtype.kind == "b" else positions, treatment
 
 
-def take(a: _Operand, indices: _Operand, axis: int | None = None, out: ndarray | None = None, mode: str = "raise") -> ndarray:
+def take(
+    a: _Operand, indices: _Operand, axis: int | None = None, out: ndarray | None = None, mode: str = "raise"
+) -> ndarray:
     """Return the elements at some positions of an axis. Checking positions that are on the device means a wait."""
     a, axis = flat_or_axis(a, axis)
     positions, treatment = _positions(indices, a.shape[axis], mode)
@@ -155,7 +159,9 @@ def unravel_index(indices: _Operand, shape: int | Sequence[int], order: str = "C
     return _unravel(flat, lengths[::-1])[::-1] if order == "F" else _unravel(flat, lengths)
 
 
-def ravel_multi_index(multi_index: Iterable[_Operand], dims: Sequence[int], mode: str = "raise", order: str = "C") -> ndarray:
+def ravel_multi_index(
+    multi_index: Iterable[_Operand], dims: Sequence[int], mode: str = "raise", order: str = "C"
+) -> ndarray:
     """Return the flat positions of coordinates."""
     flat = asarray(0)
     for coordinate, length in list(zip(multi_index, dims, strict=True))[:: -1 if order == "F" else 1]:

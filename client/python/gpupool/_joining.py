@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import WRAP, along, check_cast, flat_or_axis, into, normalize_axis_index, normalize_axis_tuple, on_host
+from gpupool._common import (
+    WRAP,
+    along,
+    check_cast,
+    flat_or_axis,
+    into,
+    normalize_axis_index,
+    normalize_axis_tuple,
+    on_host,
+)
 from gpupool._core import asarray, broadcast, ndarray
 from gpupool._manipulation import atleast_1d, atleast_2d, atleast_3d, expand_dims, moveaxis
 
@@ -27,7 +36,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def concatenate(tup: _Arrays, axis: int | None = 0, out: ndarray | None = None, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+def concatenate(
+    tup: _Arrays, axis: int | None = 0, out: ndarray | None = None, *, dtype: _DType = None, casting: str = "same_kind"
+) -> ndarray:
     """Join arrays along an axis, or with None, flattened."""
     arrays = [asarray(a) if axis is not None else asarray(a).reshape(-1) for a in tup]
     for a in arrays if dtype is not None else ():
@@ -38,11 +49,15 @@ def concatenate(tup: _Arrays, axis: int | None = 0, out: ndarray | None = None, 
 concat = concatenate
 
 
-def stack(tup: _Arrays, axis: int = 0, out: ndarray | None = None, *, dtype: _DType = None, casting: str = "same_kind") -> ndarray:
+def stack(
+    tup: _Arrays, axis: int = 0, out: ndarray | None = None, *, dtype: _DType = None, casting: str = "same_kind"
+) -> ndarray:
     """Join arrays of one shape along a new axis."""
     arrays = [asarray(a) for a in tup]
     if len({a.shape for a in arrays}) > 1:
-        raise ValueError(f"all input arrays must have the same shape, but there are {sorted({a.shape for a in arrays})}")
+        raise ValueError(
+            f"all input arrays must have the same shape, but there are {sorted({a.shape for a in arrays})}"
+        )
     return concatenate([expand_dims(a, axis) for a in arrays], axis, out, dtype=dtype, casting=casting)
 
 
@@ -128,7 +143,11 @@ def tile(A: _Operand, reps: int | Sequence[int]) -> ndarray:
     rank = max(a.ndim, len(counts))
     pairs = list(zip([1] * (rank - len(counts)) + counts, (1,) * (rank - a.ndim) + a.shape, strict=True))
     spread = a.reshape([each for _, length in pairs for each in (1, length)])
-    return broadcast(spread, [each for pair in pairs for each in pair]).copy().reshape([count * length for count, length in pairs])
+    return (
+        broadcast(spread, [each for pair in pairs for each in pair])
+        .copy()
+        .reshape([count * length for count, length in pairs])
+    )
 
 
 def repeat(a: _Operand, repeats: _Operand, axis: int | None = None) -> ndarray:
@@ -159,5 +178,7 @@ def roll(a: _Operand, shift: int | Sequence[int] | ndarray, axis: _Axes = None) 
     result = a
     for which, (total, length) in enumerate(zip(totals, a.shape, strict=True)):
         if length and (cut := -total % length):
-            result = _core.concatenate([result[along(which, slice(cut, None))], result[along(which, slice(cut))]], which)
+            result = _core.concatenate(
+                [result[along(which, slice(cut, None))], result[along(which, slice(cut))]], which
+            )
     return a.copy() if result is a else result

@@ -26,11 +26,23 @@ class RawKernel:
     `name` may be any expression that names one function, such as ``ns::scale<float>``.
     """
 
-    def __init__(self, code: str, name: str, options: Iterable[str] = (), backend: str = "nvrtc", *, translate_cucomplex: bool = False, enable_cooperative_groups: bool = False, jitify: bool = False) -> None:
+    def __init__(
+        self,
+        code: str,
+        name: str,
+        options: Iterable[str] = (),
+        backend: str = "nvrtc",
+        *,
+        translate_cucomplex: bool = False,
+        enable_cooperative_groups: bool = False,
+        jitify: bool = False,
+    ) -> None:
         if backend not in ("nvrtc", "nvcc"):  # NVRTC serves for both
             raise ValueError(f"backend must be 'nvrtc' or 'nvcc', not {backend!r}")
         if enable_cooperative_groups:
-            raise UnsupportedError("enable_cooperative_groups: there are no cooperative launches; use a kernel for each phase")
+            raise UnsupportedError(
+                "enable_cooperative_groups: there are no cooperative launches; use a kernel for each phase"
+            )
         if not isinstance(code, str) or not isinstance(name, str):
             raise TypeError("RawKernel takes the source and the name as str; for a cubin, use RawKernel.from_cubin")
         self.options = tuple(options)
@@ -69,7 +81,9 @@ class RawKernel:
             self._kernel = Kernel(self._format, self._code, self.name, self.options)
         return self._kernel
 
-    def __call__(self, grid: _Shape, block: _Shape, args: Iterable[object], *, shared_mem: int = 0, stream: object = None) -> None:
+    def __call__(
+        self, grid: _Shape, block: _Shape, args: Iterable[object], *, shared_mem: int = 0, stream: object = None
+    ) -> None:
         """Launch it, with `shared_mem` bytes of dynamic shared memory per block. Does not wait."""
         (self._kernel or self._load()).launch(grid, block, tuple(args), shared_mem)
 
@@ -91,13 +105,23 @@ class RawModule:
     """
 
     def __init__(
-        self, code: str | None = None, *, path: str | os.PathLike[str] | None = None, options: Iterable[str] = (), backend: str = "nvrtc",
-        translate_cucomplex: bool = False, enable_cooperative_groups: bool = False, name_expressions: Iterable[str] | None = None, jitify: bool = False,
+        self,
+        code: str | None = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        options: Iterable[str] = (),
+        backend: str = "nvrtc",
+        translate_cucomplex: bool = False,
+        enable_cooperative_groups: bool = False,
+        name_expressions: Iterable[str] | None = None,
+        jitify: bool = False,
     ) -> None:
         if (code is None) == (path is None):
             raise TypeError("RawModule takes exactly one of `code` and `path`")
         self.code, self.path, self.backend = code, path, backend
-        self.options = RawKernel(code or "", "", options, backend, enable_cooperative_groups=enable_cooperative_groups).options
+        self.options = RawKernel(
+            code or "", "", options, backend, enable_cooperative_groups=enable_cooperative_groups
+        ).options
         self.name_expressions = None if name_expressions is None else tuple(name_expressions)
         self._kernels: dict[str, RawKernel] = {}
 
@@ -123,11 +147,15 @@ class RawModule:
             return (RawKernel.from_cubin if image.startswith(b"\x7fELF") else RawKernel.from_ptx)(image, name)
         for kind, variable in _VARIABLE.findall(_COMMENT.sub("", self.code)) if self._kernels else ():
             if not re.search(r"\b(const|constexpr|__constant__|__shared__|operator)\b", f"{kind} {variable}"):
-                raise UnsupportedError(f"a module's kernels cannot share its variable {variable!r}; pass them an array instead")
+                raise UnsupportedError(
+                    f"a module's kernels cannot share its variable {variable!r}; pass them an array instead"
+                )
         return RawKernel(self.code, name, self.options)
 
     def get_global(self, name: str) -> NoReturn:
-        raise UnsupportedError(f"get_global({name!r}): there are no device pointers in this process; pass the kernel an array")
+        raise UnsupportedError(
+            f"get_global({name!r}): there are no device pointers in this process; pass the kernel an array"
+        )
 
 
 RawKernel.__module__ = RawModule.__module__ = "gpupool"

@@ -39,7 +39,15 @@ def size(a: Any, axis: int | None = None) -> int:
     return shape(a)[axis] if axis is not None else a.size if isinstance(a, ndarray) else np.size(a)
 
 
-def reshape(a: _Operand, /, shape: _Shape | None = None, order: str = "C", *, newshape: _Shape | None = None, copy: bool | None = None) -> ndarray:
+def reshape(
+    a: _Operand,
+    /,
+    shape: _Shape | None = None,
+    order: str = "C",
+    *,
+    newshape: _Shape | None = None,
+    copy: bool | None = None,
+) -> ndarray:
     """Return the elements in another shape."""
     a = asarray(a)
     if (shape := newshape if shape is None else shape) is None:

@@ -47,7 +47,13 @@ def select(condlist: Sequence[_Operand], choicelist: Sequence[_Operand], default
 
 
 def clip(
-    a: _Operand, min: _Operand | None = None, max: _Operand | None = None, out: ndarray | None = None, *, a_min: _Operand | None = None, a_max: _Operand | None = None,
+    a: _Operand,
+    min: _Operand | None = None,
+    max: _Operand | None = None,
+    out: ndarray | None = None,
+    *,
+    a_min: _Operand | None = None,
+    a_max: _Operand | None = None,
 ) -> ndarray:
     """Return the values, brought inside the bounds."""
     a = asarray(a)
@@ -152,10 +158,14 @@ def isrealobj(x: Any) -> bool:
     return not iscomplexobj(x)
 
 
-def nan_to_num(x: _Operand, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> ndarray:
+def nan_to_num(
+    x: _Operand, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> ndarray:
     """Replace NaNs, and infinities by default with the largest finite numbers."""
     result = asarray(x).copy() if copy else asarray(x)
-    for part in {"f": [result], "c": [result.real, result.imag]}[result.dtype.kind] if result.dtype.kind in "fc" else []:
+    for part in (
+        {"f": [result], "c": [result.real, result.imag]}[result.dtype.kind] if result.dtype.kind in "fc" else []
+    ):
         largest = float(np.finfo(part.dtype).max)
         missing, above, below = each.isnan(part), isposinf(part), isneginf(part)
         part[missing] = nan
@@ -168,11 +178,15 @@ def isclose(a: _Operand, b: _Operand, rtol: _Operand = 1e-5, atol: _Operand = 1e
     """Return where |a - b| <= atol + rtol |b|."""
     b = b if isinstance(b, int | float) else inexact(b)
     a = inexact(a) if isinstance(b, int | float) else a
-    close = (abs(each.subtract(a, b)) <= each.add(atol, each.multiply(rtol, abs(b)))) & each.isfinite(b) | each.equal(a, b)
+    close = (abs(each.subtract(a, b)) <= each.add(atol, each.multiply(rtol, abs(b)))) & each.isfinite(b) | each.equal(
+        a, b
+    )
     return close | each.isnan(a) & each.isnan(b) if equal_nan else close
 
 
-def allclose(a: _Operand, b: _Operand, rtol: _Operand = 1e-5, atol: _Operand = 1e-8, equal_nan: bool = False) -> ndarray:
+def allclose(
+    a: _Operand, b: _Operand, rtol: _Operand = 1e-5, atol: _Operand = 1e-8, equal_nan: bool = False
+) -> ndarray:
     """Return, as an array of no dimensions, whether all elements are close."""
     return isclose(a, b, rtol, atol, equal_nan).all()
 
@@ -195,13 +209,19 @@ def polyval(p: _Operand, x: _Operand) -> ndarray:
     return result
 
 
-def interp(x: _Operand, xp: _Operand, fp: _Operand, left: _Operand | None = None, right: _Operand | None = None) -> ndarray:
+def interp(
+    x: _Operand, xp: _Operand, fp: _Operand, left: _Operand | None = None, right: _Operand | None = None
+) -> ndarray:
     """Interpolate linearly between points whose `xp` increase."""
     x, xp, fp = asarray(x, np.float64), asarray(xp, np.float64), asarray(fp)
     fp = asarray(fp, np.promote_types(fp.dtype, np.float64))
     if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
-        raise ValueError(f"xp and fp must be vectors of one length, not empty, but have shapes {xp.shape} and {fp.shape}")
+        raise ValueError(
+            f"xp and fp must be vectors of one length, not empty, but have shapes {xp.shape} and {fp.shape}"
+        )
     after = _core.searchsorted(xp, x, True)
     (x0, y0), (x1, y1) = ([_core.take(points, at, 0, CLIP) for points in (xp, fp)] for at in (after - 1, after))
     inside = where(x == x0, y0, (y1 - y0) / (x1 - x0) * (x - x0) + y0)
-    return select([x < xp[0], x > xp[-1]], [fp[0] if left is None else left, fp[-1] if right is None else right], inside)
+    return select(
+        [x < xp[0], x > xp[-1]], [fp[0] if left is None else left, fp[-1] if right is None else right], inside
+    )

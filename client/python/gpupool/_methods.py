@@ -42,7 +42,9 @@ class Flags:
         return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
 
     def __repr__(self) -> str:
-        return "".join(f"  {name} : {self[name]}\n" for name in ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE"))
+        return "".join(
+            f"  {name} : {self[name]}\n" for name in ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE")
+        )
 
 
 class Memory:
@@ -132,7 +134,11 @@ def view(a: ndarray, dtype: _DType = None) -> ndarray:
         raise TypeError(f"gpupool has no arrays of {new!r}")
     if new.itemsize == a.itemsize:
         return _core.view(a, a.shape, a.strides, 0, new)
-    if a.ndim == 0 or (a.size and a.shape[-1] != 1 and a.strides[-1] != a.itemsize) or a.shape[-1] * a.itemsize % new.itemsize:
+    if (
+        a.ndim == 0
+        or (a.size and a.shape[-1] != 1 and a.strides[-1] != a.itemsize)
+        or a.shape[-1] * a.itemsize % new.itemsize
+    ):
         raise ValueError(f"to be viewed as {new}, the last axis must be contiguous and hold a whole number of those")
     strides = [stride if length > 1 else 0 for length, stride in zip(a.shape[:-1], a.strides, strict=False)]
     return _core.view(a, (*a.shape[:-1], a.shape[-1] * a.itemsize // new.itemsize), (*strides, new.itemsize), 0, new)
@@ -191,7 +197,13 @@ def __dlpack_device__(a: ndarray) -> tuple[int, int]:
 
 
 def __dlpack__(
-    a: ndarray, /, *, stream: object = None, max_version: Any = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None,
+    a: ndarray,
+    /,
+    *,
+    stream: object = None,
+    max_version: Any = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
 ) -> object:
     if dl_device is None or dl_device[0] != _CPU or copy is False:
         raise BufferError(f"DLPack can only take a copy on the host (device='cpu'): {_NO_POINTER}")

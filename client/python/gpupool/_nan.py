@@ -15,12 +15,24 @@ if TYPE_CHECKING:
 
     _Out = ndarray | None
 
-__all__ = ["nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd", "nansum", "nanvar"]
+__all__ = [
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
 
 
 def _without_nan(a: _Operand, stand_in: float) -> ndarray:
     a = asarray(a)
-    return apply("where", (a == a, a, stand_in)) if a.dtype.kind in "fc" else a  # noqa: PLR0124
+    return apply("where", (a == a, a, stand_in)) if a.dtype.kind in "fc" else a
 
 
 def nansum(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False) -> ndarray:
@@ -71,7 +83,9 @@ def nanmean(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = N
     return into(out, asarray(total / (~apply("isnan", (a,))).sum(axis, keepdims=keepdims), result))
 
 
-def nanvar(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, ddof: float = 0, keepdims: bool = False) -> ndarray:
+def nanvar(
+    a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, ddof: float = 0, keepdims: bool = False
+) -> ndarray:
     """Return the variance of the numbers."""
     a = inexact(a)
     present = ~apply("isnan", (a,))
@@ -81,6 +95,8 @@ def nanvar(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = No
     return into(out, asarray(apply("where", (freedom > 0, total / freedom, math.nan)), dtype or a.real.dtype))
 
 
-def nanstd(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, ddof: float = 0, keepdims: bool = False) -> ndarray:
+def nanstd(
+    a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, ddof: float = 0, keepdims: bool = False
+) -> ndarray:
     """Return the standard deviation of the numbers."""
     return into(out, apply("sqrt", (nanvar(a, axis, dtype, None, ddof, keepdims),)))

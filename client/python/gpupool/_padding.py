@@ -84,8 +84,12 @@ def pad(array: _Operand, pad_width: Any, mode: str = "constant", **kwargs: Any) 
     for axis, settings in enumerate(_pairs(setting, a.ndim)):
         # Whole along the axes that have their borders already.
         band = result[(*[slice(None)] * (axis + 1), *inner[axis + 1 :])]
-        for side, width, value in zip((band, band[along(axis, slice(None, None, -1))]), widths[axis], settings, strict=True):
+        for side, width, value in zip(
+            (band, band[along(axis, slice(None, None, -1))]), widths[axis], settings, strict=True
+        ):
             if width:
                 inward = side[along(axis, slice(width, width + a.shape[axis]))]
-                side[along(axis, slice(width))] = value if mode == "constant" else _border(inward, axis, width, mode, value)
+                side[along(axis, slice(width))] = (
+                    value if mode == "constant" else _border(inward, axis, width, mode, value)
+                )
     return result

@@ -48,7 +48,9 @@ def parse(text: str, is_output: bool) -> list[Parameter]:
 
 
 def as_argument(parameter: Parameter, value: Any) -> Any:
-    if isinstance(value, ndarray) or (not parameter.is_output and isinstance(value, int | float | complex | np.generic)):
+    if isinstance(value, ndarray) or (
+        not parameter.is_output and isinstance(value, int | float | complex | np.generic)
+    ):
         return value
     if parameter.is_output:
         raise TypeError(f"the output {parameter.name} must be a gpupool array, not {type(value).__name__}")
@@ -60,7 +62,9 @@ def resolve(parameters: Sequence[Parameter], values: Sequence[Any]) -> tuple[np.
     decided: dict[str, np.dtype[Any]] = {}
     for parameter, value in zip(parameters, values, strict=False):
         if isinstance(value, ndarray):
-            wanted = decided.setdefault(parameter.type, value.dtype) if isinstance(parameter.type, str) else parameter.type
+            wanted = (
+                decided.setdefault(parameter.type, value.dtype) if isinstance(parameter.type, str) else parameter.type
+            )
             if value.dtype != wanted:
                 raise TypeError(f"{parameter.name} is an array of {value.dtype}, but its type is {wanted}")
     for parameter, value in zip(parameters, values, strict=False):
@@ -76,10 +80,18 @@ def resolve(parameters: Sequence[Parameter], values: Sequence[Any]) -> tuple[np.
 
 def prelude(parameters: Sequence[Parameter], dtypes: Sequence[np.dtype[Any]], preamble: str, code: str) -> str:
     """Return what comes before the kernel."""
-    typedefs = {f"typedef {C_TYPES[dtype]} {each.type};" for each, dtype in zip(parameters, dtypes, strict=True) if isinstance(each.type, str)}
+    typedefs = {
+        f"typedef {C_TYPES[dtype]} {each.type};"
+        for each, dtype in zip(parameters, dtypes, strict=True)
+        if isinstance(each.type, str)
+    }
     # These headers take many times as long to compile as the rest, so they are left out unless something needs them.
     text = " ".join([preamble, code, *(C_TYPES[dtype] for dtype in dtypes)])
-    headers = ["cupy/arrays.cuh", *["cupy/carray.cuh"] * ("float16" in text or "half" in text), *["cupy/complex.cuh"] * ("complex" in text)]
+    headers = [
+        "cupy/arrays.cuh",
+        *["cupy/carray.cuh"] * ("float16" in text or "half" in text),
+        *["cupy/complex.cuh"] * ("complex" in text),
+    ]
     return "\n".join([*(f"#include <{header}>" for header in headers), *sorted(typedefs), preamble])
 
 

@@ -15,7 +15,20 @@ from gpupool._manipulation import moveaxis
 if TYPE_CHECKING:
     from gpupool._core import _DType, _Operand
 
-__all__ = ["convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
+__all__ = [
+    "convolve",
+    "correlate",
+    "cross",
+    "dot",
+    "inner",
+    "kron",
+    "matmul",
+    "outer",
+    "tensordot",
+    "trace",
+    "vdot",
+    "vecdot",
+]
 
 
 def _conjugate(a: _Operand) -> ndarray:
@@ -78,11 +91,15 @@ def kron(a: _Operand, b: _Operand) -> ndarray:
     """Return the Kronecker product."""
     a, b = asarray(a), asarray(b)
     pairs = list(zip((1,) * (b.ndim - a.ndim) + a.shape, (1,) * (a.ndim - b.ndim) + b.shape, strict=True))
-    blocks = a.reshape([each for m, _ in pairs for each in (m, 1)]) * b.reshape([each for _, n in pairs for each in (1, n)])
+    blocks = a.reshape([each for m, _ in pairs for each in (m, 1)]) * b.reshape(
+        [each for _, n in pairs for each in (1, n)]
+    )
     return blocks.reshape([m * n for m, n in pairs])
 
 
-def cross(a: _Operand, b: _Operand, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> ndarray:
+def cross(
+    a: _Operand, b: _Operand, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> ndarray:
     """Return the cross products of vectors of three elements."""
     if axis is not None:
         axisa = axisb = axisc = axis
@@ -93,7 +110,9 @@ def cross(a: _Operand, b: _Operand, axisa: int = -1, axisb: int = -1, axisc: int
     return moveaxis(_core.concatenate(parts, -1), -1, axisc)
 
 
-def trace(a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: _DType = None, out: ndarray | None = None) -> ndarray:
+def trace(
+    a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: _DType = None, out: ndarray | None = None
+) -> ndarray:
     """Return the sum along a diagonal."""
     return diagonal_of(asarray(a), offset, axis1, axis2).sum(-1, dtype, out)
 

@@ -46,11 +46,39 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: _DType = None, *,
 
 
 @overload
-def linspace(start: _Operand, stop: _Operand, num: int = ..., endpoint: bool = ..., retstep: Literal[False] = ..., dtype: _DType = ..., axis: int = ..., *, device: object = ...) -> ndarray: ...
-@overload
-def linspace(start: _Operand, stop: _Operand, num: int = ..., endpoint: bool = ..., *, retstep: Literal[True], dtype: _DType = ..., axis: int = ..., device: object = ...) -> tuple[ndarray, ndarray]: ...
 def linspace(
-    start: _Operand, stop: _Operand, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: _DType = None, axis: int = 0, *, device: object = None,
+    start: _Operand,
+    stop: _Operand,
+    num: int = ...,
+    endpoint: bool = ...,
+    retstep: Literal[False] = ...,
+    dtype: _DType = ...,
+    axis: int = ...,
+    *,
+    device: object = ...,
+) -> ndarray: ...
+@overload
+def linspace(
+    start: _Operand,
+    stop: _Operand,
+    num: int = ...,
+    endpoint: bool = ...,
+    *,
+    retstep: Literal[True],
+    dtype: _DType = ...,
+    axis: int = ...,
+    device: object = ...,
+) -> tuple[ndarray, ndarray]: ...
+def linspace(
+    start: _Operand,
+    stop: _Operand,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: _DType = None,
+    axis: int = 0,
+    *,
+    device: object = None,
 ) -> ndarray | tuple[ndarray, ndarray]:
     """Return `num` evenly spaced values from `start` to `stop`."""
     check_device(device)
@@ -72,7 +100,13 @@ def linspace(
 
 
 def logspace(
-    start: _Operand, stop: _Operand, num: int = 50, endpoint: bool = True, base: float = 10.0, dtype: _DType = None, axis: int = 0,
+    start: _Operand,
+    stop: _Operand,
+    num: int = 50,
+    endpoint: bool = True,
+    base: float = 10.0,
+    dtype: _DType = None,
+    axis: int = 0,
 ) -> ndarray:
     """Return `base` to the powers that linspace gives."""
     return asarray(base ** linspace(start, stop, num, endpoint, axis=axis), dtype)
@@ -85,7 +119,9 @@ def meshgrid(*xi: _Operand, copy: bool = True, sparse: bool = False, indexing: s
     axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
-    grids = [asarray(x).reshape([-1 if axis == own else 1 for axis in sorted(axes)]) for x, own in zip(xi, axes, strict=True)]
+    grids = [
+        asarray(x).reshape([-1 if axis == own else 1 for axis in sorted(axes)]) for x, own in zip(xi, axes, strict=True)
+    ]
     if not sparse:
         grids = [broadcast(grid, [grids[axis].size for axis in axes]) for grid in grids]
     return tuple(grid.copy() if copy else grid for grid in grids)
@@ -117,7 +153,9 @@ class _Grid:
 mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)
 
 
-def eye(N: int, M: int | None = None, k: int = 0, dtype: _DType = None, order: str = "C", *, device: object = None) -> ndarray:
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: _DType = None, order: str = "C", *, device: object = None
+) -> ndarray:
     """Return a matrix with ones on diagonal `k`."""
     result = zeros((N, N if M is None else M), dtype, order, device=device)
     diagonal_of(result, k, 0, 1).fill(1)

@@ -65,12 +65,16 @@ def count_nonzero(a: _Operand, axis: _Axes = None, *, keepdims: bool = False) ->
     return sum(asarray(a, bool), axis, keepdims=keepdims)
 
 
-def argmax(a: _Operand, axis: int | None = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def argmax(
+    a: _Operand, axis: int | None = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False
+) -> ndarray:
     """Return the position of the first largest element, or of the first NaN."""
     return into(out, asarray(_core.argmax(asarray(a), axis, None, keepdims), dtype))
 
 
-def argmin(a: _Operand, axis: int | None = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def argmin(
+    a: _Operand, axis: int | None = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False
+) -> ndarray:
     """Return the position of the first smallest element, or of the first NaN."""
     return into(out, asarray(_core.argmin(asarray(a), axis, None, keepdims), dtype))
 
@@ -81,7 +85,14 @@ def mean(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None
 
 
 def var(
-    a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, ddof: float = 0, keepdims: bool = False, *, correction: float | None = None,
+    a: _Operand,
+    axis: _Axes = None,
+    dtype: _DType = None,
+    out: _Out = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> ndarray:
     """Return the variance. `correction` is the standard's name for `ddof`."""
     if correction is not None and ddof != 0:
@@ -90,7 +101,14 @@ def var(
 
 
 def std(
-    a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, ddof: float = 0, keepdims: bool = False, *, correction: float | None = None,
+    a: _Operand,
+    axis: _Axes = None,
+    dtype: _DType = None,
+    out: _Out = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> ndarray:
     """Return the standard deviation."""
     a = asarray(a)
@@ -120,17 +138,23 @@ def _cumulative(function: str, x: _Operand, axis: int | None, dtype: _DType, inc
     return _core.concatenate([reduce(function, x[along(axis, slice(0))], axis, totals.dtype, True), totals], axis)
 
 
-def cumulative_sum(x: _Operand, /, *, axis: int | None = None, dtype: _DType = None, out: _Out = None, include_initial: bool = False) -> ndarray:
+def cumulative_sum(
+    x: _Operand, /, *, axis: int | None = None, dtype: _DType = None, out: _Out = None, include_initial: bool = False
+) -> ndarray:
     """Return the running sums, perhaps with a zero first."""
     return into(out, _cumulative("add", x, axis, dtype, include_initial))
 
 
-def cumulative_prod(x: _Operand, /, *, axis: int | None = None, dtype: _DType = None, out: _Out = None, include_initial: bool = False) -> ndarray:
+def cumulative_prod(
+    x: _Operand, /, *, axis: int | None = None, dtype: _DType = None, out: _Out = None, include_initial: bool = False
+) -> ndarray:
     """Return the running products, perhaps with a one first."""
     return into(out, _cumulative("multiply", x, axis, dtype, include_initial))
 
 
-def diff(a: _Operand, n: int = 1, axis: int = -1, prepend: _Operand | None = None, append: _Operand | None = None) -> ndarray:
+def diff(
+    a: _Operand, n: int = 1, axis: int = -1, prepend: _Operand | None = None, append: _Operand | None = None
+) -> ndarray:
     """Return the differences between neighbours, taken `n` times."""
     a = asarray(a)
     if operator.index(n) < 0 or a.ndim == 0:

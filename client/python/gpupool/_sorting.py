@@ -21,13 +21,17 @@ __all__ = [
 ]  # fmt: skip
 
 
-def sort(a: _Operand, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = None) -> ndarray:
+def sort(
+    a: _Operand, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = None
+) -> ndarray:
     """Return a sorted copy."""
     a = asarray(a)
     return _core.sort(a.reshape(-1) if axis is None else a, axis or 0, bool(descending))
 
 
-def argsort(a: _Operand, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = None) -> ndarray:
+def argsort(
+    a: _Operand, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = None
+) -> ndarray:
     """Return the positions that would sort the array."""
     return _core.argsort(*flat_or_axis(a, axis), bool(descending))
 
@@ -41,7 +45,9 @@ def lexsort(keys: Iterable[_Operand], axis: int = -1) -> ndarray:
         elif key.shape != order.shape:
             raise ValueError("all keys need to be the same shape")
         else:
-            order = _core.take_along_axis(order, argsort(_core.take_along_axis(key, order, axis, WRAP), axis), axis, WRAP)
+            order = _core.take_along_axis(
+                order, argsort(_core.take_along_axis(key, order, axis, WRAP), axis), axis, WRAP
+            )
     if order is None:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
     return order
@@ -69,7 +75,9 @@ def searchsorted(a: _Operand, v: _Operand, side: str = "left", sorter: _Operand 
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     a = asarray(a)
-    return _core.searchsorted(a if sorter is None else _core.take(a, asarray(sorter), 0, RAISE), asarray(v), side == "right")
+    return _core.searchsorted(
+        a if sorter is None else _core.take(a, asarray(sorter), 0, RAISE), asarray(v), side == "right"
+    )
 
 
 def digitize(x: _Operand, bins: _Operand, right: bool = False) -> ndarray:
@@ -100,7 +108,13 @@ class UniqueInverseResult(NamedTuple):
 
 
 def unique(
-    ar: _Operand, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False, axis: int | None = None, *, equal_nan: bool = True,
+    ar: _Operand,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
 ) -> Any:
     """Return the distinct elements, or slices along an axis, in order. It waits, to learn how many there are."""
     ar = asarray(ar)
@@ -109,7 +123,9 @@ def unique(
     items = ar.reshape(-1) if axis is None else ar.swapaxes(axis, 0)
     count = len(items)
     if axis is not None and items.size:
-        order = lexsort(ar.transpose(axis % ar.ndim, *(n for n in range(ar.ndim) if n != axis % ar.ndim)).reshape(count, -1).T[::-1])
+        order = lexsort(
+            ar.transpose(axis % ar.ndim, *(n for n in range(ar.ndim) if n != axis % ar.ndim)).reshape(count, -1).T[::-1]
+        )
     elif axis is None and (return_index or return_inverse):
         order = argsort(items)
     else:

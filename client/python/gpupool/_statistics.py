@@ -41,7 +41,9 @@ def _poisoned(result: ndarray, rows: ndarray) -> ndarray:
     return apply("where", (apply("isnan", (rows[..., -1],)), math.nan, result)) if rows.dtype.kind in "fc" else result
 
 
-def median(a: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrite_input: bool = False, keepdims: bool = False) -> ndarray:
+def median(
+    a: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrite_input: bool = False, keepdims: bool = False
+) -> ndarray:
     """Return the median."""
     a = asarray(a)
     axes = all_axes(axis, a.ndim)
@@ -52,7 +54,9 @@ def median(a: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrit
     return into(out, expand_dims(result, axes) if keepdims else result)
 
 
-def nanmedian(a: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrite_input: bool = False, keepdims: bool = False) -> ndarray:
+def nanmedian(
+    a: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrite_input: bool = False, keepdims: bool = False
+) -> ndarray:
     """Return the median of the numbers."""
     a = asarray(a)
     if a.size == 0:
@@ -65,7 +69,13 @@ def nanmedian(a: _Operand, axis: _Axes = None, out: ndarray | None = None, overw
 
 
 def quantile(
-    a: _Operand, q: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrite_input: bool = False, method: str = "linear", keepdims: bool = False,
+    a: _Operand,
+    q: _Operand,
+    axis: _Axes = None,
+    out: ndarray | None = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
 ) -> ndarray:
     """Return the values below which these fractions of the elements lie."""
     a, fractions = asarray(a), np.asarray(on_host(q))
@@ -100,7 +110,13 @@ def quantile(
 
 
 def percentile(
-    a: _Operand, q: _Operand, axis: _Axes = None, out: ndarray | None = None, overwrite_input: bool = False, method: str = "linear", keepdims: bool = False,
+    a: _Operand,
+    q: _Operand,
+    axis: _Axes = None,
+    out: ndarray | None = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
 ) -> ndarray:
     """Return the values below which these percentages of the elements lie."""
     fractions = q / 100 if isinstance(q, int | float) else np.true_divide(on_host(q), 100)
@@ -126,7 +142,9 @@ def bincount(x: _Operand, weights: _Operand | None = None, minlength: int | None
         if int(least) < 0:
             raise ValueError("bincount takes no negative values")
         length = max(length, int(greatest) + 1)
-    return _tally(x if x.dtype.kind in "iu" else x.astype(np.uint8), length, weights, np.int64 if weights is None else np.float64)
+    return _tally(
+        x if x.dtype.kind in "iu" else x.astype(np.uint8), length, weights, np.int64 if weights is None else np.float64
+    )
 
 
 def _edges(values: ndarray, bins: Any, bounds: _Range) -> ndarray:
@@ -139,7 +157,9 @@ def _edges(values: ndarray, bins: Any, bounds: _Range) -> ndarray:
     searched = bounds is None and np.ndim(bins) == 0 and values.size > 0
     extremes = asarray([values.min(), values.max()]).get() if searched else np.empty(0, values.dtype)
     limits: Any = None if bounds is None else [on_host(bound) for bound in bounds]
-    return asarray(np.histogram_bin_edges(extremes.astype(np.uint8) if extremes.dtype == bool else extremes, bins, limits))
+    return asarray(
+        np.histogram_bin_edges(extremes.astype(np.uint8) if extremes.dtype == bool else extremes, bins, limits)
+    )
 
 
 def _count(columns: Sequence[ndarray], edges: Sequence[ndarray], weights: _Operand | None, density: bool) -> ndarray:
@@ -164,7 +184,9 @@ def _count(columns: Sequence[ndarray], edges: Sequence[ndarray], weights: _Opera
     return counts / total
 
 
-def histogram(a: _Operand, bins: Any = 10, range: _Range = None, density: bool = False, weights: _Operand | None = None) -> tuple[ndarray, ndarray]:
+def histogram(
+    a: _Operand, bins: Any = 10, range: _Range = None, density: bool = False, weights: _Operand | None = None
+) -> tuple[ndarray, ndarray]:
     """Return the count in each bin, and the bins' edges. Without a range or edges it waits, to learn the extremes."""
     values = asarray(a).reshape(-1)
     edges = _edges(values, bins, range)
@@ -172,7 +194,11 @@ def histogram(a: _Operand, bins: Any = 10, range: _Range = None, density: bool =
 
 
 def histogramdd(
-    sample: Any, bins: Any = 10, range: Sequence[_Range] | None = None, density: bool = False, weights: _Operand | None = None,
+    sample: Any,
+    bins: Any = 10,
+    range: Sequence[_Range] | None = None,
+    density: bool = False,
+    weights: _Operand | None = None,
 ) -> tuple[ndarray, list[ndarray]]:
     """Return the count in each cell, and the edges along each axis. An array has a point in each row."""
     points = asarray(sample)
@@ -184,15 +210,24 @@ def histogramdd(
 
 
 def histogram2d(
-    x: _Operand, y: _Operand, bins: Any = 10, range: Sequence[_Range] | None = None, density: bool = False, weights: _Operand | None = None,
+    x: _Operand,
+    y: _Operand,
+    bins: Any = 10,
+    range: Sequence[_Range] | None = None,
+    density: bool = False,
+    weights: _Operand | None = None,
 ) -> tuple[ndarray, ndarray, ndarray]:
     """Return the count in each cell, and the edges along x and y."""
     shared_edges = hasattr(bins, "__len__") and len(bins) != 2
-    counts, edges = histogramdd([asarray(x), asarray(y)], [bins, bins] if shared_edges else bins, range, density, weights)
+    counts, edges = histogramdd(
+        [asarray(x), asarray(y)], [bins, bins] if shared_edges else bins, range, density, weights
+    )
     return counts, edges[0], edges[1]
 
 
-def average(a: _Operand, axis: _Axes = None, weights: _Operand | None = None, returned: bool = False, *, keepdims: bool = False) -> Any:
+def average(
+    a: _Operand, axis: _Axes = None, weights: _Operand | None = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
     """Return the weighted mean, and if `returned` the sum of the weights too."""
     a = asarray(a)
     axes = all_axes(axis, a.ndim)
@@ -213,7 +248,15 @@ def average(a: _Operand, axis: _Axes = None, weights: _Operand | None = None, re
     return (mean, _core.broadcast(total, mean.shape).copy()) if returned else mean
 
 
-def cov(m: _Operand, y: _Operand | None = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None, *, dtype: _DType = None) -> ndarray:
+def cov(
+    m: _Operand,
+    y: _Operand | None = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    *,
+    dtype: _DType = None,
+) -> ndarray:
     """Return the covariance matrix."""
     parts = [asarray(part) for part in (m, y) if part is not None]
     if any(part.ndim > 2 for part in parts):

@@ -36,7 +36,16 @@ class _Generated:
 
     _template: str
 
-    def __init__(self, in_params: str, out_params: str, name: str, reduce_dims: bool, preamble: str, options: Iterable[str], **code: str) -> None:
+    def __init__(
+        self,
+        in_params: str,
+        out_params: str,
+        name: str,
+        reduce_dims: bool,
+        preamble: str,
+        options: Iterable[str],
+        **code: str,
+    ) -> None:
         if not name.isidentifier():
             raise ValueError(f"{name!r} is not a valid name for a kernel")
         self.in_params, self.out_params = tuple(parse(in_params, False)), tuple(parse(out_params, True))
@@ -60,10 +69,14 @@ class _Generated:
     def _with_outputs(self, values: list[Any], dtypes: _DTypes, shape: tuple[int, ...]) -> list[Any]:
         for parameter, out in zip(self.out_params, values[self.nin :], strict=False):
             if not parameter.raw and (out.shape != shape or not (is_contiguous(out) or out.flags.writeable)):
-                raise ValueError(f"the output {parameter.name} must be writable with shape {shape}, but has {out.shape}")
+                raise ValueError(
+                    f"the output {parameter.name} must be writable with shape {shape}, but has {out.shape}"
+                )
         return values + [_core.empty(shape, dtype) for dtype in dtypes[len(values) :]]
 
-    def _arguments(self, values: Sequence[Any], dtypes: _DTypes, *groups: tuple[Sequence[int], Sequence[int]]) -> tuple[list[Any], _Ranks]:
+    def _arguments(
+        self, values: Sequence[Any], dtypes: _DTypes, *groups: tuple[Sequence[int], Sequence[int]]
+    ) -> tuple[list[Any], _Ranks]:
         """Return a launch's first arguments, and each CLayout's rank. A group is a shape, and the arrays that have it."""
         plans: dict[int, tuple[Sequence[int], Sequence[int]]] = {}
         shapes = []
@@ -111,10 +124,31 @@ class ElementwiseKernel(_Generated):
     _template = "elementwise.cu.in"
 
     def __init__(
-        self, in_params: str, out_params: str, operation: str, name: str = "kernel", reduce_dims: bool = True, preamble: str = "",
-        no_return: bool = False, return_tuple: bool = False, *, options: Iterable[str] = (), loop_prep: str = "", after_loop: str = "",
+        self,
+        in_params: str,
+        out_params: str,
+        operation: str,
+        name: str = "kernel",
+        reduce_dims: bool = True,
+        preamble: str = "",
+        no_return: bool = False,
+        return_tuple: bool = False,
+        *,
+        options: Iterable[str] = (),
+        loop_prep: str = "",
+        after_loop: str = "",
     ) -> None:
-        super().__init__(in_params, out_params, name, reduce_dims, preamble, options, operation=operation, loop_prep=loop_prep, after_loop=after_loop)
+        super().__init__(
+            in_params,
+            out_params,
+            name,
+            reduce_dims,
+            preamble,
+            options,
+            operation=operation,
+            loop_prep=loop_prep,
+            after_loop=after_loop,
+        )
         if any(parameter.name == "i" for parameter in self.params):
             raise ValueError("a parameter cannot be named 'i', which is the element's number")
         self.operation, self.no_return, self.return_tuple = operation, no_return, return_tuple
@@ -157,19 +191,41 @@ class ReductionKernel(_Generated):
     _template = "reduction.cu.in"
 
     def __init__(
-        self, in_params: str, out_params: str, map_expr: str, reduce_expr: str, post_map_expr: str, identity: str | None,
-        name: str = "reduce_kernel", reduce_type: str | None = None, reduce_dims: bool = True, preamble: str = "", options: Iterable[str] = (),
+        self,
+        in_params: str,
+        out_params: str,
+        map_expr: str,
+        reduce_expr: str,
+        post_map_expr: str,
+        identity: str | None,
+        name: str = "reduce_kernel",
+        reduce_type: str | None = None,
+        reduce_dims: bool = True,
+        preamble: str = "",
+        options: Iterable[str] = (),
     ) -> None:
         super().__init__(
-            in_params, out_params, name, reduce_dims, preamble, options, map_expr=map_expr, reduce_expr=reduce_expr,
-            post_map_expr=post_map_expr, identity="" if identity is None else str(identity), named_type=reduce_type or "",
+            in_params,
+            out_params,
+            name,
+            reduce_dims,
+            preamble,
+            options,
+            map_expr=map_expr,
+            reduce_expr=reduce_expr,
+            post_map_expr=post_map_expr,
+            identity="" if identity is None else str(identity),
+            named_type=reduce_type or "",
         )
         if not self.out_params:
             raise ValueError("a ReductionKernel needs an output")
         self.identity, self.reduce_type = identity, reduce_type
 
     def _declarations(self, dtypes: _DTypes, ranks: _Ranks) -> dict[str, Any]:
-        pieces = [declare(each, dtype, rank, "_i" if each.is_output else "_j") for each, dtype, rank in zip(self.params, dtypes, ranks, strict=False)]
+        pieces = [
+            declare(each, dtype, rank, "_i" if each.is_output else "_j")
+            for each, dtype, rank in zip(self.params, dtypes, ranks, strict=False)
+        ]
         by_name = {dtype.name: c_type for dtype, c_type in C_TYPES.items()}
         return {
             "parameters": "".join(piece[0] for piece in pieces),
@@ -182,7 +238,9 @@ class ReductionKernel(_Generated):
             "threads": _REDUCTION_THREADS,
         }
 
-    def __call__(self, *args: Any, out: ndarray | None = None, axis: _Axes = None, keepdims: bool = False, stream: object = None) -> Any:
+    def __call__(
+        self, *args: Any, out: ndarray | None = None, axis: _Axes = None, keepdims: bool = False, stream: object = None
+    ) -> Any:
         """Run it on the inputs, and perhaps the outputs."""
         values, dtypes = self._bind(args if out is None else (*args, out))
         inputs = self._walked(values[: self.nin])

@@ -142,7 +142,9 @@ def _pseudo_inverse(a: ndarray, rtol: _Operand | None) -> tuple[ndarray, ndarray
     return (u * apply("where", (kept, 1 / values, 0))[..., None, :] @ vh).mT.conj(), values, kept
 
 
-def pinv(a: _Operand, rcond: _Operand | None = None, hermitian: bool = False, *, rtol: _Operand | None = None) -> ndarray:
+def pinv(
+    a: _Operand, rcond: _Operand | None = None, hermitian: bool = False, *, rtol: _Operand | None = None
+) -> ndarray:
     """Return the pseudo-inverse. By default it drops singular values below the largest times the longer side times eps."""
     return _pseudo_inverse(asarray(a), rcond if rtol is None else rtol)[0]
 
@@ -151,7 +153,9 @@ def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray
     """Return the least-squares solution, the sums of squared residuals, the rank and the singular values."""
     a, b = inexact(a), inexact(b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
-        raise LinAlgError(f"lstsq takes a matrix, and a vector or matrix with as many rows, not {a.shape} and {b.shape}")
+        raise LinAlgError(
+            f"lstsq takes a matrix, and a vector or matrix with as many rows, not {a.shape} and {b.shape}"
+        )
     a = asarray(a, np.promote_types(a.dtype, b.dtype))
     inverse, values, kept = _pseudo_inverse(a, None if rcond is None or rcond < 0 else rcond)
     x, rank = inverse @ b, int(kept.sum())
@@ -159,7 +163,9 @@ def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray
     return x, residuals if rank == a.shape[1] < a.shape[0] else residuals[:0], rank, values
 
 
-def matrix_rank(A: _Operand, tol: _Operand | None = None, hermitian: bool = False, *, rtol: _Operand | None = None) -> ndarray:
+def matrix_rank(
+    A: _Operand, tol: _Operand | None = None, hermitian: bool = False, *, rtol: _Operand | None = None
+) -> ndarray:
     """Return how many singular values are above `tol`, or above the largest times `rtol`."""
     a = asarray(A)
     if a.ndim < 2:

@@ -27,7 +27,13 @@ def _pair(name: str, given: Any) -> tuple[int, int]:
 
 
 def conv2d(
-    input: _Operand, weight: _Operand, bias: _Operand | None = None, stride: _Pair = 1, padding: _Pair | str = 0, dilation: _Pair = 1, groups: int = 1,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
+    stride: _Pair = 1,
+    padding: _Pair | str = 0,
+    dilation: _Pair = 1,
+    groups: int = 1,
 ) -> ndarray:
     """Correlate images of shape ([batch,] channels, height, width) with filters of (filters, channels / groups, height, width).
 

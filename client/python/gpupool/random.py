@@ -165,7 +165,9 @@ class _Source:
         if count < (min(wanted, 1) if replace else wanted):
             raise ValueError(f"cannot draw {wanted} from {count}{'' if replace else ' without replacement'}")
         if p is None:
-            places = self._integers(max(count, 1), None, shape, int, False) if replace else self.permutation(count)[:wanted]
+            places = (
+                self._integers(max(count, 1), None, shape, int, False) if replace else self.permutation(count)[:wanted]
+            )
         else:
             p = asarray(p, float)
             if p.shape != (count,) or not ((p >= 0).all() & (abs(p.sum() - 1) < 1e-4)):
@@ -184,7 +186,9 @@ class _Source:
 class Generator(_Source):
     """What default_rng returns."""
 
-    def integers(self, low: int, high: int | None = None, size: _Size = None, dtype: _DType = np.int64, endpoint: bool = False) -> ndarray:
+    def integers(
+        self, low: int, high: int | None = None, size: _Size = None, dtype: _DType = np.int64, endpoint: bool = False
+    ) -> ndarray:
         """Return integers from `low` up to `high`, or from 0 up to `low`."""
         return self._integers(low, high, size, dtype, endpoint)
 

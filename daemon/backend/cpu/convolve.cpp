@@ -21,7 +21,8 @@ void run_convolve(const Job& job) {
   std::vector<double> pixels(in.shape[3]);
   std::vector<double> taps(weights.shape[3]);
   const auto load_row = [&](std::vector<double>& to, const Operand& from, int64_t row) {
-    widen(reinterpret_cast<std::byte*>(to.data()), sizeof(double), from.data + row * from.shape[3] * item, item, from.shape[3]);
+    widen(reinterpret_cast<std::byte*>(to.data()), sizeof(double), from.data + row * from.shape[3] * item, item,
+          from.shape[3]);
   };
 
   for (int64_t row = 0; row < out.count() / out.shape[3]; ++row) {
@@ -41,7 +42,8 @@ void run_convolve(const Job& job) {
         }
       }
     }
-    narrow(out.data + row * out.shape[3] * item, item, reinterpret_cast<const std::byte*>(sums.data()), sizeof(double), out.shape[3]);
+    narrow(out.data + row * out.shape[3] * item, item, reinterpret_cast<const std::byte*>(sums.data()), sizeof(double),
+           out.shape[3]);
   }
 }
 

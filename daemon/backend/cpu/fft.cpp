@@ -109,13 +109,16 @@ void run_fft(const Job& job, Resource::Value& plan, std::byte* scratch) {
   const int64_t rows = size / width;
   const Converter load = converter(DType::kComplex128, in.dtype);
   const Converter store = converter(out.dtype, DType::kComplex128);
+  const auto step_of = [&](const Operand& operand) {
+    return itemsize(operand.dtype) * (problem.interleaved ? problem.batch : 1);
+  };
   auto* work = reinterpret_cast<Number*>(scratch);
 
   std::vector<Line>& lines = static_cast<Plan&>(plan).lines;
   const std::scoped_lock lock(static_cast<Plan&>(plan).mutex);
   for (int64_t item = 0; item < problem.batch; ++item) {
     const int64_t given = rows * in.shape.back();
-    load(scratch, kNumberBytes, in.data + item * given * itemsize(in.dtype), itemsize(in.dtype), given);
+    load(scratch, kNumberBytes, in.data + item * in.strides[0], step_of(in), given);
     for (int64_t k = given; k < size; ++k) work[k] = std::conj(work[size - k]);  // the other half of a spectrum
 
     int64_t stride = 1;
@@ -125,7 +128,7 @@ void run_fft(const Job& job, Resource::Value& plan, std::byte* scratch) {
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
-      store(out.data + (item * rows + row) * out.shape.back() * itemsize(out.dtype), itemsize(out.dtype),
+      store(out.data + item * out.strides[0] + row * out.shape.back() * itemsize(out.dtype), step_of(out),
             scratch + row * width * kNumberBytes, kNumberBytes, out.shape.back());
     }
   }

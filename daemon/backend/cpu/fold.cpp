@@ -27,7 +27,9 @@ class Folder {
         in_stride_(job.operands[1].strides[1]),
         out_stride_(job.operands[0].strides[1]) {}
 
-  void reduce(std::byte* out, const std::byte* in, int64_t count) { store_(out, 0, total(in, count).bytes.data(), 0, 1); }
+  void reduce(std::byte* out, const std::byte* in, int64_t count) {
+    store_(out, 0, total(in, count).bytes.data(), 0, 1);
+  }
 
   void scan(std::byte* out, const std::byte* in, int64_t length) {
     Value carry{};
@@ -69,7 +71,9 @@ template <bool kLargest, class T>
 int64_t find_extreme(const std::byte* in, int64_t stride, int64_t count) {
   const auto candidate = [&](int64_t i) { return ops::Candidate<T>{*reinterpret_cast<const T*>(in + i * stride), i}; };
   ops::Candidate<T> best = candidate(0);
-  for (int64_t i = 1; i < count; ++i) best = ops::better<kLargest>(best, candidate(i));
+  for (int64_t i = 1; i < count; ++i) {
+    if (ops::beats<kLargest>(candidate(i), best)) best = candidate(i);
+  }
   return best.index;
 }
 

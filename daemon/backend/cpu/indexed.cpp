@@ -22,7 +22,8 @@ void run_indexed(const Job& job) {
                      Cursor{indexed.data, indexed.strides.data()}};
   std::array<int64_t, kRun> run{};
   for_each_run(dense.shape, cursors, [&](int64_t count) {
-    load_indices(reinterpret_cast<std::byte*>(run.data()), sizeof(int64_t), cursors[1].place, indices.strides[last], count);
+    load_indices(reinterpret_cast<std::byte*>(run.data()), sizeof(int64_t), cursors[1].place, indices.strides[last],
+                 count);
     for (int64_t i = 0; i < count; ++i) {
       std::byte* here = cursors[0].place + i * dense.strides[last];
       std::byte* there = cursors[2].place + i * indexed.strides[last] +

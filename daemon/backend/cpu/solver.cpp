@@ -38,8 +38,8 @@ class Item {
   template <class T>
   void store(size_t which, const T* values) const {
     const Operand& to = job_.operands[which];
-    converter(to.dtype, kDTypeOf<T>)(place(to), itemsize(to.dtype), reinterpret_cast<const std::byte*>(values), sizeof(T),
-                                     to.count() / to.shape[0]);
+    converter(to.dtype, kDTypeOf<T>)(place(to), itemsize(to.dtype), reinterpret_cast<const std::byte*>(values),
+                                     sizeof(T), to.count() / to.shape[0]);
   }
 
   void require(bool succeeded) const {
@@ -91,7 +91,8 @@ template <class T>
 void svd(const Item& item, const Matrix<T>& a) {
   const unsigned wanted = item.solver().complete != 0 ? Eigen::ComputeFullU : Eigen::ComputeThinU;
   const bool vectors = item.solver().vectors != 0;
-  const Eigen::JacobiSVD<Matrix<T>, Eigen::HouseholderQRPreconditioner> factors(a, vectors ? wanted | Eigen::ComputeFullV : 0);
+  const Eigen::JacobiSVD<Matrix<T>, Eigen::HouseholderQRPreconditioner> factors(
+      a, vectors ? wanted | Eigen::ComputeFullV : 0);
   item.require(factors.info() == Eigen::Success);
   item.store(1, factors.singularValues().data());
   if (!vectors) return;
@@ -102,7 +103,8 @@ void svd(const Item& item, const Matrix<T>& a) {
 template <class T>
 void hermitian_eig(const Item& item, const Matrix<T>& a) {
   const bool vectors = item.solver().vectors != 0;
-  const Eigen::SelfAdjointEigenSolver<Matrix<T>> factors(a, vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+  const Eigen::SelfAdjointEigenSolver<Matrix<T>> factors(a,
+                                                         vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
   item.require(factors.info() == Eigen::Success);
   item.store(1, factors.eigenvalues().data());
   if (vectors) item.store(0, factors.eigenvectors().data());

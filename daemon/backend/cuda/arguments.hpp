@@ -18,12 +18,15 @@ inline constexpr unsigned kSmallRank = 4;
 // kRank 0: every array is contiguous. Otherwise the axes are listed fastest first.
 template <unsigned kRank>
 struct ElementwiseArgs {
+  static constexpr bool kFlat = kRank == 0;
+
   struct alignas(16) Operand {
     UInt64 value[2];  // an address, or the scalar itself; after those of a gather or scatter, a length and a stride
   };
   struct Axis {
     UInt64 length;
     Int64 strides[kMaxOperands];
+    unsigned multiplier, shift;  // for TunedArgs: n / length is (n + (n * multiplier >> 32)) >> shift
   };
 
   Operand operands[kMaxOperands];
@@ -31,6 +34,10 @@ struct ElementwiseArgs {
   unsigned rank;
   Axis axes[kRank == 0 ? 1 : kRank];
 };
+
+// Exactly kAxes axes, fewer than 2^31 elements, and strides that fit 32 bits.
+template <unsigned kAxes>
+struct TunedArgs : ElementwiseArgs<kSmallRank> {};
 
 constexpr unsigned transpose_tile(UInt64 item_bytes) { return item_bytes <= 4 ? 64 : 32; }
 

@@ -190,7 +190,8 @@ class CudaBackend final : public Backend {
       case Opcode::kScatter:
       case Opcode::kGenerate: return {builtin(job)};
       case Opcode::kFft: return prepare_fft(driver_, services_.plans, job);
-      default: return is_inexact(job.operands[0].dtype) ? Needs{nullptr, Blas::scratch_bytes(job)} : Needs{builtin(job)};
+      default:
+        return is_inexact(job.operands[0].dtype) ? Needs{nullptr, Blas::scratch_bytes(job)} : Needs{builtin(job)};
     }
   }
 

@@ -88,8 +88,8 @@ cublasStatus_t call(cublasHandle_t handle, const Job& job) {
                  type, type);
     }
     default:
-      return cublasNrm2Ex_64(handle, last.shape[0], last.data, type, ops::increment(last), out.data, data_type_of(out.dtype),
-                             data_type_of(out.dtype));
+      return cublasNrm2Ex_64(handle, last.shape[0], last.data, type, ops::increment(last), out.data,
+                             data_type_of(out.dtype), data_type_of(out.dtype));
   }
 }
 

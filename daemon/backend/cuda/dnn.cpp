@@ -99,31 +99,35 @@ class Dnn final : public BlockingRunner {
     for (const auto& [tensor, index] : {std::pair{&plan.output, 0}, {&plan.input, 1}}) {
       const Dims& shape = job.operands[index].shape;
       check(GP_DNN(cudnnCreateTensorDescriptor)(tensor));
-      check(GP_DNN(cudnnSetTensor4dDescriptor)(*tensor, CUDNN_TENSOR_NCHW, stored, shape[0], shape[1], shape[2], shape[3]));
+      check(GP_DNN(cudnnSetTensor4dDescriptor)(*tensor, CUDNN_TENSOR_NCHW, stored, shape[0], shape[1], shape[2],
+                                               shape[3]));
     }
     const Dims& shape = job.operands[2].shape;
     check(GP_DNN(cudnnCreateFilterDescriptor)(&plan.filter));
-    check(GP_DNN(cudnnSetFilter4dDescriptor)(plan.filter, stored, CUDNN_TENSOR_NCHW, shape[0], shape[1], shape[2], shape[3]));
+    check(GP_DNN(cudnnSetFilter4dDescriptor)(plan.filter, stored, CUDNN_TENSOR_NCHW, shape[0], shape[1], shape[2],
+                                             shape[3]));
     const auto& [stride, padding, dilation, groups] = job.convolution;
     check(GP_DNN(cudnnCreateConvolutionDescriptor)(&plan.convolution));
     check(GP_DNN(cudnnSetConvolution2dDescriptor)(plan.convolution, padding[0], padding[1], stride[0], stride[1],
                                                   dilation[0], dilation[1], CUDNN_CROSS_CORRELATION, compute));
     check(GP_DNN(cudnnSetConvolutionGroupCount)(plan.convolution, groups));
-    check(GP_DNN(cudnnSetConvolutionMathType)(plan.convolution, dtype == DType::kFloat16 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
+    check(GP_DNN(cudnnSetConvolutionMathType)(plan.convolution,
+                                              dtype == DType::kFloat16 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
   }
 
   // The heuristics' favourite among the direct algorithms. Those by transform lose digits, and spread a NaN.
   void choose(const Job& job, Plan& plan) const {
     std::array<cudnnConvolutionFwdAlgoPerf_t, size_t{2} * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> ranked{};
     int count = 0;
-    check(GP_DNN(cudnnGetConvolutionForwardAlgorithm_v7)(handle_, plan.input, plan.filter, plan.convolution, plan.output,
-                                                         ranked.size(), &count, ranked.data()));
+    check(GP_DNN(cudnnGetConvolutionForwardAlgorithm_v7)(handle_, plan.input, plan.filter, plan.convolution,
+                                                         plan.output, ranked.size(), &count, ranked.data()));
     const uint64_t affordable = kAlwaysAffordableBytes + job.operands[0].bytes() + job.operands[1].bytes();
     for (const auto& candidate : std::span(ranked).first(count)) {
       plan.algorithm = candidate.algo;
       if (candidate.status == CUDNN_STATUS_SUCCESS && candidate.algo <= CUDNN_CONVOLUTION_FWD_ALGO_DIRECT &&
-          GP_DNN(cudnnGetConvolutionForwardWorkspaceSize)(handle_, plan.input, plan.filter, plan.convolution, plan.output,
-                                                          plan.algorithm, &plan.work_bytes) == CUDNN_STATUS_SUCCESS &&
+          GP_DNN(cudnnGetConvolutionForwardWorkspaceSize)(handle_, plan.input, plan.filter, plan.convolution,
+                                                          plan.output, plan.algorithm,
+                                                          &plan.work_bytes) == CUDNN_STATUS_SUCCESS &&
           plan.work_bytes <= affordable) {
         return;
       }
@@ -139,6 +143,8 @@ class Dnn final : public BlockingRunner {
 
 }  // namespace
 
-std::unique_ptr<BlockingRunner> open_dnn(const Driver& driver, CUstream stream) { return std::make_unique<Dnn>(driver, stream); }
+std::unique_ptr<BlockingRunner> open_dnn(const Driver& driver, CUstream stream) {
+  return std::make_unique<Dnn>(driver, stream);
+}
 
 }  // namespace gp::cuda

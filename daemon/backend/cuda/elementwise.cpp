@@ -1,6 +1,7 @@
 // The jobs that are a single launch.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "daemon/backend/cuda/arguments.hpp"
@@ -44,6 +45,15 @@ ElementwiseArgs<kRank> arguments_of(const Job& job) {
   return args;
 }
 
+// Granlund and Montgomery's division by a constant.
+ElementwiseArgs<kSmallRank> tuned(ElementwiseArgs<kSmallRank> args) {
+  for (auto& axis : std::span(args.axes, args.rank)) {
+    axis.shift = std::bit_width(axis.length - 1);
+    axis.multiplier = (((uint64_t{1} << axis.shift) - axis.length) << 32) / axis.length + 1;
+  }
+  return args;
+}
+
 void transpose(const Launcher& launch, const Job& job, size_t input_axis) {
   auto args = arguments_of<kSmallRank>(job);
   std::swap(args.axes[1], args.axes[args.rank - 1 - input_axis]);
@@ -82,6 +92,7 @@ void run_elementwise(const Launcher& launch, const Job& job) {
   switch (Variant(job).form) {
     case Form::kFlat: return launch(0, blocks, kBlockThreads, arguments_of<0>(job));
     case Form::kFewAxes: return launch(0, blocks, kBlockThreads, arguments_of<kSmallRank>(job));
+    case Form::kTuned: return launch(0, blocks, kBlockThreads, tuned(arguments_of<kSmallRank>(job)));
     case Form::kTranspose: return transpose(launch, job, transposed_axis(job).value_or(0));
     default: return launch(0, blocks, kBlockThreads, arguments_of<kMaxRank>(job));
   }
@@ -103,7 +114,8 @@ void run_generate(const Launcher& launch, const Job& job) {
 void run_product(const Launcher& launch, const Job& job) {
   const auto matrices = [&](size_t index) {
     const Operand& operand = job.operands[index];
-    return ProductArgs::Matrices{device_pointer(operand.data), operand.strides[0], operand.strides[1], operand.strides[2]};
+    return ProductArgs::Matrices{device_pointer(operand.data), operand.strides[0], operand.strides[1],
+                                 operand.strides[2]};
   };
   const Dims& shape = job.operands[0].shape;
   const uint64_t rows = shape[1];

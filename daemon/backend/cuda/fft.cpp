@@ -29,7 +29,8 @@ struct Plan final : Resource::Value {
   std::mutex mutex;  // from setting the stream and work area to the launch
 };
 
-std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double, int64_t batch, const Dims& lengths) {
+std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double, bool interleaved, int64_t batch,
+                                const Dims& lengths) {
   constexpr std::array<std::array<cufftType, 2>, 3> kTypes{
       {{CUFFT_C2C, CUFFT_Z2Z}, {CUFFT_R2C, CUFFT_D2Z}, {CUFFT_C2R, CUFFT_Z2D}}};
   const std::string doing = cat("plan ", batch, " transforms of shape ", lengths);
@@ -39,11 +40,13 @@ std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double,
   check(driver, nullptr, cufftSetAutoAllocation(plan->handle, 0), doing);
   std::array<long long, 3> sizes{};
   std::ranges::copy(lengths, sizes.begin());
+  long long* embedding = interleaved ? sizes.data() : nullptr;  // null: packed, and the steps are ignored
   size_t work_bytes = 0;
-  check(driver, nullptr,
-        cufftMakePlanMany64(plan->handle, static_cast<int>(lengths.size()), sizes.data(), nullptr, 1, 0, nullptr, 1, 0,
-                            kTypes[static_cast<size_t>(type)][is_double ? 1 : 0], batch, &work_bytes),
-        doing);
+  check(
+      driver, nullptr,
+      cufftMakePlanMany64(plan->handle, static_cast<int>(lengths.size()), sizes.data(), embedding, batch, 1, embedding,
+                          batch, 1, kTypes[static_cast<size_t>(type)][is_double ? 1 : 0], batch, &work_bytes),
+      doing);
   plan->scratch_bytes = work_bytes;
   // cuFFT does not tell. Twiddles and, for awkward lengths, padded chirps come to a few numbers per point.
   plan->held_bytes = 64 * kKiB;
@@ -55,11 +58,11 @@ std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double,
 
 Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job) {
   const FftProblem problem(job);
-  std::string key = ResourceCache::key(problem.type, problem.is_double, problem.batch);
+  std::string key = ResourceCache::key(problem.type, problem.is_double, problem.interleaved, problem.batch);
   for (const int64_t length : problem.lengths) key += ResourceCache::key(length);
   return {plans.get(key, [&](const ResourceCache::Build& build) {
     build([&driver, problem] {
-      return make_plan(driver, problem.type, problem.is_double, problem.batch, problem.lengths);
+      return make_plan(driver, problem.type, problem.is_double, problem.interleaved, problem.batch, problem.lengths);
     });
   })};
 }
@@ -76,6 +79,6 @@ void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resour
         "transform");
 }
 
-void warm_fft(const Driver& driver) { make_plan(driver, Type::kComplex, false, 1, {64}); }
+void warm_fft(const Driver& driver) { make_plan(driver, Type::kComplex, false, false, 1, {64}); }
 
 }  // namespace gp::cuda

@@ -1,4 +1,5 @@
-// Shares a reduction or scan out among blocks. The plan depends on the job alone, not on the GPU, and so does the result.
+// Shares a reduction or scan out among blocks. The plan depends on the job alone, not on the GPU, and so does the
+// result.
 
 #include <algorithm>
 #include <bit>
@@ -12,11 +13,12 @@ namespace {
 using Form = Variant::Form;
 
 // Enough to fill a large GPU.
-constexpr uint64_t kWantedBlocks = 2048;
+const uint64_t kWantedBlocks = getenv("GP_BLOCKS") ? atoi(getenv("GP_BLOCKS")) : 2048;
 constexpr uint64_t kWantedScanWarps = 4096;
 // For each thread: fewer would not pay for another launch, and more would let a sum's rounding errors pile up.
-constexpr uint64_t kLeastLoads = 16;
+constexpr uint64_t kLeastLoads = 8;
 constexpr uint64_t kMostLoads = 512;
+constexpr uint64_t kLongestPart = uint64_t{1} << 30;  // the kernels count within one in 32 bits
 
 struct Plan {
   explicit Plan(const Job& job) : form(Variant(job).form) {
@@ -33,10 +35,11 @@ struct Plan {
     const uint64_t step = scans && along() ? kScanStep : lanes * vector;
     const uint64_t threads = scans ? kWantedScanWarps * kWarp : kWantedBlocks * kBlockThreads;
     const uint64_t per_load = scans ? lanes : lanes * vector;
-    const uint64_t most = scans ? length : kMostLoads * per_load;
+    const uint64_t most = scans ? kLongestPart : kMostLoads * per_load;
     const uint64_t filling = divide_up(length, std::max<uint64_t>(threads / (lines * lanes), 1));
     // One thread may have to scan a line's parts, so they are no more than their own length.
-    const uint64_t least = std::max(kLeastLoads * per_load, scans && !along() ? uint64_t{1} << std::bit_width(length) / 2 : 0);
+    const uint64_t least =
+        std::max(kLeastLoads * per_load, scans && !along() ? uint64_t{1} << std::bit_width(length) / 2 : 0);
     part_length = round_up(std::max(std::min(filling, most), least), step);
     parts = divide_up(length, part_length);
   }
@@ -74,8 +77,9 @@ uint64_t fold_scratch_bytes(const Job& job) {
 void run_fold(const Launcher& launch, const Job& job) {
   const Plan plan(job);
   const FoldArgs::Lines partials = plan.partials(launch.scratch);
-  const FoldArgs whole{lines_of(job.operands[1]), lines_of(job.operands[0]), partials, plan.lines, plan.inner, plan.length,
-                       plan.part_length, static_cast<unsigned>(plan.parts), 1};
+  const FoldArgs whole{
+      lines_of(job.operands[1]), lines_of(job.operands[0]),         partials, plan.lines, plan.inner, plan.length,
+      plan.part_length,          static_cast<unsigned>(plan.parts), 1};
   const FoldArgs of_partials{partials, partials, {}, plan.lines, plan.inner, plan.parts, plan.parts, 1, 1};
   const auto reduce = [&](size_t entry, FoldArgs args, const FoldArgs::Lines& out, uint64_t vector) {
     args.out = out;

@@ -31,7 +31,8 @@ std::unique_ptr<BlockingRunner> open_solver(const Driver& /*driver*/, CUstream /
 
 #ifndef GPUPOOL_CUDNN
 std::unique_ptr<BlockingRunner> open_dnn(const Driver& /*driver*/, CUstream /*stream*/) {
-  fail(Code::kUnsupported, "this needs cuDNN 9, which was not found when gpupool was built; set CUDNN_ROOT and build again");
+  fail(Code::kUnsupported,
+       "this needs cuDNN 9, which was not found when gpupool was built; set CUDNN_ROOT and build again");
 }
 #endif
 

@@ -86,8 +86,8 @@ int Module::attribute(CUfunction_attribute which) const {
 
 void Module::launch(CUstream stream, const ops::LaunchShape& shape, void** arguments, size_t entry) const {
   const auto& [grid, block, shared_bytes] = shape;
-  driver_.check(driver_.cuLaunchKernel(functions_[entry], grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
-                                       stream, arguments, nullptr),
+  driver_.check(driver_.cuLaunchKernel(functions_[entry], grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                       shared_bytes, stream, arguments, nullptr),
                 "launch the kernel");
 }
 

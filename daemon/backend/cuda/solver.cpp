@@ -53,7 +53,8 @@ struct Handles {
   void check(cublasStatus_t status) const {
     if (status == CUBLAS_STATUS_SUCCESS) return;
     driver.check_health(stream);
-    fail(status == CUBLAS_STATUS_ALLOC_FAILED ? Code::kOutOfMemory : Code::kInternal, "cuBLAS: ", cublasGetStatusString(status));
+    fail(status == CUBLAS_STATUS_ALLOC_FAILED ? Code::kOutOfMemory : Code::kInternal,
+         "cuBLAS: ", cublasGetStatusString(status));
   }
 };
 
@@ -82,13 +83,16 @@ class Batch : private Handles {
       case kLu:
       case kSolve: batched ? lu_together(which == kSolve) : lu(which == kSolve); break;
       case kQr: qr(); break;
-      case kSvd: batched && m_ <= kMaxJacobiSide && (m_ == n_ || job_.solver.complete != 0) ? svd_together() : svd(); break;
+      case kSvd:
+        batched&& m_ <= kMaxJacobiSide && (m_ == n_ || job_.solver.complete != 0) ? svd_together() : svd();
+        break;
       case kHermitianEig: batched ? hermitian_eig_together() : hermitian_eig(); break;
       case kEig: eig(); break;
     }
     if (workspace_.too_small()) return;
     std::vector<int> infos(count_);
-    driver.check(driver.cuMemcpyDtoHAsync(infos.data(), address(infos_), count_ * sizeof(int), stream), "read a status");
+    driver.check(driver.cuMemcpyDtoHAsync(infos.data(), address(infos_), count_ * sizeof(int), stream),
+                 "read a status");
     driver.check(driver.cuStreamSynchronize(stream), "factorise");
     for (int i = 0; i < count_; ++i) {
       if (infos[i] < 0) fail(Code::kInternal, "cuSOLVER refused its argument ", -infos[i]);
@@ -125,12 +129,15 @@ class Batch : private Handles {
     std::vector<float*> addresses(count_);
     for (int i = 0; i < count_; ++i) addresses[i] = at(which, i);
     // From pageable memory, the call has taken its copy when it returns.
-    driver.check(driver.cuMemcpyHtoDAsync(address(static_cast<void*>(place)), static_cast<void*>(addresses.data()), count_ * sizeof(float*), stream), "upload");
+    driver.check(driver.cuMemcpyHtoDAsync(address(static_cast<void*>(place)), static_cast<void*>(addresses.data()),
+                                          count_ * sizeof(float*), stream),
+                 "upload");
     return place;
   }
 
   void cholesky() {
-    check(GP_SOLVER(cusolverDnXpotrf_bufferSize)(solver, params, kLower, n_, type_, at(0), n_, type_, &work_bytes_, &host_bytes_));
+    check(GP_SOLVER(cusolverDnXpotrf_bufferSize)(solver, params, kLower, n_, type_, at(0), n_, type_, &work_bytes_,
+                                                 &host_bytes_));
     take_work();
     for (int i = 0; i < items(); ++i) {
       check(GP_SOLVER(cusolverDnXpotrf)(solver, params, kLower, n_, type_, at(0, i), n_, type_, work_, work_bytes_,
@@ -152,8 +159,8 @@ class Batch : private Handles {
       int* pivots = solves ? spare_pivots : at<int>(1, i);
       check(GP_TYPED(cusolverDnSgetrf)(solver, n_, n_, at(0, i), n_, work, pivots, infos_ + i));
       if (!solves) continue;
-      check(GP_TYPED(cusolverDnSgetrs)(solver, CUBLAS_OP_N, n_, job_.operands[1].shape[1], at(0, i), n_, pivots, at(1, i),
-                                       n_, infos_ + count_));
+      check(GP_TYPED(cusolverDnSgetrs)(solver, CUBLAS_OP_N, n_, job_.operands[1].shape[1], at(0, i), n_, pivots,
+                                       at(1, i), n_, infos_ + count_));
     }
   }
 
@@ -165,7 +172,8 @@ class Batch : private Handles {
     check(GP_TYPED(cublasSgetrfBatched)(blas, n_, a, n_, pivots, infos_, count_));
     if (!solves) return;
     int refused = 0;
-    check(GP_TYPED(cublasSgetrsBatched)(blas, CUBLAS_OP_N, n_, job_.operands[1].shape[1], a, n_, pivots, b, n_, &refused, count_));
+    check(GP_TYPED(cublasSgetrsBatched)(blas, CUBLAS_OP_N, n_, job_.operands[1].shape[1], a, n_, pivots, b, n_,
+                                        &refused, count_));
     if (refused != 0) fail(Code::kInternal, "cuBLAS refused its argument ", -refused);
   }
 
@@ -181,7 +189,9 @@ class Batch : private Handles {
     float* work = take_elements(size);
     for (int i = 0; i < items(); ++i) {
       check(GP_TYPED(cusolverDnSgeqrf)(solver, m_, n_, at(0, i), m_, scales, work, size, infos_ + i));
-      driver.check(driver.cuMemcpyDtoDAsync(address(at(1, i)), address(at(0, i)), itemsize(dtype_) * m_ * reflectors, stream), "copy");
+      driver.check(
+          driver.cuMemcpyDtoDAsync(address(at(1, i)), address(at(0, i)), itemsize(dtype_) * m_ * reflectors, stream),
+          "copy");
       check(GP_TYPED(cusolverDnSorgqr)(solver, m_, columns, reflectors, at(1, i), m_, scales, work, size, infos_ + i));
     }
   }
@@ -192,8 +202,9 @@ class Batch : private Handles {
     const signed char right = vectors ? 'S' : 'N';
     const cudaDataType real = data_type_of(real_of(dtype_));
     float* adjoint = take_elements(vectors ? int64_t{n_} * n_ : 0);
-    check(GP_SOLVER(cusolverDnXgesvd_bufferSize)(solver, params, left, right, m_, n_, type_, at(0), m_, real, at(1), type_,
-                                                 at(2), m_, type_, at(3), n_, type_, &work_bytes_, &host_bytes_));
+    check(GP_SOLVER(cusolverDnXgesvd_bufferSize)(solver, params, left, right, m_, n_, type_, at(0), m_, real, at(1),
+                                                 type_, at(2), m_, type_, at(3), n_, type_, &work_bytes_,
+                                                 &host_bytes_));
     take_work();
     const ops::Complex128 wide_one{1, 0};
     const ops::Complex64 narrow_one{1, 0};
@@ -215,42 +226,45 @@ class Batch : private Handles {
     float* u = vectors ? at(2) : take_elements(int64_t{count_} * m_ * m_);
     float* v = vectors ? at(3) : take_elements(int64_t{count_} * n_ * n_);
     int size = 0;
-    check(GP_TYPED(cusolverDnSgesvdjBatched_bufferSize)(solver, vectors_, m_, n_, at(0), m_, at(1), u, m_, v, n_, &size, jacobi, count_));
+    check(GP_TYPED(cusolverDnSgesvdjBatched_bufferSize)(solver, vectors_, m_, n_, at(0), m_, at(1), u, m_, v, n_, &size,
+                                                        jacobi, count_));
     float* work = take_elements(size);
     if (items() == 0) return;
-    check(GP_TYPED(cusolverDnSgesvdjBatched)(solver, vectors_, m_, n_, at(0), m_, at(1), u, m_, v, n_, work, size, infos_, jacobi, count_));
+    check(GP_TYPED(cusolverDnSgesvdjBatched)(solver, vectors_, m_, n_, at(0), m_, at(1), u, m_, v, n_, work, size,
+                                             infos_, jacobi, count_));
   }
 
   void hermitian_eig() {
     const cudaDataType real = data_type_of(real_of(dtype_));
-    check(GP_SOLVER(cusolverDnXsyevd_bufferSize)(solver, params, vectors_, kLower, n_, type_, at(0), n_, real, at(1), type_,
-                                                 &work_bytes_, &host_bytes_));
+    check(GP_SOLVER(cusolverDnXsyevd_bufferSize)(solver, params, vectors_, kLower, n_, type_, at(0), n_, real, at(1),
+                                                 type_, &work_bytes_, &host_bytes_));
     take_work();
     for (int i = 0; i < items(); ++i) {
-      check(GP_SOLVER(cusolverDnXsyevd)(solver, params, vectors_, kLower, n_, type_, at(0, i), n_, real, at(1, i), type_,
-                                        work_, work_bytes_, host_work_.data(), host_bytes_, infos_ + i));
+      check(GP_SOLVER(cusolverDnXsyevd)(solver, params, vectors_, kLower, n_, type_, at(0, i), n_, real, at(1, i),
+                                        type_, work_, work_bytes_, host_work_.data(), host_bytes_, infos_ + i));
     }
   }
 
   void hermitian_eig_together() {
     const cudaDataType real = data_type_of(real_of(dtype_));
-    check(GP_SOLVER(cusolverDnXsyevBatched_bufferSize)(solver, params, vectors_, kLower, n_, type_, at(0), n_, real, at(1),
-                                                       type_, &work_bytes_, &host_bytes_, count_));
+    check(GP_SOLVER(cusolverDnXsyevBatched_bufferSize)(solver, params, vectors_, kLower, n_, type_, at(0), n_, real,
+                                                       at(1), type_, &work_bytes_, &host_bytes_, count_));
     take_work();
     if (items() == 0) return;
-    check(GP_SOLVER(cusolverDnXsyevBatched)(solver, params, vectors_, kLower, n_, type_, at(0), n_, real, at(1), type_, work_,
-                                            work_bytes_, host_work_.data(), host_bytes_, infos_, count_));
+    check(GP_SOLVER(cusolverDnXsyevBatched)(solver, params, vectors_, kLower, n_, type_, at(0), n_, real, at(1), type_,
+                                            work_, work_bytes_, host_work_.data(), host_bytes_, infos_, count_));
   }
 
   void eig() {
     const cudaDataType complex = data_type_of(job_.operands[1].dtype);
-    check(GP_SOLVER(cusolverDnXgeev_bufferSize)(solver, params, CUSOLVER_EIG_MODE_NOVECTOR, vectors_, n_, type_, at(0), n_,
-                                                complex, at(1), type_, nullptr, n_, type_, at(2), n_, type_, &work_bytes_, &host_bytes_));
+    check(GP_SOLVER(cusolverDnXgeev_bufferSize)(solver, params, CUSOLVER_EIG_MODE_NOVECTOR, vectors_, n_, type_, at(0),
+                                                n_, complex, at(1), type_, nullptr, n_, type_, at(2), n_, type_,
+                                                &work_bytes_, &host_bytes_));
     take_work();
     for (int i = 0; i < items(); ++i) {
-      check(GP_SOLVER(cusolverDnXgeev)(solver, params, CUSOLVER_EIG_MODE_NOVECTOR, vectors_, n_, type_, at(0, i), n_, complex,
-                                       at(1, i), type_, nullptr, n_, type_, at(2, i), n_, type_, work_, work_bytes_,
-                                       host_work_.data(), host_bytes_, infos_ + i));
+      check(GP_SOLVER(cusolverDnXgeev)(solver, params, CUSOLVER_EIG_MODE_NOVECTOR, vectors_, n_, type_, at(0, i), n_,
+                                       complex, at(1, i), type_, nullptr, n_, type_, at(2, i), n_, type_, work_,
+                                       work_bytes_, host_work_.data(), host_bytes_, infos_ + i));
       driver.check(driver.cuStreamSynchronize(stream), "factorise");  // part of it runs on the host, in that work area
     }
   }

@@ -14,8 +14,13 @@ using Form = Variant::Form;
 // A smaller job takes no longer than its launch, so it is not worth a compile of its own.
 constexpr int64_t kWorthTuning = 1 << 16;
 
-Form walking_form(const Operand& first) {
-  return first.rank() <= kSmallRank && first.count() <= UINT32_MAX ? Form::kFewAxes : Form::kManyAxes;
+Form walking_form(const Job& job) {
+  const Operand& first = job.operands[0];
+  if (first.rank() > kSmallRank || first.count() > UINT32_MAX) return Form::kManyAxes;
+  const bool narrow = std::ranges::all_of(job.operands, [](const Operand& operand) {
+    return std::ranges::all_of(operand.strides, [](int64_t stride) { return std::abs(stride) <= INT32_MAX; });
+  });
+  return narrow && first.count() >= kWorthTuning && first.count() <= INT32_MAX ? Form::kTuned : Form::kFewAxes;
 }
 
 Form fold_form(const Job& job) {
@@ -42,7 +47,7 @@ const char* text_of(bool value) { return value ? "true" : "false"; }
 std::optional<size_t> transposed_axis(const Job& job) {
   if (job.elementwise.function != ops::Function::kCopy || job.operands.size() != 2) return std::nullopt;
   const Operand& in = job.operands[1];
-  if (in.count() < kWorthTuning || walking_form(in) != Form::kFewAxes) return std::nullopt;
+  if (in.count() < kWorthTuning || walking_form(job) == Form::kManyAxes) return std::nullopt;
   const auto* fastest = std::ranges::min_element(in.strides, {}, [](int64_t stride) { return std::abs(stride); });
   const auto axis = static_cast<size_t>(fastest - in.strides.begin());
   const bool fills_tiles = std::min(in.shape[axis], in.shape.back()) >= kWarp;
@@ -56,7 +61,7 @@ Variant::Variant(const Job& job) : opcode(job.opcode), out(job.operands[0].dtype
       loop = job.elementwise.loop;
       form = std::ranges::all_of(job.operands, &Layout::is_contiguous) ? Form::kFlat
              : transposed_axis(job)                                    ? Form::kTranspose
-                                                                       : walking_form(job.operands[0]);
+                                                                       : walking_form(job);
       for (size_t input = 0, next = 1; input < ops::traits(function).arity; ++input) {
         inputs[input] = job.elementwise.is_scalar(input) ? kScalar : static_cast<uint8_t>(job.operands[next++].dtype);
       }
@@ -71,7 +76,7 @@ Variant::Variant(const Job& job) : opcode(job.opcode), out(job.operands[0].dtype
       break;
     case Opcode::kScatter: function = job.fold.function; [[fallthrough]];
     case Opcode::kGather:
-      form = walking_form(job.operands[0]);
+      form = walking_form(job);
       inputs[0] = static_cast<uint8_t>(job.operands[1].dtype);
       if (function == ops::Function::kCopy) out = of_same_size(out);
       break;
@@ -83,6 +88,7 @@ Variant::Variant(const Job& job) : opcode(job.opcode), out(job.operands[0].dtype
     case Opcode::kGenerate: option = static_cast<uint8_t>(job.sequence.kind); break;
     default: break;
   }
+  if (form == Form::kTuned) option = job.operands[0].rank();
 }
 
 std::vector<Variant::Kernel> Variant::kernels() const {
@@ -90,11 +96,17 @@ std::vector<Variant::Kernel> Variant::kernels() const {
   const std::string_view functor = ops::kFunctions[static_cast<size_t>(function)].functor;
   const std::string_view loop_type = info(loop).storage;
   const std::string_view out_type = info(out).storage;
-  const std::string walk = cat("ElementwiseArgs<", form == Form::kFlat ? 0 : form == Form::kManyAxes ? kMaxRank : kSmallRank, ">");
+  const std::string walk = form == Form::kTuned ? cat("TunedArgs<", option, ">")
+                                                : cat("ElementwiseArgs<",
+                                                      form == Form::kFlat       ? 0
+                                                      : form == Form::kManyAxes ? kMaxRank
+                                                                                : kSmallRank,
+                                                      ">");
   const std::string rule = cat(option != 0 ? "Finding<" : "Combining<", functor, ", ", loop_type, ">");
   const std::string total = rule + "::Total";
   const auto fold = [&](const char* name, std::string_view from, std::string_view to, std::string_view more) {
-    return Kernel{"FoldArgs", cat(name, "<", rule, ", ", from, ", ", to, ", ", text_of(form != Form::kAcross), more, ">(args)")};
+    return Kernel{"FoldArgs",
+                  cat(name, "<", rule, ", ", from, ", ", to, ", ", text_of(form != Form::kAcross), more, ">(args)")};
   };
   const std::string vectors = cat(", ", text_of(form == Form::kVectors));
   const std::string sorting = cat("<", out_type, ", ", text_of(option != 0), ">(args)");
@@ -110,14 +122,17 @@ std::vector<Variant::Kernel> Variant::kernels() const {
       if (form == Form::kTranspose) return {{walk, cat("transpose<", types, ">(args)")}};
       return {{walk, cat("elementwise<", functor, ", ", types, ">(args, Positions<", positions, ">{})")}};
     }
-    case Opcode::kReduce: return {fold("reduce", input(0), out_type, vectors), fold("reduce", total, out_type, ", false")};
+    case Opcode::kReduce:
+      return {fold("reduce", input(0), out_type, vectors), fold("reduce", total, out_type, ", false")};
     case Opcode::kScan:
-      return {fold("reduce", input(0), total, vectors), fold("scan", total, total, ""), fold("scan", input(0), out_type, "")};
+      return {fold("reduce", input(0), total, vectors), fold("scan", total, total, ""),
+              fold("scan", input(0), out_type, "")};
     case Opcode::kGather: return {{walk, cat("gather<", out_type, ", ", input(0), ">(args)")}};
     case Opcode::kScatter: return {{walk, cat("scatter<", functor, ", ", out_type, ", ", input(0), ">(args)")}};
     case Opcode::kSort:
       if (form == Form::kShortRows) return {{"SortArgs", "sort_short" + sorting}};
-      return {{"SortArgs", cat("count_digits<", out_type, ">(args)")}, {"SortArgs", "sort_pass" + sorting, "kSortThreads, 2"}};
+      return {{"SortArgs", cat("count_digits<", out_type, ">(args)")},
+              {"SortArgs", "sort_pass" + sorting, getenv("GP_BOUNDS") ? getenv("GP_BOUNDS") : "kSortThreads, 2"}};
     case Opcode::kSearch: return {{"SearchArgs", cat("search<", loop_type, ">(args)")}};
     case Opcode::kGenerate: return {{"GenerateArgs", cat("generate<", out_type, ", ", option, ">(args)")}};
     default: return {{"ProductArgs", cat("product<", out_type, ">(args)")}};
@@ -139,6 +154,7 @@ std::string Variant::source() const {
                                                                             : "elementwise";
   std::string text = cat("#include \"daemon/backend/cuda/kernels/", header, ".cuh\"\n",
                          "using namespace gp::ops;\nusing namespace gp::cuda;\n");
+  if (const char* d = getenv("GP_DEF")) text = cat(d, "\n", text);  // TUNE
   const std::vector<std::string> names = entries();
   size_t next = 0;
   for (const auto& [arguments, call, bounds] : kernels()) {

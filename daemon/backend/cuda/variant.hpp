@@ -16,6 +16,7 @@ struct Variant {
     kFlat,       // elementwise: all is contiguous
     kFewAxes,    // elementwise, gather, scatter: up to kSmallRank axes, and 32-bit indices
     kManyAxes,   // the same: anything
+    kTuned,      // the same: large, and fit for TunedArgs
     kTranspose,  // a copy whose input and output run along different axes
     kAcross,     // reduce, scan: see kernels/fold.cuh
     kAlong,      // the same
@@ -34,7 +35,7 @@ struct Variant {
   wire::Opcode opcode;
   Form form = Form::kPlain;
   ops::Function function = ops::Function::kCopy;
-  uint8_t option = 0;  // a fold finds the index; a sort gives positions; the kind of sequence
+  uint8_t option = 0;  // a fold finds the index; a sort gives positions; the kind of sequence; kTuned's rank
   DType loop = DType::kBool;
   DType out;
   std::array<uint8_t, ops::kMaxInputs> inputs{};  // dtypes, or kScalar

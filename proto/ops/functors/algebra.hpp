@@ -161,7 +161,9 @@ struct Gcd {
     }
     return static_cast<T>(x);
   }
-  static auto magnitude(auto a) { return is_negative(a) ? 0 - wrapping(static_cast<Int64>(a)) : static_cast<UInt64>(a); }
+  static auto magnitude(auto a) {
+    return is_negative(a) ? 0 - wrapping(static_cast<Int64>(a)) : static_cast<UInt64>(a);
+  }
 };
 
 struct Lcm {

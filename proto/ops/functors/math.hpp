@@ -7,10 +7,10 @@
 namespace gp::ops {
 
 // A functor that is one call, to the C library or to complex.hpp.
-#define GP_CALL(Functor, name, kinds, call)            \
-  struct Functor {                                     \
-    static constexpr Traits kTraits{name, 1, kinds};   \
-    static auto apply(auto a) { return call(a); }      \
+#define GP_CALL(Functor, name, kinds, call)          \
+  struct Functor {                                   \
+    static constexpr Traits kTraits{name, 1, kinds}; \
+    static auto apply(auto a) { return call(a); }    \
   };
 GP_CALL(Sqrt, "sqrt", kInexact, sqrt)
 GP_CALL(Cbrt, "cbrt", kFloats, cbrt)
@@ -38,12 +38,12 @@ GP_CALL(Arctanh, "arctanh", kInexact, atanh)
 #undef GP_CALL
 
 // Integers pass through these.
-#define GP_ROUNDING(Functor, call) \
-  struct Functor { \
+#define GP_ROUNDING(Functor, call)                                           \
+  struct Functor {                                                           \
     static constexpr Traits kTraits{#call, 1, kBools | kIntegers | kFloats}; \
-    static auto apply(auto a) { return a; } \
-    static float apply(float a) { return call(a); } \
-    static double apply(double a) { return call(a); } \
+    static auto apply(auto a) { return a; }                                  \
+    static float apply(float a) { return call(a); }                          \
+    static double apply(double a) { return call(a); }                        \
   };
 GP_ROUNDING(Floor, floor)
 GP_ROUNDING(Ceil, ceil)

@@ -8,7 +8,15 @@ from gpupool._device import Device
 from gpupool._errors import Error
 from gpupool._status import status
 
-__all__ = ["CUDARuntimeError", "deviceSynchronize", "getDevice", "getDeviceCount", "getDeviceProperties", "memGetInfo", "setDevice"]
+__all__ = [
+    "CUDARuntimeError",
+    "deviceSynchronize",
+    "getDevice",
+    "getDeviceCount",
+    "getDeviceProperties",
+    "memGetInfo",
+    "setDevice",
+]
 
 CUDARuntimeError = Error
 

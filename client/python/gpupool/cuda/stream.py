@@ -63,7 +63,9 @@ class Stream:
     ptds: ClassVar[Stream]
     device_id = 0
 
-    def __init__(self, null: bool = False, non_blocking: bool = False, ptds: bool = False, priority: int | None = None) -> None:
+    def __init__(
+        self, null: bool = False, non_blocking: bool = False, ptds: bool = False, priority: int | None = None
+    ) -> None:
         self.is_non_blocking = non_blocking
 
     def __enter__(self) -> Stream:
@@ -98,7 +100,9 @@ class Stream:
 
     @property
     def ptr(self) -> NoReturn:
-        raise UnsupportedError("Stream.ptr: there is no CUDA stream in this process; synchronize() before other libraries")
+        raise UnsupportedError(
+            "Stream.ptr: there is no CUDA stream in this process; synchronize() before other libraries"
+        )
 
 
 Stream.null, Stream.ptds = Stream(null=True), Stream(ptds=True)

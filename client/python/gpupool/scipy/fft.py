@@ -33,7 +33,9 @@ class _Transform(Protocol):
 
 
 def _for_scipy(transform: Callable[..., ndarray]) -> _Transform:
-    def call(x: _Operand, *args: Any, overwrite_x: bool = False, workers: object = None, plan: object = None, **kwargs: Any) -> ndarray:
+    def call(
+        x: _Operand, *args: Any, overwrite_x: bool = False, workers: object = None, plan: object = None, **kwargs: Any
+    ) -> ndarray:
         if plan is not None:
             raise UnsupportedError("a transform takes no plan: the daemon makes and keeps them")
         return transform(x, *args[:3], **kwargs)  # the length, the axis and the norm
@@ -56,7 +58,12 @@ def next_fast_len(target: int, real: bool = False) -> int:
         raise ValueError("Target length must be positive")
     lengths = [1]
     for prime in (3, 5, 7):
-        lengths = [n * prime**power for n in lengths for power in range(int(target).bit_length() + 1) if n * prime**power < 2 * target]
+        lengths = [
+            n * prime**power
+            for n in lengths
+            for power in range(int(target).bit_length() + 1)
+            if n * prime**power < 2 * target
+        ]
     return min((n << (-(-int(target) // n) - 1).bit_length() for n in lengths), default=0)
 
 

@@ -46,6 +46,23 @@ void locate(const ElementwiseArgs<kRank>& args, UInt64 element, Int64 (&offsets)
   }
 }
 
+template <unsigned kAxes, unsigned kCount>
+void locate(const TunedArgs<kAxes>& args, UInt64 element, Int64 (&offsets)[kCount]) {
+  auto rest = static_cast<unsigned>(element);
+#pragma unroll
+  for (unsigned axis = 0; axis < kAxes; ++axis) {
+    const auto& each = args.axes[axis];
+    const unsigned outer = axis + 1 < kAxes ? (rest + __umulhi(rest, each.multiplier)) >> each.shift : 0;
+    const auto position = static_cast<int>(rest - outer * static_cast<unsigned>(each.length));
+    rest = outer;
+#pragma unroll
+    for (unsigned i = 0; i < kCount; ++i) {
+      // Left to itself, the compiler multiplies in 64 bits, which takes five instructions.
+      asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(offsets[i]) : "r"(position), "r"(static_cast<int>(each.strides[i])));
+    }
+  }
+}
+
 template <class T>
 struct Pending {
   T value;
@@ -78,14 +95,15 @@ void for_each_element(UInt64 count, const Read& read) {
 }
 
 // kInput counts from 1.
-template <class Functor, class Loop, class Out, class... In, unsigned kRank, unsigned... kInput>
-void elementwise(const ElementwiseArgs<kRank>& args, Positions<kInput...>) {
+template <class Functor, class Loop, class Out, class... In, class Args, unsigned... kInput>
+void elementwise(const Args& args, Positions<kInput...>) {
   for_each_element(args.count, [&](UInt64 element) {
-    Int64 offsets[] = {static_cast<Int64>(kRank == 0 ? element * sizeof(Out) : 0),
-                       static_cast<Int64>(kRank == 0 ? element * sizeof(In) : 0)...};
-    if constexpr (kRank != 0) locate(args, element, offsets);
-    return Pending<Out>{ops::convert<Out>(ops::evaluate<Functor>(load<Loop, In>(args.operands[kInput], offsets[kInput])...)),
-                        &at<Out>(args.operands[0], offsets[0])};
+    Int64 offsets[] = {static_cast<Int64>(Args::kFlat ? element * sizeof(Out) : 0),
+                       static_cast<Int64>(Args::kFlat ? element * sizeof(In) : 0)...};
+    if constexpr (!Args::kFlat) locate(args, element, offsets);
+    return Pending<Out>{
+        ops::convert<Out>(ops::evaluate<Functor>(load<Loop, In>(args.operands[kInput], offsets[kInput])...)),
+        &at<Out>(args.operands[0], offsets[0])};
   });
 }
 
@@ -121,7 +139,8 @@ void transpose(const ElementwiseArgs<kSmallRank>& args) {
 #pragma unroll
   for (unsigned i = 0; i < kTile / kRows; ++i) {
     const UInt64 row = y0 + slow + i * kRows;
-    const Int64 offset = offsets[0] + static_cast<Int64>(x0 + fast) * x.strides[0] + static_cast<Int64>(row) * y.strides[0];
+    const Int64 offset =
+        offsets[0] + static_cast<Int64>(x0 + fast) * x.strides[0] + static_cast<Int64>(row) * y.strides[0];
     if (row < y.length) at<Out>(args.operands[0], offset) = tile[fast][slow + i * kRows];
   }
 }
@@ -132,17 +151,18 @@ struct Pair {
   T* indexed;
 };
 
-template <class T, class Index, unsigned kRank>
-Pair<T> pair_at(const ElementwiseArgs<kRank>& args, UInt64 element) {
+template <class T, class Index, class Args>
+Pair<T> pair_at(const Args& args, UInt64 element) {
   Int64 offsets[3] = {};
   locate(args, element, offsets);
   const auto& axis = args.operands[3].value;
   const Int64 index = ops::wrap_index(static_cast<Int64>(at<Index>(args.operands[1], offsets[1])), axis[0]);
-  return {&at<T>(args.operands[0], offsets[0]), &at<T>(args.operands[2], offsets[2] + index * static_cast<Int64>(axis[1]))};
+  return {&at<T>(args.operands[0], offsets[0]),
+          &at<T>(args.operands[2], offsets[2] + index * static_cast<Int64>(axis[1]))};
 }
 
-template <class T, class Index, unsigned kRank>
-void gather(const ElementwiseArgs<kRank>& args) {
+template <class T, class Index, class Args>
+void gather(const Args& args) {
   for_each_element(args.count, [&](UInt64 element) {
     const Pair<T> pair = pair_at<T, Index>(args, element);
     return Pending<T>{*pair.indexed, pair.dense};
@@ -175,8 +195,8 @@ void combine_atomically(T* place, T value) {
   }
 }
 
-template <class Functor, class T, class Index, unsigned kRank>
-void scatter(const ElementwiseArgs<kRank>& args) {
+template <class Functor, class T, class Index, class Args>
+void scatter(const Args& args) {
   const auto read = [&](UInt64 element) {
     const Pair<T> pair = pair_at<T, Index>(args, element);
     return Pending<T>{*pair.dense, pair.indexed};
@@ -184,7 +204,8 @@ void scatter(const ElementwiseArgs<kRank>& args) {
   if constexpr (ops::kSame<Functor, ops::Copy>) {
     for_each_element(args.count, read);
   } else {
-    for_each_element(args.count, read, [](Pending<T> result) { combine_atomically<Functor>(result.place, result.value); });
+    for_each_element(args.count, read,
+                     [](Pending<T> result) { combine_atomically<Functor>(result.place, result.value); });
   }
 }
 
@@ -192,9 +213,10 @@ template <class T>
 void search(const SearchArgs& args) {
   using Bits = ops::Bits<T>;
   for_each_element(args.count, [&](UInt64 element) {
-    return Pending<Int64>{ops::search_sorted<T>(reinterpret_cast<const Bits*>(args.sorted), args.sorted_count,
-                                                reinterpret_cast<const Bits*>(args.values)[element], args.after_equals != 0),
-                          reinterpret_cast<Int64*>(args.out) + element};
+    return Pending<Int64>{
+        ops::search_sorted<T>(reinterpret_cast<const Bits*>(args.sorted), args.sorted_count,
+                              reinterpret_cast<const Bits*>(args.values)[element], args.after_equals != 0),
+        reinterpret_cast<Int64*>(args.out) + element};
   });
 }
 

@@ -9,6 +9,9 @@
 #include "proto/ops/functors.hpp"
 #include "proto/ops/order.hpp"
 
+#ifndef GP_FLIGHT
+#define GP_FLIGHT 4
+#endif
 namespace gp::cuda {
 
 template <class Functor, class Loop>
@@ -16,6 +19,7 @@ struct Combining {
   using Total = Loop;
   static Total start(auto element, UInt64 /*index*/) { return ops::convert<Loop>(element); }
   static Total combine(Total a, Total b) { return ops::evaluate<Functor>(a, b); }
+  static Total extend(Total a, Total b) { return combine(a, b); }
   static Loop finish(Total total) { return total; }
 };
 
@@ -24,7 +28,9 @@ struct Finding {
   using Total = ops::Candidate<Loop>;
   static Total start(Loop element, UInt64 index) { return {element, static_cast<Int64>(index)}; }
   static Total start(Total partial, UInt64 /*index*/) { return partial; }
-  static Total combine(Total a, Total b) { return ops::better<ops::kSame<Functor, ops::Maximum>>(a, b); }
+  static Total combine(Total a, Total b) { return a.index < b.index ? extend(a, b) : extend(b, a); }
+  // `b` comes later in the line.
+  static Total extend(Total a, Total b) { return ops::beats<ops::kSame<Functor, ops::Maximum>>(b, a) ? b : a; }
   static Int64 finish(Total total) { return total.index; }
 };
 
@@ -43,7 +49,7 @@ struct Line {
 };
 
 template <class T, unsigned kCount>
-struct alignas(kCount == 1 ? alignof(T) : kVectorBytes) Vector {
+struct Vector {
   T elements[kCount];
 };
 
@@ -52,33 +58,41 @@ template <class Rule, class In, class Out, bool kAlong, bool kVector>
 void reduce(const FoldArgs& args) {
   using Total = typename Rule::Total;
   constexpr unsigned kCount = kVector ? kVectorBytes / sizeof(In) : 1;
-  constexpr unsigned kInFlight = sizeof(In) * kCount >= kVectorBytes ? 4 : 8;
+  constexpr unsigned kInFlight = sizeof(In) * kCount >= kVectorBytes ? GP_FLIGHT : 8;
   const unsigned lanes = args.lanes;
   const unsigned block_lines = kBlockThreads / lanes;
   const unsigned lane = kAlong ? threadIdx.x % lanes : threadIdx.x / block_lines;
   const unsigned part = blockIdx.x % args.parts;
-  const UInt64 line = UInt64{blockIdx.x / args.parts} * block_lines + (kAlong ? threadIdx.x / lanes : threadIdx.x % block_lines);
+  const UInt64 line =
+      UInt64{blockIdx.x / args.parts} * block_lines + (kAlong ? threadIdx.x / lanes : threadIdx.x % block_lines);
   const UInt64 outer = args.inner == 1 ? line : line / args.inner;
   const UInt64 inner = line - outer * args.inner;
   const UInt64 first = part * args.part_length;
-  const UInt64 vectors = line < args.lines ? min(args.part_length, args.length - first) / kCount : 0;
+  const auto vectors =
+      static_cast<unsigned>(line < args.lines ? min(args.part_length, args.length - first) / kCount : 0);
 
   const Line in(args.in, outer, inner);
   Total total{};
-  for (UInt64 next = lane; next < vectors; next += kInFlight * lanes) {
-    Vector<In, kCount> loaded[kInFlight];
+  const UInt64 step_bytes = (kVector ? kVectorBytes : in.stride) * lanes;
+  UInt64 address = in.address + (first + lane * kCount) * in.stride;
+  for (unsigned next = lane; next < vectors; next += kInFlight * lanes) {
+    using Words = ops::If<kVector, uint4, In>;  // narrow elements stay packed in their registers until they are used
+    Words loaded[kInFlight];
 #pragma unroll
     for (unsigned i = 0; i < kInFlight; ++i) {
-      if (next + i * lanes < vectors) loaded[i] = in.at<Vector<In, kCount>>(first + (next + i * lanes) * kCount);
+      if (next + i * lanes < vectors) loaded[i] = *reinterpret_cast<const Words*>(address);
+      address += step_bytes;
     }
 #pragma unroll
     for (unsigned i = 0; i < kInFlight; ++i) {
       if (next + i * lanes >= vectors) break;
       const UInt64 index = first + (next + i * lanes) * kCount;
-      Total some = Rule::start(loaded[i].elements[0], index);
+      Vector<In, kCount> vector;
+      memcpy(&vector, &loaded[i], sizeof vector);
+      Total some = Rule::start(vector.elements[0], index);
 #pragma unroll
-      for (unsigned j = 1; j < kCount; ++j) some = Rule::combine(some, Rule::start(loaded[i].elements[j], index + j));
-      total = i == 0 && next == lane ? some : Rule::combine(total, some);
+      for (unsigned j = 1; j < kCount; ++j) some = Rule::extend(some, Rule::start(vector.elements[j], index + j));
+      total = i == 0 && next == lane ? some : Rule::extend(total, some);
     }
   }
 

@@ -67,7 +67,8 @@ void count_digits(const SortArgs& args) {
   const UInt64 row = blockIdx.x / args.blocks_per_row;
   const auto* in = reinterpret_cast<const ops::Bits<T>*>(args.in) + row * args.length;
   const UInt64 step = UInt64{args.blocks_per_row} * kBlockThreads;
-  for (UInt64 next = blockIdx.x % args.blocks_per_row * kBlockThreads + threadIdx.x; next < args.length; next += kInFlight * step) {
+  for (UInt64 next = blockIdx.x % args.blocks_per_row * kBlockThreads + threadIdx.x; next < args.length;
+       next += kInFlight * step) {
     ops::Bits<T> loaded[kInFlight];
 #pragma unroll
     for (unsigned i = 0; i < kInFlight; ++i) loaded[i] = next + i * step < args.length ? in[next + i * step] : 0;
@@ -75,7 +76,8 @@ void count_digits(const SortArgs& args) {
     for (unsigned i = 0; i < kInFlight; ++i) {
       if (next + i * step >= args.length) break;
 #pragma unroll
-      for (unsigned pass = 0; pass < sizeof(T); ++pass) atomicAdd(&counts[pass * kDigits + digit_of<T>(loaded[i], pass, args)], 1U);
+      for (unsigned pass = 0; pass < sizeof(T); ++pass)
+        atomicAdd(&counts[pass * kDigits + digit_of<T>(loaded[i], pass, args)], 1U);
     }
   }
   __syncthreads();
@@ -102,14 +104,43 @@ T sum_before(T value, T (&warp_sums)[kSortThreads / kWarp]) {
 }
 
 // The lanes of this warp that have the same digit.
-inline unsigned peers_of(unsigned digit) {
+inline unsigned peers_of(unsigned digit, unsigned* masks) {
+#if GP_MATCH == 1
+  return __match_any_sync(~0U, digit);
+#elif GP_MATCH == 2
+  atomicOr(masks + digit, 1U << threadIdx.x % kWarp);
+  __syncwarp();
+  const unsigned peers = masks[digit];
+  __syncwarp();
+  masks[digit] = 0;
+  __syncwarp();
+  return peers;
+#else
   unsigned peers = ~0U;
 #pragma unroll
   for (unsigned bit = 1; bit < kDigits; bit *= 2) {
-    const bool set = (digit & bit) != 0;
-    peers &= __ballot_sync(~0U, set) ^ (set ? 0U : ~0U);
+    unsigned alike;
+    asm("{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
+        : "=r"(alike)
+        : "r"(digit & bit));
+    peers &= alike;
   }
   return peers;
+#endif
+}
+
+// An element that nothing sorts after. As padding, it stays at the end of its tile.
+template <class T>
+ops::Bits<T> last_element(const SortArgs& args) {
+  using Bits = ops::Bits<T>;
+  constexpr auto kAllBits = static_cast<Bits>(~0ULL);
+  const Bits candidates[] = {kAllBits, kAllBits / 2, kAllBits / 2 + 1};
+  Bits last = 0;
+#pragma unroll
+  for (const Bits each : candidates) {
+    if (ops::sort_key<T>(each, args.descending != 0) > ops::sort_key<T>(last, args.descending != 0)) last = each;
+  }
+  return last;
 }
 
 // What a tile tells later ones about one digit, in a single word, so that it needs no fence: the pass that wrote it,
@@ -138,7 +169,14 @@ void sort_pass(const SortArgs& args) {
   const unsigned lane = thread % kWarp;
   const unsigned warp = thread / kWarp;
   if (thread == 0) ticket = atomicAdd(reinterpret_cast<unsigned*>(args.tickets) + args.pass, 1U);
-  for (unsigned digit = lane; digit < kDigits; digit += kWarp) counts[warp][digit] = 0;
+  unsigned* masks = reinterpret_cast<unsigned*>(exchange) + warp * kDigits;
+#pragma unroll
+  for (unsigned i = 0; i < kDigits / kWarp; ++i) {
+    counts[warp][i * kWarp + lane] = 0;
+#if GP_MATCH == 2
+    masks[i * kWarp + lane] = 0;
+#endif
+  }
   __syncthreads();
   const unsigned tile = ticket;
   const UInt64 row = tile / args.blocks_per_row;
@@ -147,21 +185,23 @@ void sort_pass(const SortArgs& args) {
   const auto size = static_cast<unsigned>(min(UInt64{kTile}, args.length - first));
   const auto slot = [&](unsigned item) { return (warp * kItems + item) * kWarp + lane; };
 
-  // Rank each key among its warp's with the same digit. Padding has the last digit, and so stays at the end.
+  // Rank each key among its warp's with the same digit.
+  const Bits padding = last_element<T>(args);
   Bits keys[kItems];
   unsigned places[kItems];
   const auto* in = reinterpret_cast<const Bits*>(args.in) + row_start + first;
 #pragma unroll
-  for (unsigned i = 0; i < kItems; ++i) keys[i] = slot(i) < size ? in[slot(i)] : 0;
-  const auto digit_at = [&](unsigned i) { return slot(i) < size ? digit_of<T>(keys[i], args.pass, args) : kDigits - 1; };
+  for (unsigned i = 0; i < kItems; ++i) keys[i] = slot(i) < size ? in[slot(i)] : padding;
 #pragma unroll
   for (unsigned i = 0; i < kItems; ++i) {
-    const unsigned digit = digit_at(i);
-    const unsigned peers = peers_of(digit);
-    const unsigned leader = 31 - __clz(peers);
+    const unsigned digit = digit_of<T>(keys[i], args.pass, args);
+    const unsigned peers = peers_of(digit, masks);
     const unsigned before = __popc(peers & ((1U << lane) - 1));
-    const unsigned earlier = lane == leader ? atomicAdd(&counts[warp][digit], before + 1) : 0;
-    places[i] = __shfl_sync(~0U, earlier, leader) + before;
+    const unsigned earlier = counts[warp][digit];
+    __syncwarp();
+    if (before == 0) counts[warp][digit] = earlier + __popc(peers);
+    __syncwarp();
+    places[i] = (earlier + before) * kDigits + digit;  // both, in one register
   }
   __syncthreads();
 
@@ -192,7 +232,7 @@ void sort_pass(const SortArgs& args) {
   __syncthreads();
 #pragma unroll
   for (unsigned i = 0; i < kItems; ++i) {
-    places[i] += counts[warp][digit_at(i)];
+    places[i] = places[i] / kDigits + counts[warp][places[i] % kDigits];
     exchange[places[i]] = keys[i];
   }
   if (has_digit) {
@@ -223,13 +263,15 @@ void sort_pass(const SortArgs& args) {
     const auto* positions = reinterpret_cast<const UInt64*>(args.in_positions);
 #pragma unroll
     for (unsigned i = 0; i < kItems; ++i) {
-      exchange[places[i]] = positions != nullptr && slot(i) < size ? positions[row_start + first + slot(i)] : first + slot(i);
+      exchange[places[i]] =
+          positions != nullptr && slot(i) < size ? positions[row_start + first + slot(i)] : first + slot(i);
     }
     __syncthreads();
 #pragma unroll
     for (unsigned i = 0; i < kItems; ++i) {
       const unsigned place = i * kSortThreads + thread;
-      if (place < size) reinterpret_cast<UInt64*>(args.out_positions)[destinations[digits[i]] + place] = exchange[place];
+      if (place < size)
+        reinterpret_cast<UInt64*>(args.out_positions)[destinations[digits[i]] + place] = exchange[place];
     }
   }
 }

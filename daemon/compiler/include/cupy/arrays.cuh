@@ -18,7 +18,8 @@ struct CLayout {
     ptrdiff_t bytes = offset;
     for (int axis = kRank - 1; axis > 0; --axis) {
       // 32-bit division is several times as fast.
-      const ptrdiff_t outer = size >> 32 == 0 ? (ptrdiff_t)((unsigned)number / (unsigned)shape[axis]) : number / shape[axis];
+      const ptrdiff_t outer =
+          size >> 32 == 0 ? (ptrdiff_t)((unsigned)number / (unsigned)shape[axis]) : number / shape[axis];
       bytes += (number - outer * shape[axis]) * strides[axis];
       number = outer;
     }

@@ -10,14 +10,14 @@ using std::complex;
 #endif
 
 // CuPy's also mixes with other real types, as in `z * 2`. The standard's own operators are the better match for a T.
-#define GPUPOOL_MIXED(op)                                                              \
-  template <class T, class S, class = decltype(S() < 0)>                               \
-  __device__ auto operator op(const complex<T>& a, const S& b)->complex<T> {           \
-    return a op T(b);                                                                  \
-  }                                                                                    \
-  template <class T, class S, class = decltype(S() < 0)>                               \
-  __device__ auto operator op(const S& a, const complex<T>& b)->complex<T> {           \
-    return T(a) op b;                                                                  \
+#define GPUPOOL_MIXED(op)                                                    \
+  template <class T, class S, class = decltype(S() < 0)>                     \
+  __device__ auto operator op(const complex<T>& a, const S& b)->complex<T> { \
+    return a op T(b);                                                        \
+  }                                                                          \
+  template <class T, class S, class = decltype(S() < 0)>                     \
+  __device__ auto operator op(const S& a, const complex<T>& b)->complex<T> { \
+    return T(a) op b;                                                        \
   }
 GPUPOOL_MIXED(+)
 GPUPOOL_MIXED(-)
