@@ -1,4 +1,4 @@
-"""Measure gpupool beside CuPy, PyTorch, NumPy and in-process CUDA, in one run, and compare each figure with its target."""
+"""Measure gpupool beside its peers, in one run, and compare each figure with its target."""
 
 import argparse
 import json
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -143,7 +144,7 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, required=True, help="where bench_client and bench_in_process are")
     parser.add_argument("--runs", type=int, choices=range(1, 100), metavar="N", default=5, help="default: 5")
     parser.add_argument("--json", type=Path, help="also write the figures here")
-    parts = {
+    parts: dict[str, Callable[[], list[Row]]] = {
         "start-up": lambda: start_up(arguments.runs),
         "submission": lambda: submission(arguments.runs),
         "native": lambda: native(arguments.programs, arguments.runs),
@@ -152,7 +153,7 @@ def main() -> int:
         "convolution": convolution,
     }
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts), help="default: all")
-    arguments = parser.parse_args()
+    arguments: argparse.Namespace = parser.parse_args()
 
     device = gpupool.status()["devices"][0]["name"]
     rows = [row for part in arguments.only for row in parts[part]()]

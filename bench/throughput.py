@@ -4,6 +4,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,12 @@ def operations(xp: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
         "reduction:sum": a.sum,
         "reduction:sum_axis_0": lambda: a.sum(0),
         "reduction:sum_axis_1": lambda: a.sum(1),
-        **{f"reduction:sum_3d_axis_{axis}": lambda axis=axis: cube.sum(axis) for axis in range(3)},
+        **{f"reduction:sum_3d_axis_{axis}": partial(cube.sum, axis) for axis in range(3)},
         "reduction:max": a.max,
         "reduction:max_uint8": octets.max,
         "reduction:argmax": a.argmax,
         "reduction:mean_float64": double.mean,
-        "transpose:2d": lambda: a.T.copy(),
+        "transpose:2d": a.T.copy,
         "transpose:3d": lambda: cube.transpose(2, 0, 1).copy(),
         "fft:rows": lambda: xp.fft.fft(z),
         "fft:columns": lambda: xp.fft.fft(z, axis=0),

@@ -40,7 +40,12 @@ if(NOT GPUPOOL_HAS_CUSOLVER)
   message(WARNING "No cuSOLVER 11.7.1 or later found: linalg will not work on the GPU")
 endif()
 
-list(PREPEND hints ${CUDNN_ROOT} $ENV{CUDNN_ROOT})
+# A toolkit has no cuDNN, but Python may have NVIDIA's wheel. -I looks past pip's isolated build.
+if(Python_EXECUTABLE)
+  execute_process(COMMAND ${Python_EXECUTABLE} -I -c "import nvidia.cudnn; print(nvidia.cudnn.__path__[0])"
+    OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+set(hints ${CUDNN_ROOT} $ENV{CUDNN_ROOT} ${hints} ${wheel})
 find_path(GPUPOOL_CUDNN_INCLUDE cudnn_graph.h HINTS ${hints} PATH_SUFFIXES include)
 find_library(GPUPOOL_CUDNN libcudnn.so.9 HINTS ${hints} PATH_SUFFIXES lib64 lib)
 if(NOT (GPUPOOL_CUDNN AND GPUPOOL_CUDNN_INCLUDE))

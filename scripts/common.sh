@@ -69,6 +69,8 @@ has_toolkit() {
   grep -qsE '^#define CUDA_VERSION (120[4-9]|1[3-9])' /usr/include/cuda.h
 }
 
+has_cudnn() { [[ -n ${CUDNN_ROOT:-} ]] || [[ $(PATH=$PATH:/sbin ldconfig -p) == *libcudnn.so.9* ]]; }
+
 set_up() {
   install_system_packages
   require_python_packages requirements.txt
@@ -77,9 +79,7 @@ set_up() {
     CUDA_HOME=$("$python" -c 'import nvidia.cu13; print(nvidia.cu13.__path__[0])')
     export CUDA_HOME
   fi
-  # A toolkit has no cuDNN, but NVIDIA's wheel may be here, if only because PyTorch needs it.
-  CUDNN_ROOT=${CUDNN_ROOT:-$("$python" -c 'import nvidia.cudnn; print(nvidia.cudnn.__path__[0])' 2>/dev/null || true)}
-  export CUDNN_ROOT
+  if has_gpu && ! has_cudnn; then require_python_packages requirements-cudnn.txt; fi
 }
 
 # build NAME [CMAKE OPTIONS]: configures and builds build/NAME.

@@ -18,7 +18,7 @@ ROUNDS = 12
 
 
 class Draw:
-    """Random arguments. Its arrays have one dtype unless told otherwise, any strides, and perhaps NaNs and infinities."""
+    """Random arguments. Arrays from one list of dtypes share one, and may have any strides, NaNs and infinities."""
 
     def __init__(self, seed, on_device):
         self.rng, self._layouts = np.random.default_rng(seed), np.random.default_rng(seed + 1)

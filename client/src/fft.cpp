@@ -58,7 +58,14 @@ Layout batched(const Array& array, size_t axes) {
   return layout;
 }
 
-// Of complex numbers, along an axis that has none longer than 1 before it. It saves transposing there and back.
+// Whether the axis has none longer than 1 before it, and rows of whole cache lines after. On other rows cuFFT is slower
+// than transposing there and back.
+bool suits_columns(const Array& array, const Step& step, DType dtype) {
+  const int64_t row_bytes = checked_bytes(array.shape.part(step.axis + 1, array.rank() - step.axis - 1), dtype);
+  return array.count() != 0 && checked_bytes(array.shape.part(0, step.axis), DType::kUInt8) == 1 &&
+         row_bytes % 128 == 0;
+}
+
 Array transform_columns(const Array& array, const Step& step, DType dtype, bool inverse) {
   Dims shape = array.shape;
   shape[step.axis] = step.length;
@@ -76,9 +83,7 @@ Array transform_columns(const Array& array, const Step& step, DType dtype, bool 
 // One job. In a real transform, the last step is the real one. The result may be a transposed view. If `spare`, the
 // input may be destroyed.
 Array transform(const Array& array, const Steps& steps, DType from, DType to, bool inverse, bool spare = false) {
-  const size_t first = steps[0].axis;
-  if (steps.size() == 1 && from == to && first + 1 != array.rank() && array.count() != 0 &&
-      checked_bytes(array.shape.part(0, first), DType::kUInt8) == 1) {
+  if (steps.size() == 1 && from == to && suits_columns(array, steps[0], to)) {
     return transform_columns(array, steps[0], to, inverse);
   }
   Dims order;

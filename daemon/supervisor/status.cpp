@@ -31,6 +31,7 @@ std::string status_json(const Settings& settings, const std::string& why_not_cud
     devices.push_back({{"device", device},
                        {"backend", worker->backend()},
                        {"name", printable(worker->description().name())},
+                       {"architecture", printable(worker->description().architecture())},
                        {"state", worker->ready() ? "ready" : "restarting"},
                        {"worker_pid", pid ? Json(*pid) : Json()},
                        {"restarts", worker->restarts()},

@@ -57,7 +57,7 @@ Complex<T> exp2(Complex<T> z) {
 
 template <class T>
 Complex<T> expm1(Complex<T> z) {
-  if (z.im == 0) return {expm1(z.re), z.im};
+  if (z.im == 0) return {z.re == 0 ? 0 : expm1(z.re), z.im};
   if (!(fabs(z.re) < 1)) return exp(z) - Complex<T>{1, 0};
   const T half_sine = sin(z.im / 2);
   return {expm1(z.re) * cos(z.im) - 2 * half_sine * half_sine, exp(z.re) * sin(z.im)};

@@ -61,10 +61,11 @@ def test_the_socket_is_private(site):
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
 def test_another_user_is_refused_even_if_the_socket_is_opened_up(site):
     def stranger():
+        ones, refusal = gp.ones, gp.DaemonUnavailable  # loaded while their files can still be read
         os.setuid(65534)
         try:
-            gp.ones(1)
-        except gp.DaemonUnavailable as error:
+            ones(1)
+        except refusal as error:
             print(error)
 
     site.start_daemon()

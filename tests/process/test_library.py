@@ -68,7 +68,30 @@ def test_submodules_load_only_when_used(site):
         print(*sorted(name.removeprefix("gpupool.") for name in sys.modules if name.startswith("gpupool.")))
 
     site.start_daemon()
-    assert site.run(program)[0].split() == ["_common", "_core", "_creation", "_errors"]
+    assert site.run(program)[0].split() == ["_common", "_core", "_creation", "_errors", "_lazy"]
+
+
+def test_a_fork_while_another_thread_loads_a_submodule_is_safe(site):
+    def program():
+        import threading  # noqa: PLC0415
+
+        class SlowFinder:
+            def find_spec(self, name, *_):
+                if name == "gpupool._sorting" and not started.is_set():
+                    started.set()
+                    time.sleep(0.3)
+
+        started = threading.Event()
+        sys.meta_path.insert(0, SlowFinder())
+        threading.Thread(target=lambda: gp.sort).start()
+        started.wait()
+        if os.fork() == 0:
+            print(gp.sort([2, 1]))
+            os._exit(0)
+        os.wait()
+
+    site.start_daemon()
+    assert site.run(program)[0] == "[1 2]\n"
 
 
 @pytest.mark.gpu

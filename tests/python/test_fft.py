@@ -74,6 +74,16 @@ def test_empty_batch_and_padding_from_nothing():
     assert_same(gp.fft.fft(gp.ones((2, 0), "c8"), n=4), np.zeros((2, 4), "c8"))
 
 
+@pytest.mark.parametrize("shape", [(12, 16), (1, 7, 4, 8), (100, 32)], ids=str)
+def test_columns_of_whole_cache_lines(shape, rng):
+    values, axis = random(rng, shape, "c8"), shape.index(1) + 1 if 1 in shape else 0
+    for transform, n in [("fft", None), ("ifft", 9)]:
+        assert_near(
+            getattr(gp.fft, transform)(values, n, axis), getattr(np.fft, transform)(wide(values), n, axis), "c8"
+        )
+    assert_near(gp.fft.irfftn(values), np.fft.irfftn(wide(values)), "f4")
+
+
 def test_irfft_twice_leaves_its_input_and_agrees(rng):
     values = random(rng, (8, 513), "c8")
     spectrum = gp.asarray(values)

@@ -1,4 +1,4 @@
-"""Sizes at which the GPU's kernels take their other paths: several parts to a line, vector loads, tiles, radix passes."""
+"""Sizes at which the GPU's kernels take their other paths: lines in parts, vector loads, tiles, radix passes."""
 
 import numpy as np
 import pytest

@@ -63,6 +63,8 @@ CREATION = {
     "mgrid": lambda xp, d: xp.mgrid[: d.int(0, 4), 1 : 3 : d.pick(1, 0.5, 4j)],
     "ogrid": lambda xp, d: xp.ogrid[: d.int(0, 4), 1 : 3 : d.pick(1, 0.5, 4j)],
     **each("eye tri", lambda f, d: f(d.int(0, 5), d.pick(None, 3), d.int(-6, 6), d.dtype())),
+    "vander": lambda xp, d: xp.vander(d.finite((3,), WIDE), d.pick(None, 0, 5), d.flag()),
+    "fromfunction": lambda xp, d: xp.fromfunction(lambda i, j: i * 10 + j, d.shape(2, 2), dtype=d.dtype(REALS)),
     "identity": lambda xp, d: xp.identity(d.int(0, 5), d.dtype()),
     **each("diag diagflat", lambda f, d: f(d.array(d.shape(1, 2)), d.int(-3, 3))),
     **each("tril triu", lambda f, d: f(d.array(rank=1), d.int(-4, 4))),
@@ -91,6 +93,11 @@ MATH = {
         lambda f, d: f(a := d.array(), d.pick(a, 1, d.beside(a)), atol=d.pick(0, 0.6), equal_nan=d.flag()),
     ),
     "array_equal": lambda xp, d: xp.array_equal(a := d.array(), d.pick(a.copy(), d.beside(a)), d.flag()),
+    "unwrap": lambda xp, d: xp.unwrap(
+        a := d.array(among=["f4", "f8"], rank=1), axis=d.axis(a), period=d.pick(2.0, 1.3)
+    ),
+    "packbits": lambda xp, d: xp.packbits(d.array(among=ORDERED), bitorder=d.pick("big", "little")),
+    "unpackbits": lambda xp, d: xp.unpackbits(d.array(among=["u1"]) * 41, bitorder=d.pick("big", "little")),
     "polyval": lambda xp, d: xp.polyval(d.finite((d.int(1, 3),), WIDE_REALS), d.finite(among=WIDE_REALS)),
     "interp": lambda xp, d: xp.interp(
         d.array(among=REALS), d.of([-2, -0.5, 0, 3]), d.finite((4,), NUMBERS), d.pick(None, 7)
@@ -160,6 +167,12 @@ MANIPULATION = {
     ),
     "stack": lambda xp, d: xp.stack([a := d.array(), d.array(a.shape, REALS)], d.int(-a.ndim - 1, a.ndim)),
     **each("vstack hstack dstack column_stack", lambda f, d: f([a := d.array(), d.array(a.shape, REALS)])),
+    "insert": lambda xp, d: xp.insert(
+        d.array((3, 4)), d.pick(1, -1, [2], [3, 0, 3, 1], 9), d.pick(1, d.array((4,))), d.pick(None, 0)
+    ),
+    "resize": lambda xp, d: xp.resize(d.array(), d.shape()),
+    "r_": lambda xp, d: xp.r_[vector(d), 1, vector(d, REALS)],
+    "c_": lambda xp, d: xp.c_[d.array((3,)), d.array((3, 2), REALS)],
     "append": lambda xp, d: xp.append(d.array(), d.array(among=REALS)),
     "delete": lambda xp, d: xp.delete(d.array((3, 4, 5)), d.pick(1, [0, -1], slice(1, None, 2)), d.pick(None, 0, 2)),
     "unstack": lambda xp, d: xp.unstack(a := d.array(rank=1), axis=d.axis(a)),
@@ -203,6 +216,7 @@ INDEXING = {
         a := d.filled(), xp.put_along_axis(a, d.positions(len(a), s := (1, *a.shape[1:])), d.array(s), 0)
     ),
     "put": lambda xp, d: mutated(a := d.array((3, 4)), xp.put(a, d.of(d.rng.permutation(12)[:5]), vector(d, least=1))),
+    "place": lambda xp, d: mutated(a := d.array(), xp.place(a, d.mask(a.shape), vector(d, least=1))),
     "putmask": lambda xp, d: mutated(a := d.array(), xp.putmask(a, d.mask(a.shape), vector(d, least=1))),
     "choose": lambda xp, d: xp.choose(
         d.positions(3, (4,)) % d.pick(3, 3, 5),
@@ -258,21 +272,46 @@ SORTING = {
 
 STATISTICS = {
     **each("median nanmedian", lambda f, d: f(a := d.filled(REALS), d.pick(None, d.axis(a), (0,)), keepdims=d.flag())),
-    **each("quantile percentile", lambda f, d: f(
-        a := d.filled(["uint8", "int64", "float64"], special=False), d.pick(0.0, 0.3, 1.0, [0.5, 0.75]), d.axis(a, True),
-        method=d.pick("linear", "lower", "higher", "midpoint", "nearest"), keepdims=d.flag())),
-    "percentile with NaN": lambda xp, d: xp.percentile(d.of(np.array([[1, np.nan, 3], [4, 0, 6]], "f4")), d.pick(10, 50.0), d.int(0, 1)),
-    "bincount": lambda xp, d: xp.bincount(abs(a := vector(d, ["u1", "i2", "i8"], 1)), d.pick(None, d.array(a.shape, REALS)), d.int(0, 9)),
+    **each(
+        "quantile percentile",
+        lambda f, d: f(
+            a := d.filled(["uint8", "int64", "float64"], special=False),
+            d.pick(0.0, 0.3, 1.0, [0.5, 0.75]),
+            d.axis(a, True),
+            method=d.pick("linear", "lower", "higher", "midpoint", "nearest"),
+            keepdims=d.flag(),
+        ),
+    ),
+    "percentile with NaN": lambda xp, d: xp.percentile(
+        d.of(np.array([[1, np.nan, 3], [4, 0, 6]], "f4")), d.pick(10, 50.0), d.int(0, 1)
+    ),
+    "bincount": lambda xp, d: xp.bincount(
+        abs(a := vector(d, ["u1", "i2", "i8"], 1)), d.pick(None, d.array(a.shape, REALS)), d.int(0, 9)
+    ),
     "histogram": lambda xp, d: xp.histogram(
-        a := d.array(among=WIDE_REALS), d.pick(1, 7, d.of([-2, 0, 0.5, 3])), d.pick(None, (-1, 2)), weights=d.pick(None, d.finite(a.shape, ["f8"]))),
+        a := d.array(among=WIDE_REALS),
+        d.pick(1, 7, d.of([-2, 0, 0.5, 3])),
+        d.pick(None, (-1, 2)),
+        weights=d.pick(None, d.finite(a.shape, ["f8"])),
+    ),
     "histogram as a density": lambda xp, d: xp.histogram(d.finite((40,), WIDE_REALS), 5, density=True),
-    "histogram2d": lambda xp, d: xp.histogram2d(d.finite((30,), ["f8"]), d.finite((30,), ["f8"]), d.pick(3, [2, 4], [-1, 0, 2]), density=d.flag()),
+    "histogram2d": lambda xp, d: xp.histogram2d(
+        d.finite((30,), ["f8"]), d.finite((30,), ["f8"]), d.pick(3, [2, 4], [-1, 0, 2]), density=d.flag()
+    ),
     "histogramdd": lambda xp, d: xp.histogramdd(d.finite((30, d.int(1, 3)), ["f8", "i4"]), 3),
-    "average": lambda xp, d: xp.average(a := d.filled(WIDE), 0, d.pick(None, abs(d.finite(d.pick(a.shape, a.shape[:1]), ["f8"])) + 1), d.flag()),
-    **each("cov corrcoef", lambda f, d: f(d.finite((3, 9), INEXACT), d.pick(None, d.finite((3, 9), INEXACT)), d.flag())),
-    "trapezoid": lambda xp, d: xp.trapezoid(a := d.filled(["i4", "f4", "c16"]), d.pick(None, d.finite(a.shape[:1], ["f8"])), axis=0),
-    "gradient": lambda xp, d: xp.gradient(a := d.array(d.shape(1, 3, 2), WIDE_REALS), d.pick(1.0, 0.5), axis=d.axis(a, True)),
-}  # fmt: skip
+    "average": lambda xp, d: xp.average(
+        a := d.filled(WIDE), 0, d.pick(None, abs(d.finite(d.pick(a.shape, a.shape[:1]), ["f8"])) + 1), d.flag()
+    ),
+    **each(
+        "cov corrcoef", lambda f, d: f(d.finite((3, 9), INEXACT), d.pick(None, d.finite((3, 9), INEXACT)), d.flag())
+    ),
+    "trapezoid": lambda xp, d: xp.trapezoid(
+        a := d.filled(["i4", "f4", "c16"]), d.pick(None, d.finite(a.shape[:1], ["f8"])), axis=0
+    ),
+    "gradient": lambda xp, d: xp.gradient(
+        a := d.array(d.shape(1, 3, 2), WIDE_REALS), d.pick(1.0, 0.5), axis=d.axis(a, True)
+    ),
+}
 
 EINSUMS = [
     "ij,jk",

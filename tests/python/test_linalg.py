@@ -96,6 +96,13 @@ def test_rank_pseudo_inverse_and_least_squares(dtype, rng):
     assert rank == 4
 
 
+def test_elements_whose_squares_do_not_fit(dtype, rng):
+    a = random(rng, (4, 4), dtype)
+    for scale in (2.0 ** (np.finfo(dtype).maxexp * 5 // 8), 2.0 ** (np.finfo(dtype).minexp * 5 // 8)):
+        assert_near(gp.matmul(*la.qr(a * scale)) / scale, wide(a), dtype)
+        assert_near(la.svdvals(a * scale) / scale, np.linalg.svdvals(wide(a)), a.real.dtype, 64)
+
+
 def test_a_stack_longer_than_one_batch(dtype, rng):
     a = regular(rng, (17_000, 2, 2), dtype)
     assert_near(la.inv(a), np.linalg.inv(wide(a)), dtype)

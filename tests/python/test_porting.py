@@ -49,10 +49,21 @@ def test_other_dtypes_are_refused_by_name(values, name):
 def test_numpys_functions_run_on_the_device():
     host = np.arange(1.0, 7).reshape(2, 3)
     for call in (
-        np.sqrt, np.fft.fft, np.linalg.norm, np.zeros_like, np.add.reduce, lambda a: host * a, lambda a: np.float32(2) < a,
-        lambda a: np.sum(a, axis=1), lambda a: np.concatenate([a, host]), lambda a: host.T @ a, lambda a: np.clip(a, 2, 4),
-        lambda a: np.multiply(a, 2, out=a), lambda a: np.divmod(a, 4)[1], lambda a: np.einsum("ij->j", a),
-    ):  # fmt: skip
+        np.sqrt,
+        np.fft.fft,
+        np.linalg.norm,
+        np.zeros_like,
+        np.add.reduce,
+        lambda a: host * a,
+        lambda a: np.float32(2) < a,
+        lambda a: np.sum(a, axis=1),
+        lambda a: np.concatenate([a, host]),
+        lambda a: host.T @ a,
+        lambda a: np.clip(a, 2, 4),
+        lambda a: np.multiply(a, 2, out=a),
+        lambda a: np.divmod(a, 4)[1],
+        lambda a: np.einsum("ij->j", a),
+    ):
         got, want = call(gp.asarray(host)), np.asarray(call(host.copy()))
         assert isinstance(got, gp.ndarray)
         assert_near(got, want, want.dtype) if want.dtype.kind in "fc" else assert_same(got, want)
@@ -61,7 +72,7 @@ def test_numpys_functions_run_on_the_device():
 def test_nothing_falls_back_to_the_host():
     a = gp.ones(3)
     for call, message in [
-        (lambda: np.unwrap(a), "gpupool has no unwrap"),
+        (lambda: np.roots(a), "gpupool has no roots"),
         (lambda: np.spacing(a), "gpupool has no spacing"),
         (lambda: np.add.reduceat(a, [0]), "gpupool has no add.reduceat"),
         (lambda: np.add(a, 1, out=np.ones(3)), "out must be a gpupool array"),
@@ -69,8 +80,8 @@ def test_nothing_falls_back_to_the_host():
     ]:
         with pytest.raises(TypeError, match=message):
             call()
-    with pytest.raises(AttributeError, match="no attribute 'unwrap'"):
-        _ = gp.unwrap
+    with pytest.raises(AttributeError, match="no attribute 'roots'"):
+        _ = gp.roots
     with pytest.raises(gp.UnsupportedError, match="subtract cannot reduce"):
         gp.subtract.reduce(a)
 
@@ -111,6 +122,7 @@ def test_devices():
     free, total = gp.cuda.runtime.memGetInfo()
     assert 0 < free < total == gp.cuda.runtime.getDeviceProperties(0)["totalGlobalMem"]
     assert (gp.get_array_module(np.ones(1), a), gp.get_array_module(np.ones(1), 3)) == (gp, np)
+    assert not gp.is_available() or int(device.compute_capability) >= 50
     assert gp.is_available() == (gp.status()["devices"][0]["backend"] == "cuda")
     for call in (gp.Device(1).use, lambda: gp.zeros(1, device="cpu")):
         with pytest.raises(gp.UnsupportedError, match=r"arrays live on Device\(0\)"):

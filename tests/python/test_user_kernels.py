@@ -91,7 +91,8 @@ def test_a_reduction_with_a_struct_several_inputs_and_out(rng):
         None,
         "means",
         "Sums",
-        preamble="struct Sums { double first, second; __device__ Sums(double a = 0, double b = 0) : first(a), second(b) {} };",
+        preamble="struct Sums { double first, second;"
+        " __device__ Sums(double a = 0, double b = 0) : first(a), second(b) {} };",
     )
     weighted, plain = means(x, weights, 1, axis=1)
     np.testing.assert_allclose(weighted.get(), (wide(x) * weights + 1).sum(1), rtol=1e-6)

@@ -56,7 +56,7 @@ class Array {
 
   // Takes another view of the same buffer. The old one is kept, since a call that is waiting on another thread may be
   // using it.
-  void become(Array view) { former_.push_back(std::exchange(handle_, std::move(view.handle_))); }
+  void become(Array view);
 
   const gpupool_array* handle() const { return handle_.get(); }
   gpupool_layout layout() const { return gpupool_array_layout(handle()); }

@@ -41,7 +41,9 @@ nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
-nb::object python_function(const char* module, const char* name) { return nb::module_::import_(module).attr(name); }
+nb::object python_function(const char* module, const char* name) {
+  return nb::module_::import_("gpupool._lazy").attr("load")(module).attr(name);
+}
 
 void raise(PyObject* type, const std::string& message) {
   PyErr_SetString(type, message.c_str());
@@ -76,6 +78,15 @@ size_t Array::size() const {
   size_t count = 1;
   for (const int64_t length : std::span(view.shape, view.rank)) count *= length;
   return count;
+}
+
+void Array::become(Array view) {
+  const gpupool_layout wanted = view.layout();
+  const auto same = std::ranges::find_if(former_, [&](const Handle& earlier) {
+    const gpupool_layout had = gpupool_array_layout(earlier.get());
+    return std::ranges::equal(std::span(had.shape, had.rank), std::span(wanted.shape, wanted.rank));
+  });
+  handle_.swap(same != former_.end() ? *same : former_.emplace_back(std::move(view.handle_)));
 }
 
 Integers::Integers(nb::handle source) {

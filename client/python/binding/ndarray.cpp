@@ -69,13 +69,19 @@ void set_shape(Array& array, nb::handle shape) {
 
 nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
 
-// What calls a function of a Python module, which it imports at the first call.
-auto forwarder(const char* module, const char* name) {
-  return [module, name, function = std::make_shared<nb::handle>()](const nb::args& args, const nb::kwargs& kwargs) {
-    if (!function->is_valid()) *function = python_function(module, name).release();
-    return checked(PyObject_Call(function->ptr(), args.ptr(), kwargs.ptr()));
-  };
-}
+// Stands in the class for a function of a Python module, until its first use imports that and puts it in its place.
+struct LazyMethod {
+  const char* name;
+  const char* module;
+  const char* function;
+
+  nb::object get(nb::handle instance, nb::handle owner) const {
+    const auto [attribute, from, called] = *this;  // which the assignment below destroys
+    const nb::object found = python_function(from, called);
+    nb::setattr(nb::type<Array>(), attribute, found);
+    return found.attr("__get__")(instance, owner.is_none() ? nb::type<Array>() : owner);
+  }
+};
 
 nb::object method(const char* name) { return python_function("gpupool._methods", name); }
 
@@ -160,19 +166,19 @@ void define_methods(Class& type) {
       });
 
   for (const char* name :
-       {"all",          "any",       "argmax",  "argmin", "argpartition", "argsort", "choose", "clip",
-        "conj",         "conjugate", "cumprod", "cumsum", "diagonal",     "dot",     "max",    "mean",
-        "min",          "nonzero",   "prod",    "ptp",    "put",          "ravel",   "repeat", "round",
-        "searchsorted", "squeeze",   "std",     "sum",    "swapaxes",     "take",    "trace",  "var"}) {
-    type.def(name, forwarder("gpupool", name));
+       {"all",     "any",    "argmax",   "argmin", "argpartition", "argsort", "choose",       "clip",
+        "cumprod", "cumsum", "diagonal", "dot",    "max",          "mean",    "min",          "nonzero",
+        "prod",    "ptp",    "put",      "ravel",  "repeat",       "round",   "searchsorted", "squeeze",
+        "std",     "sum",    "swapaxes", "take",   "trace",        "var"}) {
+    type.attr(name) = LazyMethod{name, "gpupool", name};
   }
-  for (const char* name : {"compress", "flatten", "partition", "set", "sort", "to_device", "tobytes", "tofile", "view",
-                           "__array_namespace__", "__contains__", "__divmod__", "__rdivmod__", "__dlpack__",
-                           "__dlpack_device__", "__repr__", "__str__"}) {
-    type.def(name, forwarder("gpupool._methods", name));
+  for (const char* name : {"compress", "conj", "conjugate", "flatten", "partition", "set", "sort", "to_device",
+                           "tobytes", "tofile", "view", "__array_namespace__", "__contains__", "__divmod__",
+                           "__rdivmod__", "__dlpack__", "__dlpack_device__", "__repr__", "__str__"}) {
+    type.attr(name) = LazyMethod{name, "gpupool._methods", name};
   }
-  type.def("__array_ufunc__", forwarder("gpupool._dispatch", "array_ufunc"));
-  type.def("__array_function__", forwarder("gpupool._dispatch", "array_function"));
+  type.attr("__array_ufunc__") = LazyMethod{"__array_ufunc__", "gpupool._dispatch", "array_ufunc"};
+  type.attr("__array_function__") = LazyMethod{"__array_function__", "gpupool._dispatch", "array_function"};
 }
 
 // What needs the values on the host waits for them, and is NumPy's doing.
@@ -267,6 +273,8 @@ void define_views(nb::module_& module) {
 }  // namespace
 
 void define_ndarray(nb::module_& module) {
+  nb::class_<LazyMethod>(module, "LazyMethod")
+      .def("__get__", &LazyMethod::get, "instance"_a.none(), "owner"_a = nb::none());
   Class type(module, "ndarray", nb::is_final(), nb::is_weak_referenceable(),
              "An n-dimensional array in the daemon's device memory. Operations on it are asynchronous.");
   type.attr("__module__") = "gpupool";

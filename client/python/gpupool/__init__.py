@@ -3,12 +3,12 @@
 Importing opens no connection. The first array connects to the user's daemon, and starts one if none answers.
 """
 
-import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from gpupool._core import ndarray as ndarray
 from gpupool._core import synchronize as synchronize
 from gpupool._core import version as _version
+from gpupool._lazy import load as _load
 
 __version__ = _version
 __array_api_version__ = "2025.12"
@@ -54,16 +54,16 @@ if _TYPE_CHECKING:
 else:
 
     def _public() -> list[str]:
-        parts = [_importlib.import_module(f"gpupool._{part}") for part in _PARTS]
+        parts = [_load(f"gpupool._{part}") for part in _PARTS]
         return sorted(["ndarray", "synchronize", *_SUBMODULES, *(name for part in parts for name in part.__all__)])
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
-            return _importlib.import_module(f"gpupool.{name}")
+            return _load(f"gpupool.{name}")
         if name == "__all__":
             return _public()
         for part in _PARTS if not name.startswith("_") or name == "__array_namespace_info__" else ():
-            module = _importlib.import_module(f"gpupool._{part}")
+            module = _load(f"gpupool._{part}")
             if name in module.__all__:
                 globals()[name] = value = getattr(module, name)
                 return value

@@ -17,14 +17,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 __all__ = [
-    "Device",
-    "fuse",
-    "get_array_module",
-    "get_default_memory_pool",
-    "get_default_pinned_memory_pool",
-    "is_available",
+    "Device", "fuse", "get_array_module", "get_default_memory_pool", "get_default_pinned_memory_pool", "is_available",
     "memoize",
-]
+]  # fmt: skip
 
 _Function = TypeVar("_Function", bound="Callable[..., Any]")
 
@@ -61,6 +56,14 @@ class Device:
         """Wait for this process's jobs."""
         check_device(self)
         _core.synchronize()
+
+    @property
+    def compute_capability(self) -> str:
+        """Such as "90"."""
+        architecture: str = status()["devices"][self.use().id]["architecture"]
+        if not architecture.startswith("sm_"):
+            raise UnsupportedError("the CPU backend has no compute capability")
+        return architecture.removeprefix("sm_")
 
     @property
     def mem_info(self) -> tuple[int, int]:

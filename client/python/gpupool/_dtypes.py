@@ -74,11 +74,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "__array_namespace_info__", "astype", "bool", "bool_", "byte", "can_cast", "cdouble", "complex64", "complex128",
-    "complexfloating", "csingle", "double", "dtype", "e", "errstate", "euler_gamma", "finfo", "float16", "float32", "float64",
-    "floating", "generic", "get_printoptions", "half", "iinfo", "inexact", "inf", "int8", "int16", "int32", "int64", "int_",
-    "intc", "integer", "intp", "isdtype", "isscalar", "issubdtype", "longlong", "nan", "newaxis", "number", "pi",
-    "printoptions", "promote_types", "result_type", "s_", "set_printoptions", "short", "signedinteger", "single", "ubyte",
-    "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp", "ulonglong", "unsignedinteger", "ushort",
+    "complexfloating", "csingle", "double", "dtype", "e", "errstate", "euler_gamma", "finfo", "float16", "float32",
+    "float64", "floating", "generic", "get_printoptions", "half", "iinfo", "inexact", "inf", "int8", "int16", "int32",
+    "int64", "int_", "intc", "integer", "intp", "isdtype", "isscalar", "issubdtype", "longlong", "nan", "newaxis",
+    "number", "pi", "printoptions", "promote_types", "result_type", "s_", "set_printoptions", "short", "signedinteger",
+    "single", "ubyte", "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp", "ulonglong", "unsignedinteger",
+    "ushort",
 ]  # fmt: skip
 
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "argwhere", "choose", "compress", "diag_indices", "diagonal", "extract", "fill_diagonal", "flatnonzero", "ix_",
-    "nonzero", "put", "put_along_axis", "putmask", "ravel_multi_index", "take", "take_along_axis", "tril_indices",
-    "triu_indices", "unravel_index",
+    "nonzero", "place", "put", "put_along_axis", "putmask", "ravel_multi_index", "take", "take_along_axis",
+    "tril_indices", "triu_indices", "unravel_index",
 ]  # fmt: skip
 
 
@@ -80,7 +80,7 @@ def put_along_axis(arr: ndarray, indices: _Operand, values: _Operand, axis: int 
         _core.put_along_axis(arr, asarray(indices), axis, RAISE, values)
 
 
-def _cycled(values: _Operand, count: int, dtype: np.dtype[Any]) -> ndarray:
+def cycled(values: _Operand, count: int, dtype: np.dtype[Any]) -> ndarray:
     """Return `count` of the values, starting again as often as needed."""
     flat = asarray(values, dtype).reshape(-1)
     return flat if flat.size == count else _core.take(flat, _core.sequence(np.int64, count, 0, 1), 0, WRAP)
@@ -89,12 +89,12 @@ def _cycled(values: _Operand, count: int, dtype: np.dtype[Any]) -> ndarray:
 def put(a: ndarray, ind: _Operand, v: _Operand, mode: str = "raise") -> None:
     """Write values at positions of the flattened array."""
     positions, treatment = _positions(ind, a.size, mode)
-    _write_flat(a, positions.reshape(-1), treatment, _cycled(v, positions.size, a.dtype))
+    _write_flat(a, positions.reshape(-1), treatment, cycled(v, positions.size, a.dtype))
 
 
 def putmask(a: ndarray, mask: _Operand, values: _Operand) -> None:
     """Where the mask is true, write the value that has the same flat position."""
-    apply("where", (asarray(mask).reshape(a.shape), _cycled(values, a.size, a.dtype).reshape(a.shape), a), a)
+    apply("where", (asarray(mask).reshape(a.shape), cycled(values, a.size, a.dtype).reshape(a.shape), a), a)
 
 
 def choose(a: _Operand, choices: Iterable[_Operand], out: ndarray | None = None, mode: str = "raise") -> ndarray:
@@ -192,7 +192,7 @@ def fill_diagonal(a: ndarray, val: _Operand) -> None:
     if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise ValueError(f"an array of shape {a.shape} has no diagonal")
     line = _core.view(a, [min(a.shape)], [sum(a.strides)])
-    line[...] = _cycled(val, line.size, a.dtype)
+    line[...] = cycled(val, line.size, a.dtype)
 
 
 def diag_indices(n: int, ndim: int = 2) -> tuple[ndarray, ...]:
@@ -208,3 +208,8 @@ def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
     """Return the coordinates at and above diagonal `k`."""
     return nonzero(_core.triangle(broadcast(asarray(True), (n, n if m is None else m)), True, k))
+
+
+def place(arr: ndarray, mask: _Operand, vals: _Operand) -> None:
+    """Write successive values where the mask is true."""
+    put(arr, flatnonzero(asarray(mask).reshape(arr.shape)), vals, "wrap")

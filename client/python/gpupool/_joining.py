@@ -20,6 +20,8 @@ from gpupool._common import (
     on_host,
 )
 from gpupool._core import asarray, broadcast, ndarray
+from gpupool._errors import UnsupportedError
+from gpupool._indexing import cycled
 from gpupool._manipulation import atleast_1d, atleast_2d, atleast_3d, expand_dims, moveaxis
 
 if TYPE_CHECKING:
@@ -31,8 +33,8 @@ if TYPE_CHECKING:
     _Cuts = int | Sequence[int] | ndarray
 
 __all__ = [
-    "append", "array_split", "column_stack", "concat", "concatenate", "delete", "dsplit", "dstack", "hsplit", "hstack",
-    "repeat", "roll", "split", "stack", "tile", "unstack", "vsplit", "vstack",
+    "append", "array_split", "c_", "column_stack", "concat", "concatenate", "delete", "dsplit", "dstack", "hsplit",
+    "hstack", "insert", "r_", "repeat", "resize", "roll", "split", "stack", "tile", "unstack", "vsplit", "vstack",
 ]  # fmt: skip
 
 
@@ -182,3 +184,51 @@ def roll(a: _Operand, shift: int | Sequence[int] | ndarray, axis: _Axes = None) 
                 [result[along(which, slice(cut, None))], result[along(which, slice(cut))]], which
             )
     return a.copy() if result is a else result
+
+
+def insert(arr: _Operand, obj: int | Sequence[int] | ndarray, values: _Operand, axis: int | None = None) -> ndarray:
+    """Return a copy with values before some positions of an axis."""
+    arr, axis = flat_or_axis(arr, axis)
+    places, new, length = np.asarray(on_host(obj)), asarray(values, arr.dtype), arr.shape[axis]
+    if places.size and (
+        places.dtype.kind not in "iu" or places.ndim > 1 or not -length <= places.min() <= places.max() <= length
+    ):
+        raise IndexError(f"{obj} are not positions in or at the end of axis {axis} with size {length}")
+    if places.size == 1:  # there may be any number of values
+        new = new[(None,) * (arr.ndim - new.ndim)]
+        new = moveaxis(new, 0, axis) if places.ndim == 0 else new
+        places = np.repeat(places, new.shape[axis])
+    places = np.where(places < 0, places + length, places).astype(np.int64)
+    places[np.argsort(places, kind="stable")] += np.arange(places.size)
+    result = _core.empty((*arr.shape[:axis], length + places.size, *arr.shape[axis + 1 :]), arr.dtype)
+    result[along(axis, places)] = new
+    result[along(axis, delete(_core.sequence(np.int64, result.shape[axis], 0, 1), places))] = arr
+    return result
+
+
+def resize(a: _Operand, new_shape: int | Sequence[int]) -> ndarray:
+    """Return the elements in a new shape, repeated or cut short to fill it."""
+    a = asarray(a).reshape(-1)
+    result = _core.empty(new_shape, a.dtype)
+    result[...] = cycled(a, result.size, a.dtype).reshape(result.shape) if a.size else 0
+    return result
+
+
+class _Joiner:
+    """Indexed with arrays and numbers, it joins them."""
+
+    def __init__(self, as_columns: bool) -> None:
+        self._as_columns = as_columns
+
+    def __getitem__(self, key: Any) -> ndarray:
+        items = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(item, str | slice) for item in items):
+            raise UnsupportedError("r_ and c_ take arrays and numbers, not slices or directives")
+        arrays = [atleast_1d(item) for item in items]
+        dtype = np.result_type(*(item if np.isscalar(item) else a.dtype for item, a in zip(items, arrays, strict=True)))
+        if self._as_columns:
+            return _core.concatenate([a[:, None] if a.ndim == 1 else a for a in arrays], -1, dtype)
+        return _core.concatenate(arrays, 0, dtype)
+
+
+r_, c_ = _Joiner(as_columns=False), _Joiner(as_columns=True)

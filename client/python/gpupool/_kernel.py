@@ -51,7 +51,6 @@ class RawKernel:
         if any("\0" in text for text in (name, *self.options)):
             raise ValueError("a kernel's name and options cannot hold a NUL character")
         self.name, self.code, self.backend = name, code, backend
-        self.max_dynamic_shared_size_bytes = 0  # setting it is harmless: a kernel always may have all that there is
         self._format = _SOURCE
         self._code = code.encode()
         self._kernel: Kernel | None = None

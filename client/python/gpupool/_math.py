@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "allclose", "angle", "around", "array_equal", "clip", "divmod", "fix", "float_power", "imag", "interp", "isclose",
-    "iscomplex", "iscomplexobj", "isneginf", "isposinf", "isreal", "isrealobj", "modf", "nan_to_num", "polyval", "real",
-    "round", "select", "sinc", "where",
+    "iscomplex", "iscomplexobj", "isneginf", "isposinf", "isreal", "isrealobj", "modf", "nan_to_num", "packbits",
+    "polyval", "real", "round", "select", "sinc", "unpackbits", "unwrap", "where",
 ]  # fmt: skip
 
 
@@ -225,3 +225,38 @@ def interp(
     return select(
         [x < xp[0], x > xp[-1]], [fp[0] if left is None else left, fp[-1] if right is None else right], inside
     )
+
+
+def unwrap(p: _Operand, discont: float | None = None, axis: int = -1, *, period: float = 2 * np.pi) -> ndarray:
+    """Return phases with whole periods added, so that no step is more than half of one."""
+    result = inexact(p).copy()
+    line, half = result.swapaxes(axis, -1), period / 2
+    steps = line[..., 1:] - line[..., :-1]
+    least = (steps + half) % period - half
+    least = where((least == -half) & (steps > 0), half, least)
+    line[..., 1:] += where(abs(steps) < (half if discont is None else discont), 0, least - steps).cumsum(-1)
+    return result
+
+
+def _bit_shifts(bitorder: str) -> ndarray:
+    if bitorder not in ("big", "little"):
+        raise ValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
+    return _core.sequence(np.uint8, 8, *((7, -1) if bitorder == "big" else (0, 1)))
+
+
+def packbits(a: _Operand, *, bitorder: str = "big") -> ndarray:
+    """Return the flattened array's truth values, eight to a byte."""
+    a = asarray(a)
+    if a.dtype.kind not in "biu":
+        raise TypeError(f"packbits takes integers or bools, not {a.dtype}")
+    bits = _core.empty(-(-a.size // 8) * 8, np.uint8)
+    bits[: a.size], bits[a.size :] = a.reshape(-1) != 0, 0
+    return (bits.reshape(-1, 8) << _bit_shifts(bitorder)).sum(1, np.uint8)
+
+
+def unpackbits(a: _Operand, *, bitorder: str = "big") -> ndarray:
+    """Return the bits of the flattened array's bytes."""
+    a = asarray(a)
+    if a.dtype != np.uint8:
+        raise TypeError(f"unpackbits takes uint8, not {a.dtype}")
+    return (a.reshape(-1)[:, None] >> _bit_shifts(bitorder) & 1).reshape(-1)

@@ -153,6 +153,13 @@ def compress(a: ndarray, condition: _Operand, axis: int | None = None, out: ndar
     return gpupool.compress(condition, a, axis, out)
 
 
+def conjugate(a: ndarray) -> ndarray:
+    return _core.apply("conjugate", (a,))
+
+
+conj = conjugate
+
+
 def sort(a: ndarray, axis: int = -1, kind: str | None = None) -> None:
     a[...] = _core.sort(a, axis, False)
 

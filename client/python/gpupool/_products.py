@@ -16,19 +16,8 @@ if TYPE_CHECKING:
     from gpupool._core import _DType, _Operand
 
 __all__ = [
-    "convolve",
-    "correlate",
-    "cross",
-    "dot",
-    "inner",
-    "kron",
-    "matmul",
-    "outer",
-    "tensordot",
-    "trace",
-    "vdot",
-    "vecdot",
-]
+    "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot",
+]  # fmt: skip
 
 
 def _conjugate(a: _Operand) -> ndarray:

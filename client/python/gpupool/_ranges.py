@@ -14,13 +14,13 @@ from gpupool._creation import ones, zeros
 from gpupool._manipulation import moveaxis
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from gpupool._core import _DType, _Operand
 
 __all__ = [
-    "arange", "blackman", "diag", "diagflat", "eye", "hamming", "hanning", "identity", "indices", "linspace", "logspace",
-    "meshgrid", "mgrid", "ogrid", "tri", "tril", "triu",
+    "arange", "blackman", "diag", "diagflat", "eye", "fromfunction", "hamming", "hanning", "identity", "indices",
+    "linspace", "logspace", "meshgrid", "mgrid", "ogrid", "tri", "tril", "triu", "vander",
 ]  # fmt: skip
 
 
@@ -221,3 +221,22 @@ def hamming(M: int) -> ndarray:
 def blackman(M: int) -> ndarray:
     """Return the Blackman window."""
     return _window(M, 0.42, 0.5, 0.08)
+
+
+def vander(x: _Operand, N: int | None = None, increasing: bool = False) -> ndarray:
+    """Return the powers of a vector's elements, as columns."""
+    x = asarray(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    factors = broadcast(x[:, None], (x.size, x.size if N is None else N)).astype(
+        np.promote_types(x.dtype, int), order="C"
+    )
+    factors[:, :1] = 1
+    return factors.cumprod(1)[:, :: 1 if increasing else -1]
+
+
+def fromfunction(
+    function: Callable[..., ndarray], shape: Sequence[int], *, dtype: _DType = float, **kwargs: Any
+) -> ndarray:
+    """Return what a function makes of the arrays of every element's coordinates."""
+    return function(*indices(shape, dtype), **kwargs)

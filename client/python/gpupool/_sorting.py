@@ -9,6 +9,7 @@ import numpy as np
 from gpupool import _core
 from gpupool._common import CLIP, RAISE, WRAP, flat_or_axis, normalize_axis_index
 from gpupool._core import apply, asarray, ndarray
+from gpupool._manipulation import moveaxis
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -119,13 +120,12 @@ def unique(
     """Return the distinct elements, or slices along an axis, in order. It waits, to learn how many there are."""
     ar = asarray(ar)
     if axis is not None and ar.ndim == 1:
-        axis, _ = None, normalize_axis_index(axis, 1)
+        normalize_axis_index(axis, 1)
+        axis = None
     items = ar.reshape(-1) if axis is None else ar.swapaxes(axis, 0)
     count = len(items)
     if axis is not None and items.size:
-        order = lexsort(
-            ar.transpose(axis % ar.ndim, *(n for n in range(ar.ndim) if n != axis % ar.ndim)).reshape(count, -1).T[::-1]
-        )
+        order = lexsort(moveaxis(ar, axis, 0).reshape(count, -1).T[::-1])
     elif axis is None and (return_index or return_inverse):
         order = argsort(items)
     else:
@@ -186,7 +186,11 @@ def isin(element: _Operand, test_elements: _Operand, assume_unique: bool = False
         mixed = {element.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (element.dtype, table.dtype)
         order = argsort(asarray(table, np.uint64) if mixed else table)
         table = _core.take(table, order, 0, WRAP)
-        places = searchsorted(*(asarray(values, np.uint64) if mixed else values for values in (table, element)))
+        places = (
+            searchsorted(asarray(table, np.uint64), asarray(element, np.uint64))
+            if mixed
+            else searchsorted(table, element)
+        )
         found = _core.take(table, places, 0, CLIP) == element
     return ~found if invert else found
 

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     _Range = tuple[float, float] | None
 
 __all__ = [
-    "average", "bincount", "corrcoef", "cov", "gradient", "histogram", "histogram2d", "histogramdd", "median", "nanmedian",
-    "percentile", "quantile", "trapezoid",
+    "average", "bincount", "corrcoef", "cov", "gradient", "histogram", "histogram2d", "histogramdd", "median",
+    "nanmedian", "percentile", "quantile", "trapezoid",
 ]  # fmt: skip
 
 
@@ -162,8 +162,8 @@ def _edges(values: ndarray, bins: Any, bounds: _Range) -> ndarray:
     )
 
 
-def _count(columns: Sequence[ndarray], edges: Sequence[ndarray], weights: _Operand | None, density: bool) -> ndarray:
-    if weights is not None and (weights := asarray(weights)).size != columns[0].size:
+def _count(columns: Sequence[ndarray], edges: Sequence[ndarray], weights: ndarray | None, density: bool) -> ndarray:
+    if weights is not None and weights.size != columns[0].size:
         raise ValueError("weights should have the same shape as the values")
     # With a bin for what lies beyond each end.
     flat, shape = asarray(0), [axis.size + 1 for axis in edges]
@@ -190,7 +190,7 @@ def histogram(
     """Return the count in each bin, and the bins' edges. Without a range or edges it waits, to learn the extremes."""
     values = asarray(a).reshape(-1)
     edges = _edges(values, bins, range)
-    return _count([values], [edges], weights, density), edges
+    return _count([values], [edges], None if weights is None else asarray(weights), density), edges
 
 
 def histogramdd(

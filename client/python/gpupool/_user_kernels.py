@@ -77,7 +77,7 @@ class _Generated:
     def _arguments(
         self, values: Sequence[Any], dtypes: _DTypes, *groups: tuple[Sequence[int], Sequence[int]]
     ) -> tuple[list[Any], _Ranks]:
-        """Return a launch's first arguments, and each CLayout's rank. A group is a shape, and the arrays that have it."""
+        """Return a launch's first arguments, and each CLayout's rank. A group is a shape and its arrays."""
         plans: dict[int, tuple[Sequence[int], Sequence[int]]] = {}
         shapes = []
         for shape, positions in groups:
@@ -186,7 +186,7 @@ def _power_of_two(least: int) -> int:
 
 
 class ReductionKernel(_Generated):
-    """A kernel that maps each element, combines the results as `a` and `b` along some axes, and stores the total `a`."""
+    """A kernel that maps each element, combines results `a` and `b` along some axes, and stores the total `a`."""
 
     _template = "reduction.cu.in"
 

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq",
-    "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "norm", "outer", "pinv", "qr", "slogdet",
-    "solve", "svd", "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
+    "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "norm", "outer", "pinv", "qr",
+    "slogdet", "solve", "svd", "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 
@@ -145,7 +145,7 @@ def _pseudo_inverse(a: ndarray, rtol: _Operand | None) -> tuple[ndarray, ndarray
 def pinv(
     a: _Operand, rcond: _Operand | None = None, hermitian: bool = False, *, rtol: _Operand | None = None
 ) -> ndarray:
-    """Return the pseudo-inverse. By default it drops singular values below the largest times the longer side times eps."""
+    """Return the pseudo-inverse. The default `rtol` is the longer side times eps."""
     return _pseudo_inverse(asarray(a), rcond if rtol is None else rtol)[0]
 
 

@@ -35,8 +35,9 @@ def conv2d(
     dilation: _Pair = 1,
     groups: int = 1,
 ) -> ndarray:
-    """Correlate images of shape ([batch,] channels, height, width) with filters of (filters, channels / groups, height, width).
+    """Correlate images of shape ([batch,] channels, height, width) with some filters.
 
+    The weights have the shape (filters, channels / groups, height, width).
     `padding` may also be "valid" or "same". float32 is computed in full precision, not as TF32.
     """
     images, filters = asarray(input), asarray(weight)

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Generator", "RandomState", "choice", "default_rng", "exponential", "lognormal", "normal", "permutation", "rand",
-    "randint", "randn", "random", "random_sample", "seed", "shuffle", "standard_exponential", "standard_normal", "uniform",
+    "randint", "randn", "random", "random_sample", "seed", "shuffle", "standard_exponential", "standard_normal",
+    "uniform",
 ]  # fmt: skip
 
 _UNIFORM, _NORMAL, _INTEGERS = range(3)  # of gpupool_distribution

@@ -65,6 +65,13 @@ std::vector<double> swaps_of(Eigen::VectorXi destination) {
   return swaps;
 }
 
+// A power of two near the largest element. Some of Eigen's methods square elements, and need them divided by it.
+template <class T>
+double scale_of(const Matrix<T>& a) {
+  const double largest = std::max(a.real().cwiseAbs().maxCoeff(), a.imag().cwiseAbs().maxCoeff());
+  return std::isnormal(largest) ? std::ldexp(1.0, std::ilogb(largest)) : 1;
+}
+
 template <class T>
 void lu(const Item& item, const Matrix<T>& a) {
   const Eigen::PartialPivLU<Matrix<T>> factors(a);
@@ -80,10 +87,13 @@ void lu(const Item& item, const Matrix<T>& a) {
 
 template <class T>
 void qr(const Item& item, const Matrix<T>& a) {
-  const Eigen::HouseholderQR<Matrix<T>> factors(a);
+  const double scale = scale_of(a);
+  const Matrix<T> scaled = a * (1 / scale);
+  const Eigen::HouseholderQR<Matrix<T>> factors(scaled);
   Matrix<T> q = Matrix<T>::Identity(a.rows(), item.solver().complete != 0 ? a.rows() : std::min(a.rows(), a.cols()));
   factors.householderQ().applyThisOnTheLeft(q);
-  item.store(0, factors.matrixQR().data());
+  const Matrix<T> r = factors.matrixQR() * scale;
+  item.store(0, r.data());
   item.store(1, q.data());
 }
 
@@ -111,8 +121,7 @@ void hermitian_eig(const Item& item, const Matrix<T>& a) {
 }
 
 void eig(const Item& item, const Matrix<Complex>& a) {
-  // It divides by the matrix's norm, and squares elements on the way.
-  const double scale = std::max(a.cwiseAbs().maxCoeff(), std::numeric_limits<double>::min());
+  const double scale = scale_of(a);
   const Matrix<Complex> scaled = a * (1 / scale);
   const Eigen::ComplexEigenSolver<Matrix<Complex>> factors(scaled, item.solver().vectors != 0);
   item.require(factors.info() == Eigen::Success);

@@ -13,7 +13,7 @@ namespace {
 using Form = Variant::Form;
 
 // Enough to fill a large GPU.
-const uint64_t kWantedBlocks = getenv("GP_BLOCKS") ? atoi(getenv("GP_BLOCKS")) : 2048;
+constexpr uint64_t kWantedBlocks = 2048;
 constexpr uint64_t kWantedScanWarps = 4096;
 // For each thread: fewer would not pay for another launch, and more would let a sum's rounding errors pile up.
 constexpr uint64_t kLeastLoads = 8;

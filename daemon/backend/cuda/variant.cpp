@@ -132,7 +132,8 @@ std::vector<Variant::Kernel> Variant::kernels() const {
     case Opcode::kSort:
       if (form == Form::kShortRows) return {{"SortArgs", "sort_short" + sorting}};
       return {{"SortArgs", cat("count_digits<", out_type, ">(args)")},
-              {"SortArgs", "sort_pass" + sorting, getenv("GP_BOUNDS") ? getenv("GP_BOUNDS") : "kSortThreads, 2"}};
+              {"SortArgs", "sort_pass" + sorting,
+               option == 0 && itemsize(out) <= 4 ? "kSortThreads, 3" : "kSortThreads, 2"}};
     case Opcode::kSearch: return {{"SearchArgs", cat("search<", loop_type, ">(args)")}};
     case Opcode::kGenerate: return {{"GenerateArgs", cat("generate<", out_type, ", ", option, ">(args)")}};
     default: return {{"ProductArgs", cat("product<", out_type, ">(args)")}};
@@ -154,7 +155,6 @@ std::string Variant::source() const {
                                                                             : "elementwise";
   std::string text = cat("#include \"daemon/backend/cuda/kernels/", header, ".cuh\"\n",
                          "using namespace gp::ops;\nusing namespace gp::cuda;\n");
-  if (const char* d = getenv("GP_DEF")) text = cat(d, "\n", text);  // TUNE
   const std::vector<std::string> names = entries();
   size_t next = 0;
   for (const auto& [arguments, call, bounds] : kernels()) {

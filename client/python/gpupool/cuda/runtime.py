@@ -9,14 +9,9 @@ from gpupool._errors import Error
 from gpupool._status import status
 
 __all__ = [
-    "CUDARuntimeError",
-    "deviceSynchronize",
-    "getDevice",
-    "getDeviceCount",
-    "getDeviceProperties",
-    "memGetInfo",
+    "CUDARuntimeError", "deviceSynchronize", "getDevice", "getDeviceCount", "getDeviceProperties", "memGetInfo",
     "setDevice",
-]
+]  # fmt: skip
 
 CUDARuntimeError = Error
 

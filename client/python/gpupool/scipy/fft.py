@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from gpupool import fft as _fft
+import gpupool.fft as _fft
 from gpupool._core import ndarray
 from gpupool._errors import UnsupportedError
 from gpupool.fft import fftfreq, fftshift, ifftshift, rfftfreq
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from gpupool._core import _Operand
 
 __all__ = [
-    "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "irfft", "irfft2",
-    "irfftn", "next_fast_len", "rfft", "rfft2", "rfftfreq", "rfftn",
+    "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "irfft",
+    "irfft2", "irfftn", "next_fast_len", "rfft", "rfft2", "rfftfreq", "rfftn",
 ]  # fmt: skip
 
 __ua_domain__ = "numpy.scipy.fft"

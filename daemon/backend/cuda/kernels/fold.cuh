@@ -9,9 +9,6 @@
 #include "proto/ops/functors.hpp"
 #include "proto/ops/order.hpp"
 
-#ifndef GP_FLIGHT
-#define GP_FLIGHT 4
-#endif
 namespace gp::cuda {
 
 template <class Functor, class Loop>
@@ -58,7 +55,7 @@ template <class Rule, class In, class Out, bool kAlong, bool kVector>
 void reduce(const FoldArgs& args) {
   using Total = typename Rule::Total;
   constexpr unsigned kCount = kVector ? kVectorBytes / sizeof(In) : 1;
-  constexpr unsigned kInFlight = sizeof(In) * kCount >= kVectorBytes ? GP_FLIGHT : 8;
+  constexpr unsigned kInFlight = sizeof(In) * kCount >= kVectorBytes ? 4 : 8;
   const unsigned lanes = args.lanes;
   const unsigned block_lines = kBlockThreads / lanes;
   const unsigned lane = kAlong ? threadIdx.x % lanes : threadIdx.x / block_lines;

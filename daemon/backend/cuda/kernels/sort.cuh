@@ -103,19 +103,8 @@ T sum_before(T value, T (&warp_sums)[kSortThreads / kWarp]) {
   return sum - value;
 }
 
-// The lanes of this warp that have the same digit.
-inline unsigned peers_of(unsigned digit, unsigned* masks) {
-#if GP_MATCH == 1
-  return __match_any_sync(~0U, digit);
-#elif GP_MATCH == 2
-  atomicOr(masks + digit, 1U << threadIdx.x % kWarp);
-  __syncwarp();
-  const unsigned peers = masks[digit];
-  __syncwarp();
-  masks[digit] = 0;
-  __syncwarp();
-  return peers;
-#else
+// The lanes of this warp that have the same digit. With __match_any_sync a sort takes half as long again.
+inline unsigned peers_of(unsigned digit) {
   unsigned peers = ~0U;
 #pragma unroll
   for (unsigned bit = 1; bit < kDigits; bit *= 2) {
@@ -126,7 +115,6 @@ inline unsigned peers_of(unsigned digit, unsigned* masks) {
     peers &= alike;
   }
   return peers;
-#endif
 }
 
 // An element that nothing sorts after. As padding, it stays at the end of its tile.
@@ -169,14 +157,8 @@ void sort_pass(const SortArgs& args) {
   const unsigned lane = thread % kWarp;
   const unsigned warp = thread / kWarp;
   if (thread == 0) ticket = atomicAdd(reinterpret_cast<unsigned*>(args.tickets) + args.pass, 1U);
-  unsigned* masks = reinterpret_cast<unsigned*>(exchange) + warp * kDigits;
 #pragma unroll
-  for (unsigned i = 0; i < kDigits / kWarp; ++i) {
-    counts[warp][i * kWarp + lane] = 0;
-#if GP_MATCH == 2
-    masks[i * kWarp + lane] = 0;
-#endif
-  }
+  for (unsigned i = 0; i < kDigits / kWarp; ++i) counts[warp][i * kWarp + lane] = 0;
   __syncthreads();
   const unsigned tile = ticket;
   const UInt64 row = tile / args.blocks_per_row;
@@ -195,7 +177,7 @@ void sort_pass(const SortArgs& args) {
 #pragma unroll
   for (unsigned i = 0; i < kItems; ++i) {
     const unsigned digit = digit_of<T>(keys[i], args.pass, args);
-    const unsigned peers = peers_of(digit, masks);
+    const unsigned peers = peers_of(digit);
     const unsigned before = __popc(peers & ((1U << lane) - 1));
     const unsigned earlier = counts[warp][digit];
     __syncwarp();
