@@ -41,7 +41,7 @@ def members(kind: type) -> list[str]:
 def table() -> str:
     rows = {title: exported(modules) for modules, title in TITLES.items()}
     listed = {name for names in rows.values() for name in names}
-    rows["The device"] += [n for n in gpupool.__all__ if n not in listed and inspect.isroutine(getattr(gpupool, n))]
+    rows["The device"] += [n for n in dir(gpupool) if n not in listed and inspect.isroutine(getattr(gpupool, n))]
     rows |= {"`ndarray`": members(gpupool.ndarray), "Ufuncs of two inputs": members(type(gpupool.add))}
     rows |= {f"`{module}`": exported(module) for module in SUBMODULES.split()}
     rows["`random.Generator`"] = members(gpupool.random.Generator)

@@ -87,7 +87,8 @@ def test_columns_of_whole_cache_lines(shape, rng):
 def test_irfft_twice_leaves_its_input_and_agrees(rng):
     values = random(rng, (8, 513), "c8")
     spectrum = gp.asarray(values)
-    assert_same(gp.fft.irfft(spectrum), gp.fft.irfft(spectrum).get())
+    for transform in (gp.fft.irfft, gp.fft.irfft2):
+        assert_same(transform(spectrum), transform(spectrum).get())
     assert_same(spectrum, values)
 
 

@@ -1,8 +1,10 @@
 """What a CuPy program uses besides the functions: NumPy's dispatch, streams, pools, printing, and data as it comes."""
 
+import ast
 import gc
 import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -196,3 +198,15 @@ def test_questions_about_dtypes():
     assert pickle.loads(pickle.dumps(gp.abs)) is gp.absolute
     assert a.__array_namespace__(api_version="2025.12") is gp
     assert list(gp.__array_namespace_info__().dtypes(kind="real floating")) == ["float32", "float64"]
+
+
+def test_the_stubs_name_what_the_compiled_module_has():
+    stubs = ast.parse(Path(gp.__file__).with_name("_core.pyi").read_text()).body
+    methods = next(node.body for node in stubs if getattr(node, "name", "") == "ndarray")
+    for nodes, owner, unlisted in [
+        (stubs, gp._core, {"LazyMethod", "PinnedMemory", "version"}),
+        (methods, gp.ndarray, set()),
+    ]:
+        declared = {node.name for node in nodes if hasattr(node, "name")}
+        assert declared - set(dir(owner)) == set()
+        assert {name for name in dir(owner) if not name.startswith("_")} - declared == unlisted

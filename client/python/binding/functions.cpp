@@ -94,7 +94,7 @@ void define_reductions(nb::module_& module) {
         return reducing(axis, dtype, keepdims,
                         [&](auto* how) { return Array::from(gpupool_reduce, function, a.handle(), how); });
       },
-      "function"_a, "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a);
+      "function"_a, "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a.none());
   for (const auto& [name, function] :
        {std::pair{"mean", &gpupool_mean}, {"argmax", &gpupool_argmax}, {"argmin", &gpupool_argmin}}) {
     module.def(
@@ -102,7 +102,7 @@ void define_reductions(nb::module_& module) {
         [call = function](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
           return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(call, a.handle(), how); });
         },
-        "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a);
+        "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a.none());
   }
   module.def(
       "var",
@@ -110,7 +110,7 @@ void define_reductions(nb::module_& module) {
         return reducing(axis, dtype, keepdims,
                         [&](auto* how) { return Array::from(gpupool_var, a.handle(), how, correction); });
       },
-      "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a, "correction"_a);
+      "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a.none(), "correction"_a);
   module.def(
       "accumulate",
       [](const char* function, const Array& a, nb::handle axis, nb::handle dtype) {
