@@ -19,7 +19,7 @@ using enum ops::Factorisation;
 
 DType solver_dtype(DType dtype) { return is_inexact(dtype) ? promote(dtype, DType::kFloat32) : DType::kFloat64; }
 
-const Array& checked_matrices(const Array& a) {
+Array checked_matrices(const Array& a) {
   if (a.rank() < 2) fail(Code::kLinAlg, a.rank(), "-dimensional array given. Array must be at least two-dimensional");
   return a;
 }

@@ -15,7 +15,7 @@ Bits<T> sort_key(Bits<T> bits, bool descending) {
   using Key = Bits<T>;
   constexpr auto kAllBits = static_cast<Key>(~UInt64{0});
   constexpr auto kSign = static_cast<Key>(kAllBits - kAllBits / 2);
-  Key key = bits;
+  Key key = bits;  // NOLINT(misc-const-correctness): only for unsigned types does it stay
   if constexpr (kSame<T, Bool>) {
     key = bits != 0 ? 1 : 0;
   } else if constexpr (kIsFloat<T> || kSame<T, Half>) {

@@ -28,6 +28,7 @@ class Key {
 
   gpupool_index convert(nb::handle item) {
     PyObject* object = item.ptr();
+    if (PyLong_CheckExact(object)) return {GPUPOOL_INTEGER, to_index(item), 0, 0, nullptr};
     if (item.is_none()) return {GPUPOOL_NEW_AXIS, 0, 0, 0, nullptr};
     if (object == Py_Ellipsis) return {GPUPOOL_ELLIPSIS, 0, 0, 0, nullptr};
     if (PySlice_Check(object)) {
@@ -43,7 +44,7 @@ class Key {
       return {GPUPOOL_INTEGER, to_index(item), 0, 0, nullptr};
     }
     // Its bounds are known if it comes from the host.
-    const nb::tuple found = nb::borrow<nb::tuple>(python_function("gpupool._indexing", "index_array")(item));
+    const auto found = nb::borrow<nb::tuple>(python_function("gpupool._indexing", "index_array")(item));
     const Array* array = as_array(uploaded_.emplace_back(found[0]));
     if (found.size() == 1) return {GPUPOOL_ARRAY, 0, 0, 0, array->handle()};
     return {GPUPOOL_BOUNDED_ARRAY, to_index(found[1]), to_index(found[2]), 0, array->handle()};

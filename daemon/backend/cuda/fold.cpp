@@ -53,7 +53,7 @@ struct Plan {
 
   // Laid out so that the threads that read them next are coalesced.
   FoldArgs::Lines partials(const std::byte* scratch) const {
-    const auto bytes = [&](uint64_t count) { return static_cast<Int64>(count * total_bytes); };
+    const auto bytes = [&](uint64_t count) { return static_cast<Int64>(count) * static_cast<Int64>(total_bytes); };
     if (along()) return {device_pointer(scratch), bytes(inner * parts), bytes(1), bytes(parts)};
     return {device_pointer(scratch), bytes(inner), bytes(lines), bytes(1)};
   }
