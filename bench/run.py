@@ -16,9 +16,11 @@ import psutil
 import gpupool
 
 Figures = dict[str, float]
-PROBE, THROUGHPUT, CONVOLUTION = (
-    [sys.executable, str(Path(__file__).with_name(f"{name}.py"))] for name in ("probe", "throughput", "convolution")
+PROBE, THROUGHPUT, IMAGES, CONVOLUTION = (
+    [sys.executable, str(Path(__file__).with_name(f"{name}.py"))]
+    for name in ("probe", "throughput", "images", "convolution")
 )
+SPEEDS = {"sort": 0.7, "scan": 0.7, "image": 1}  # the least, as a part of CuPy's; otherwise 0.95
 IDLE_CLIENTS = 32
 IDLE_SECONDS = 10
 
@@ -87,12 +89,12 @@ def native(programs: Path, runs: int) -> list[Row]:
     ]
 
 
-def throughput(runs: int) -> list[Row]:
-    found = medians({name: [*THROUGHPUT, name] for name in ("cupy", "gpupool")}, runs, warm=False)
+def throughput(program: list[str], runs: int) -> list[Row]:
+    found = medians({name: [*program, name] for name in ("cupy", "gpupool")}, runs, warm=False)
     rows = []
     for figure, ours in found["gpupool"].items():
         family, case = figure.split(":")
-        theirs, speed = found["cupy"][figure], 0.7 if family in ("sort", "scan") else 0.95
+        theirs, speed = found["cupy"][figure], SPEEDS.get(family, 0.95)
         rows.append(
             Row(f"{family}: {case.replace('_', ' ')}, us", ours, theirs, "CuPy", theirs / speed, f"peer / {speed}")
         )
@@ -149,7 +151,8 @@ def main() -> int:
         "submission": lambda: submission(arguments.runs),
         "native": lambda: native(arguments.programs, arguments.runs),
         "idle": idle,
-        "throughput": lambda: throughput(arguments.runs),
+        "throughput": lambda: throughput(THROUGHPUT, arguments.runs),
+        "images": lambda: throughput(IMAGES, arguments.runs),
         "convolution": convolution,
     }
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts), help="default: all")

@@ -1,9 +1,9 @@
-"""Time operations on 256 MB arrays in a fresh process: `throughput.py MODULE [PREFIX]`. Prints "name microseconds"."""
+"""Time operations on 256 MB arrays in a fresh process: `throughput.py MODULE`. Prints "name microseconds"."""
 
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -58,8 +58,7 @@ def operations(xp: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
     }.items()
 
 
-def main(name: str, only: str = "") -> None:
-    xp = __import__(name)
+def report(xp: Any, cases: Iterable[tuple[str, Callable[[], Any]]]) -> None:
     wait = xp.cuda.Device().synchronize
 
     def burst(operation: Callable[[], Any], calls: int) -> float:
@@ -71,9 +70,7 @@ def main(name: str, only: str = "") -> None:
         del results
         return seconds / calls
 
-    for label, operation in operations(xp):
-        if not label.startswith(only):
-            continue
+    for label, operation in cases:
         most = KEPT_BYTES // (first := operation()).nbytes
         wait()  # for it to be compiled and planned
         del first
@@ -83,4 +80,5 @@ def main(name: str, only: str = "") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    module = __import__(sys.argv[1])
+    report(module, operations(module))

@@ -1,5 +1,6 @@
 add_library(gp_client OBJECT
-  src/api_arrays.cpp src/api_clients.cpp src/api_functions.cpp src/arena.cpp src/array.cpp src/blas.cpp src/client.cpp
+  src/api_arrays.cpp src/api_clients.cpp src/api_functions.cpp src/api_images.cpp src/arena.cpp src/array.cpp
+  src/blas.cpp src/client.cpp src/image.cpp
   src/compose.cpp src/connect.cpp src/control.cpp src/convolve.cpp src/elementwise.cpp src/fft.cpp src/fold.cpp
   src/fork_guard.cpp src/generate.cpp src/indexing.cpp src/kernel.cpp src/linalg.cpp src/message.cpp src/ring.cpp
   src/scalar.cpp src/selection.cpp src/session.cpp src/sort.cpp src/transfer.cpp src/wait.cpp)

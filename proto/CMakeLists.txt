@@ -2,7 +2,9 @@ gpupool_library(gp_base
   SOURCES base/dims.cpp base/dtype.cpp base/error.cpp base/layout.cpp base/range_allocator.cpp base/text.cpp
   LINK Boost::headers)
 
-gpupool_library(gp_ops SOURCES ops/convolution.cpp ops/elementwise.cpp ops/kernel.cpp ops/solver.cpp LINK gp_base)
+gpupool_library(gp_ops
+  SOURCES ops/convolution.cpp ops/elementwise.cpp ops/image_rules.cpp ops/kernel.cpp ops/solver.cpp
+  LINK gp_base)
 
 gpupool_library(gp_os
   SOURCES os/linux/channel.cpp os/linux/descriptor.cpp os/linux/fiber.cpp os/linux/library.cpp os/linux/memory.cpp

@@ -2,7 +2,7 @@ gpupool_library(gp_backend SOURCES resource_cache.cpp task_thread.cpp LINK gp_op
 
 gpupool_library(gp_backend_cpu
   SOURCES cpu/backend.cpp cpu/blas.cpp cpu/convert.cpp cpu/convolve.cpp cpu/elementwise.cpp cpu/fft.cpp cpu/fold.cpp
-          cpu/generate.cpp cpu/indexed.cpp cpu/kernel.cpp cpu/loops.cpp cpu/solver.cpp cpu/sort.cpp
+          cpu/generate.cpp cpu/image.cpp cpu/indexed.cpp cpu/kernel.cpp cpu/loops.cpp cpu/solver.cpp cpu/sort.cpp
   LINK gp_backend)
 target_link_libraries(gp_backend_cpu PRIVATE Eigen3::Eigen)
 target_compile_definitions(gp_backend_cpu PRIVATE EIGEN_MPL2_ONLY)

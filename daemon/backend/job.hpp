@@ -10,6 +10,7 @@
 #include "proto/base/layout.hpp"
 #include "proto/ops/convolution.hpp"
 #include "proto/ops/elementwise.hpp"
+#include "proto/ops/image.hpp"
 #include "proto/ops/kernel.hpp"
 #include "proto/ops/sequence.hpp"
 #include "proto/ops/solver.hpp"
@@ -79,6 +80,8 @@ struct Job {
   ops::Sequence sequence{};
   ops::Solver solver{};
   ops::Convolution convolution{};
+  ops::Filter filter{};
+  ops::Sampling sampling{};
   wire::Blas blas{};
   Launch launch;  // kDropKernel has only the kernel
 

@@ -19,6 +19,6 @@ if(GPUPOOL_HAS_CUDA)
        ${PROJECT_SOURCE_DIR}/proto/ops/functors/*.hpp ${PROJECT_SOURCE_DIR}/daemon/backend/cuda/kernels/*.cuh)
   gpupool_embed_table(gp_nvrtc builtin_headers . ${builtin} daemon/backend/cuda/arguments.hpp proto/ops/arithmetic.hpp
                       proto/ops/complex.hpp proto/ops/functors.hpp proto/ops/numbers.hpp proto/ops/order.hpp
-                      proto/ops/sequence.hpp)
+                      proto/ops/image.hpp proto/ops/sequence.hpp)
   gpupool_program(gpupool-compiler-cuda HELPER LINK gp_compiler_main gp_nvrtc)
 endif()

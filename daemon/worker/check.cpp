@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "proto/ops/blas.hpp"
+#include "proto/ops/image_rules.hpp"
 
 namespace gp {
 namespace {
@@ -245,6 +246,25 @@ void check_convolve(const Job& job) {
   require_packed_and_apart(job);
 }
 
+void check_image(const Job& job) {
+  require_operands(job, 3, Access::kWrite);
+  const Operand& out = job.operands[0];
+  const Operand& in = job.operands[1];
+  const Operand& table = job.operands[2];
+  const bool filters = job.opcode == Opcode::kFilter;
+  const auto is_working = [](DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; };
+  require(
+      is_working(out.dtype) && in.dtype == out.dtype && (filters ? table.dtype == out.dtype : is_working(table.dtype)),
+      job, "the dtypes do not match");
+  if (filters) {
+    require(out.shape == in.shape, job, "the shapes do not match");
+    ops::check_filter(job.filter, in.shape, table.shape);
+  } else {
+    ops::check_sampling(job.sampling, out.shape, in.shape, table.shape);
+  }
+  require_packed_and_apart(job);
+}
+
 }  // namespace
 
 void check(Job& job) {
@@ -281,6 +301,8 @@ void check(Job& job) {
     case Opcode::kGenerate: check_generate(job); break;
     case Opcode::kSolver: check_solver(job); break;
     case Opcode::kConvolve: check_convolve(job); break;
+    case Opcode::kFilter:
+    case Opcode::kResample: check_image(job); break;
     default: check_vector_blas(job);
   }
 }

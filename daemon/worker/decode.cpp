@@ -106,6 +106,8 @@ void read_parameters(Reader in, Job& job) {
     case Opcode::kGenerate: job.sequence = in.read<ops::Sequence>(); break;
     case Opcode::kSolver: job.solver = in.read<ops::Solver>(); break;
     case Opcode::kConvolve: job.convolution = in.read<ops::Convolution>(); break;
+    case Opcode::kFilter: job.filter = in.read<ops::Filter>(); break;
+    case Opcode::kResample: job.sampling = in.read<ops::Sampling>(); break;
     case Opcode::kGather:
     case Opcode::kTrim: break;
     default: fail(Code::kUnsupported, "there is no opcode ", static_cast<unsigned>(job.opcode));
@@ -155,10 +157,10 @@ void decode(std::span<const std::byte> record, uint64_t ticket, Job& job) {
 }
 
 std::string_view job_name(const Job& job) {
-  constexpr std::array kNames{"empty",       "free",   "upload", "download", "wait",         "",     "fft",
-                              "gemm",        "gemv",   "axpy",   "scal",     "dot",          "nrm2", "kernel",
-                              "drop kernel", "reduce", "scan",   "sort",     "searchsorted", "take", "put",
-                              "generate",    "",       "conv2d", "trim"};
+  constexpr std::array kNames{"empty",       "free",   "upload", "download", "wait",         "",        "fft",
+                              "gemm",        "gemv",   "axpy",   "scal",     "dot",          "nrm2",    "kernel",
+                              "drop kernel", "reduce", "scan",   "sort",     "searchsorted", "take",    "put",
+                              "generate",    "",       "conv2d", "trim",     "filter",       "resample"};
   static_assert(kNames.size() == static_cast<size_t>(wire::kLastOpcode) + 1);
   if (job.opcode == Opcode::kElementwise) return ops::traits(job.elementwise.function).name;
   if (job.opcode == Opcode::kSolver) return ops::name_of(job.solver.factorisation);

@@ -43,8 +43,10 @@ enum class Opcode : uint8_t {
   kSolver,       // ops::Solver; as proto/ops/solver.hpp says
   kConvolve,     // ops::Convolution; output, input, weights (all contiguous)
   kTrim,         // none; none. Returns the client's unused device memory to the driver
+  kFilter,       // ops::Filter; output, input, weights: contiguous, and all float32 or all float64
+  kResample,     // ops::Sampling; output, input, likewise; map (contiguous, of either)
 };
-inline constexpr Opcode kLastOpcode = Opcode::kTrim;
+inline constexpr Opcode kLastOpcode = Opcode::kResample;
 
 struct RecordHeader {
   static constexpr uint8_t kFlush = 1;  // launch this and all before it now

@@ -70,7 +70,10 @@ class Wire : public testing::Test {
 TEST_F(Wire, AWrongVersionIsNamedAndTheNextHelloWorks) {
   os::Channel channel = new_channel();
   const std::string message = response_in(say_hello(channel, 99)).failure().message();
-  EXPECT_NE(message.find(cat("speaks protocol version ", wire::kProtocolVersion, ", but this client speaks version 99")), std::string::npos) << message;
+  EXPECT_NE(
+      message.find(cat("speaks protocol version ", wire::kProtocolVersion, ", but this client speaks version 99")),
+      std::string::npos)
+      << message;
   EXPECT_TRUE(response_in(say_hello(channel, wire::kProtocolVersion)).has_welcome());
 }
 

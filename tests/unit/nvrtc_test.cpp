@@ -89,6 +89,20 @@ TEST(Nvrtc, EveryOtherKernelCompilesInEachOfItsForms) {
   }
 }
 
+TEST(Nvrtc, ImageKernelsCompile) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    for (unsigned turn = 0; turn < 5; ++turn) {
+      const Layout weights = Layout::contiguous(dtype, Dims(1 + turn % 4, 3));
+      Job job = job_of(wire::Opcode::kFilter, {weights, weights, weights});
+      job.filter.kind = static_cast<ops::Filter::Kind>(std::min(turn, 3U));
+      expect_compiles(job);
+      job.opcode = wire::Opcode::kResample;
+      job.sampling = {static_cast<ops::Sampling::Kernel>(turn % 4), {}, 1 + turn % 3, 0, 0, 0, 0};
+      expect_compiles(job);
+    }
+  }
+}
+
 TEST(Nvrtc, AKernelMayIncludeHalfComplexAndCubHeaders) {
   const auto image = compile(request_for(R"(
     #include <cupy/carray.cuh>

@@ -118,6 +118,10 @@ bool run_on_exact_buffers(Job& checked) {
     cpu::run_indexed(checked);
   } else if (checked.opcode == Opcode::kGenerate) {
     cpu::run_generate(checked);
+  } else if (checked.opcode == Opcode::kFilter) {
+    cpu::run_filter(checked, memory(cpu::filter_scratch_bytes(checked)));
+  } else if (checked.opcode == Opcode::kResample) {
+    cpu::run_resample(checked);
   } else if (checked.opcode == Opcode::kConvolve) {
     cpu::run_convolve(checked);
   } else if (checked.opcode == Opcode::kSolver) {
@@ -151,6 +155,10 @@ TEST(Decode, AMutatedRecordIsRejectedOrSafeToRun) {
       job(Opcode::kSearch, wire::Order{}, {{0, {3}}, {1, {3}}, {2, {7}}}, Access::kWrite, i8),
       job_on(gather, {{f4, {2, 3}}, {i8, {2, 3}}, {f4, {2, 3, 4}}}),
       job_on(RecordBuilder(Opcode::kScatter).param(sum), {{f4, {3}}, {i8, {3}}, {f4, {3, 4}}}),
+      job(Opcode::kFilter, ops::Filter{ops::Filter::Kind::kRank, {}, 0, 2, {1, 0}, {1, 0}},
+          {{0, {4, 5}}, {1, {4, 5}}, {2, {3, 2}}}),
+      job_on(RecordBuilder(Opcode::kResample).param(ops::Sampling{ops::Sampling::Kernel::kKeys, {}, 2, 1, 0, 0, 0}),
+             {{f4, {3, 4, 2}}, {f4, {5, 2, 2}}, {DType::kFloat64, {2, 3}}}),
       job(Opcode::kGenerate, ops::Sequence{}, {{0, {5}}}),
       job_on(RecordBuilder(Opcode::kSolver).param(ops::Solver{ops::Factorisation::kSvd, 1, 0}),
              {{f4, {2, 2, 3}}, {f4, {2, 2}}, {f4, {2, 2, 3}}, {f4, {2, 2, 2}}}),

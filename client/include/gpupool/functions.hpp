@@ -238,6 +238,15 @@ inline Array conv2d(const Array& input, const Array& weights, const Array& bias 
   return Array(std::in_place, gpupool_conv2d, input.handle(), weights.handle(), bias.handle(), &plain);
 }
 
+inline Array filter(const Array& input, const Array& weights, const gpupool_filtering& how,
+                    DType dtype = GPUPOOL_DEFAULT_DTYPE) {
+  return Array(std::in_place, gpupool_filter, input.handle(), weights.handle(), &how, dtype);
+}
+inline Array resample(const Array& input, const Array& map, const Shape& shape, const gpupool_sampling& how,
+                      DType dtype = GPUPOOL_DEFAULT_DTYPE) {
+  return Array(std::in_place, gpupool_resample, input.handle(), map.handle(), &how, dtype, shape.size(), shape.data());
+}
+
 }  // namespace gpupool
 
 #endif  // GPUPOOL_FUNCTIONS_HPP_

@@ -374,6 +374,61 @@ GPUPOOL_API gpupool_status gpupool_conv2d(const gpupool_array* input, const gpup
                                           const gpupool_array* bias, const gpupool_convolution* settings,
                                           gpupool_array** result);
 
+/* ---- Images: real arrays of fewer than 2^30 elements. The default dtype is the input's. */
+
+/* What lies beyond an axis of a b c d, with SciPy's names for filters and then for interpolation. */
+typedef int32_t gpupool_border;
+enum {
+  GPUPOOL_BORDER_REFLECT,  /* d c b a */
+  GPUPOOL_BORDER_MIRROR,   /* c b a */
+  GPUPOOL_BORDER_NEAREST,  /* d d d d */
+  GPUPOOL_BORDER_WRAP,     /* a b c d: "wrap", "grid-wrap" */
+  GPUPOOL_BORDER_CONSTANT, /* the fill value: "constant", "grid-constant" */
+  GPUPOOL_BORDER_CUT_OFF,  /* only for resampling: its "constant" */
+  GPUPOOL_BORDER_OVERLAP   /* likewise its "wrap" */
+};
+
+#define GPUPOOL_MAX_IMAGE_AXES 4
+
+typedef struct gpupool_filtering {
+  int32_t kind;
+  gpupool_border border;
+  double fill;
+  int64_t rank;
+  int64_t axes[GPUPOOL_MAX_IMAGE_AXES];    /* the input's, for each of the weights' */
+  int64_t origins[GPUPOOL_MAX_IMAGE_AXES]; /* as in scipy.ndimage.correlate */
+} gpupool_filtering;
+enum {
+  GPUPOOL_CORRELATE,
+  GPUPOOL_MINIMUM, /* of the elements plus their weights. In these three, a weight of NaN leaves its element out */
+  GPUPOOL_MAXIMUM,
+  GPUPOOL_RANK /* the element that has `rank` before it in sorted order */
+};
+
+/* Results are cast to `dtype` as by gpupool_cast. */
+GPUPOOL_API gpupool_status gpupool_filter(const gpupool_array* input, const gpupool_array* weights,
+                                          const gpupool_filtering* how, gpupool_dtype dtype, gpupool_array** result);
+
+typedef struct gpupool_sampling {
+  int32_t interpolation;
+  gpupool_border border;
+  double fill;
+  int32_t affine;
+} gpupool_sampling;
+enum {
+  GPUPOOL_NEAREST,
+  GPUPOOL_LINEAR,
+  GPUPOOL_B_SPLINE, /* cubic; the input holds its coefficients */
+  GPUPOOL_CUBIC     /* OpenCV's */
+};
+
+/* Interpolates along the input's first n axes, where n is the map's first length. Its others, such as channels, are
+ * also the last of `shape`. The map holds each output point's coordinates, as (n, the points' shape); or with `affine`,
+ * a matrix of (n, the points' rank + 1) that gives them. Integer results are rounded, and kept in range. */
+GPUPOOL_API gpupool_status gpupool_resample(const gpupool_array* input, const gpupool_array* map,
+                                            const gpupool_sampling* how, gpupool_dtype dtype, size_t rank,
+                                            const int64_t* shape, gpupool_array** result);
+
 /* ---- Custom kernels. */
 
 typedef int32_t gpupool_code_format;

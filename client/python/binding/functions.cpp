@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/array.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "client/python/binding/binding.hpp"
@@ -158,6 +159,24 @@ void define_linalg(nb::module_& module) {
       "input"_a, "weights"_a, "bias"_a.none(), "stride"_a, "padding"_a, "dilation"_a, "groups"_a);
 }
 
+void define_images(nb::module_& module) {
+  module.def("filter", [](const Array& input, const Array& weights, int32_t kind, gpupool_border border, double fill,
+                          int64_t rank, nb::handle axes, nb::handle origins, nb::handle dtype) {
+    gpupool_filtering how{kind, border, fill, rank, {}, {}};
+    for (const auto& [from, to] : {std::pair{Integers(axes), +how.axes}, {Integers(origins), how.origins}}) {
+      std::copy_n(from.values.begin(), std::min<size_t>(from.count, GPUPOOL_MAX_IMAGE_AXES), to);
+    }
+    return Array::from(gpupool_filter, input.handle(), weights.handle(), &how, to_dtype(dtype));
+  });
+  module.def("resample", [](const Array& input, const Array& map, int32_t interpolation, gpupool_border border,
+                            double fill, bool affine, nb::handle dtype, nb::handle shape) {
+    const gpupool_sampling how{interpolation, border, fill, affine ? 1 : 0};
+    const Integers lengths(shape);
+    return Array::from(gpupool_resample, input.handle(), map.handle(), &how, to_dtype(dtype), lengths.count,
+                       lengths.values.data());
+  });
+}
+
 }  // namespace
 
 void define_functions(nb::module_& module) {
@@ -165,6 +184,7 @@ void define_functions(nb::module_& module) {
   define_creation(module);
   define_reductions(module);
   define_linalg(module);
+  define_images(module);
 }
 
 }  // namespace gp::python

@@ -19,14 +19,16 @@ _PARTS = (
     "creation", "elementwise", "reductions", "manipulation", "errors", "status", "dtypes", "device", "indexing", "math",
     "ranges", "joining", "products", "sorting", "kernel", "statistics", "padding", "nan", "einsum", "user_kernels",
 )  # fmt: skip
-_SUBMODULES = ("blas", "cuda", "fft", "lib", "linalg", "nn", "random", "scipy", "testing")
+_SUBMODULES = ("blas", "cuda", "cv", "fft", "lib", "linalg", "ndimage", "nn", "random", "scipy", "testing")
 
 if _TYPE_CHECKING:
     from gpupool import blas as blas
     from gpupool import cuda as cuda
+    from gpupool import cv as cv
     from gpupool import fft as fft
     from gpupool import lib as lib
     from gpupool import linalg as linalg
+    from gpupool import ndimage as ndimage
     from gpupool import nn as nn
     from gpupool import random as random
     from gpupool import scipy as scipy

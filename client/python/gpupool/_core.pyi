@@ -258,6 +258,29 @@ def eig(a: ndarray, vectors: bool, /) -> tuple[ndarray, ...]: ...
 def conv2d(
     input: ndarray, weights: ndarray, bias: _Out, stride: _Pair, padding: _Pair, dilation: _Pair, groups: int
 ) -> ndarray: ...
+def filter(
+    input: ndarray,
+    weights: ndarray,
+    kind: int,
+    border: int,
+    fill: float,
+    rank: int,
+    axes: _Shape,
+    origins: _Shape,
+    dtype: DTypeLike,
+    /,
+) -> ndarray: ...
+def resample(
+    input: ndarray,
+    map: ndarray,
+    interpolation: int,
+    border: int,
+    fill: float,
+    affine: bool,
+    dtype: DTypeLike,
+    shape: _Shape,
+    /,
+) -> ndarray: ...
 def fft(kind: int, a: _Operand, n: SupportsIndex | None, axis: SupportsIndex, norm: str | None) -> ndarray: ...
 def fftn(kind: int, a: _Operand, s: _Shape | None, axes: _Shape | None, norm: str | None) -> ndarray: ...
 def matmul(x1: _Operand, x2: _Operand, /) -> ndarray: ...

@@ -44,6 +44,8 @@ void run_now(const Job& job, const Resource* resource, std::byte* scratch) {
     case Opcode::kGather:
     case Opcode::kScatter: run_indexed(job); break;
     case Opcode::kGenerate: run_generate(job); break;
+    case Opcode::kFilter: run_filter(job, scratch); break;
+    case Opcode::kResample: run_resample(job); break;
     default: run_blas(job, scratch);
   }
 }
@@ -108,6 +110,7 @@ class CpuBackend final : public Backend {
 
   Needs prepare(const Job& job) override {
     if (job.opcode == Opcode::kSort) return {nullptr, sort_scratch_bytes(job)};
+    if (job.opcode == Opcode::kFilter) return {nullptr, filter_scratch_bytes(job)};
     if (job.opcode != Opcode::kFft) return {nullptr, blas_scratch_bytes(job)};
     const Dims lengths = FftProblem(job).lengths;
     return {plans_.get(cat(lengths), [&](const auto& build) { build([lengths] { return plan_fft(lengths); }); })};

@@ -17,6 +17,10 @@ uint64_t sort_scratch_bytes(const Job& job);
 void run_sort(const Job& job, std::byte* scratch);
 void run_search(const Job& job);
 
+uint64_t filter_scratch_bytes(const Job& job);
+void run_filter(const Job& job, std::byte* scratch);
+void run_resample(const Job& job);
+
 void run_solver(const Job& job);
 void run_convolve(const Job& job);
 

@@ -86,6 +86,8 @@ struct GenerateArgs {
   ops::Sequence sequence;
 };
 
+inline constexpr unsigned kMaxTapsInRegisters = 64;
+
 struct ProductArgs {
   struct Matrices {
     UInt64 address;

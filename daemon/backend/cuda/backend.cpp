@@ -25,6 +25,8 @@ void run_builtin(const Launcher& launch, const Job& job) {
     case Opcode::kSort: return run_sort(launch, job);
     case Opcode::kSearch: return run_search(launch, job);
     case Opcode::kGenerate: return run_generate(launch, job);
+    case Opcode::kFilter:
+    case Opcode::kResample: return run_image(launch, job);
     case Opcode::kGemm: return run_product(launch, job);
     default: return run_elementwise(launch, job);
   }
@@ -186,6 +188,8 @@ class CudaBackend final : public Backend {
       case Opcode::kScan: return {builtin(job), fold_scratch_bytes(job)};
       case Opcode::kSort: return {builtin(job), sort_scratch_bytes(job)};
       case Opcode::kSearch:
+      case Opcode::kFilter:
+      case Opcode::kResample:
       case Opcode::kGather:
       case Opcode::kScatter:
       case Opcode::kGenerate: return {builtin(job)};

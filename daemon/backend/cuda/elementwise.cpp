@@ -6,6 +6,7 @@
 
 #include "daemon/backend/cuda/arguments.hpp"
 #include "daemon/backend/cuda/launcher.hpp"
+#include "daemon/backend/image_tasks.hpp"
 
 namespace gp::cuda {
 namespace {
@@ -109,6 +110,12 @@ void run_search(const Launcher& launch, const Job& job) {
 void run_generate(const Launcher& launch, const Job& job) {
   const uint64_t count = job.operands[0].count();
   launch(0, blocks_for(count), kBlockThreads, GenerateArgs{device_pointer(job.operands[0].data), count, job.sequence});
+}
+
+void run_image(const Launcher& launch, const Job& job) {
+  const uint64_t blocks = divide_up(job.operands[0].count(), kBlockThreads);
+  if (job.opcode == wire::Opcode::kFilter) return launch(0, blocks, kBlockThreads, filter_task<float>(job));
+  launch(0, blocks, kBlockThreads, sampling_task<float>(job));
 }
 
 void run_product(const Launcher& launch, const Job& job) {

@@ -32,6 +32,7 @@ void copy_or_fill(const Driver& driver, CUstream stream, const Job& job);
 void run_elementwise(const Launcher& launch, const Job& job);
 void run_search(const Launcher& launch, const Job& job);
 void run_generate(const Launcher& launch, const Job& job);
+void run_image(const Launcher& launch, const Job& job);
 void run_product(const Launcher& launch, const Job& job);
 
 uint64_t fold_scratch_bytes(const Job& job);

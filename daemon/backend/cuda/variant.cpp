@@ -86,6 +86,18 @@ Variant::Variant(const Job& job) : opcode(job.opcode), out(job.operands[0].dtype
       break;
     case Opcode::kSearch: loop = job.operands[1].dtype; break;
     case Opcode::kGenerate: option = static_cast<uint8_t>(job.sequence.kind); break;
+    case Opcode::kFilter: {
+      const Operand& weights = job.operands[2];
+      option = static_cast<uint8_t>(job.filter.kind);
+      axes = weights.rank();
+      taps =
+          job.filter.kind == ops::Filter::Kind::kRank && weights.count() <= kMaxTapsInRegisters ? weights.count() : 0;
+      break;
+    }
+    case Opcode::kResample:
+      axes = job.sampling.axes;
+      taps = ops::taps_of(job.sampling.kernel);
+      break;
     default: break;
   }
   if (form == Form::kTuned) option = job.operands[0].rank();
@@ -136,6 +148,10 @@ std::vector<Variant::Kernel> Variant::kernels() const {
                option == 0 && itemsize(out) <= 4 ? "kSortThreads, 3" : "kSortThreads, 2"}};
     case Opcode::kSearch: return {{"SearchArgs", cat("search<", loop_type, ">(args)")}};
     case Opcode::kGenerate: return {{"GenerateArgs", cat("generate<", out_type, ", ", option, ">(args)")}};
+    case Opcode::kFilter:
+      return {{cat("FilterTask<", out_type, ">"), cat("filter<", axes, ", ", option, ", ", taps, ">(args)")}};
+    case Opcode::kResample:
+      return {{cat("SamplingTask<", out_type, ">"), cat("resample<", axes, ", ", taps, ">(args)")}};
     default: return {{"ProductArgs", cat("product<", out_type, ">(args)")}};
   }
 }
@@ -152,6 +168,7 @@ std::string Variant::source() const {
   const char* header = opcode == Opcode::kReduce || opcode == Opcode::kScan ? "fold"
                        : opcode == Opcode::kSort                            ? "sort"
                        : opcode == Opcode::kGemm                            ? "product"
+                       : axes != 0                                          ? "image"
                                                                             : "elementwise";
   std::string text = cat("#include \"daemon/backend/cuda/kernels/", header, ".cuh\"\n",
                          "using namespace gp::ops;\nusing namespace gp::cuda;\n");

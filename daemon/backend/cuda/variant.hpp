@@ -35,7 +35,9 @@ struct Variant {
   wire::Opcode opcode;
   Form form = Form::kPlain;
   ops::Function function = ops::Function::kCopy;
-  uint8_t option = 0;  // a fold finds the index; a sort gives positions; the kind of sequence; kTuned's rank
+  uint8_t option = 0;  // a fold finds the index; a sort gives positions; the kind of sequence or filter; kTuned's rank
+  uint8_t axes = 0;    // of a filter or resampling
+  uint8_t taps = 0;    // the same, where they are fixed
   DType loop = DType::kBool;
   DType out;
   std::array<uint8_t, ops::kMaxInputs> inputs{};  // dtypes, or kScalar

@@ -1,0 +1,58 @@
+// The daemon works in float32 or float64. Other dtypes are cast here.
+
+#include "client/src/image.hpp"
+
+#include <cmath>
+
+#include "client/src/elementwise.hpp"
+#include "proto/ops/image_rules.hpp"
+
+namespace gp::client {
+namespace {
+
+// float32 if that holds both dtypes. Where a cast will truncate the result, its last bits matter, and it is float64.
+DType working_dtype(DType input, DType output, bool truncates) {
+  const DType dtype = promote(promote(input, output), DType::kFloat32);
+  if (is_complex(dtype)) fail(Code::kInvalidType, "takes real arrays, not ", dtype);
+  return truncates ? DType::kFloat64 : dtype;
+}
+
+template <class Settings>
+Array run(wire::Opcode opcode, const Settings& settings, const Array& input, const Array& table, const Dims& shape) {
+  input.check_same_session(table);
+  Array out = input.empty_beside(input.dtype, shape);
+  if (out.count() == 0) return out;
+  wire::RecordBuilder record(opcode);
+  out.add_to(record.param(settings), wire::Access::kWrite);
+  input.add_to(record, wire::Access::kRead);
+  table.add_to(record, wire::Access::kRead);
+  out.session().submit(record);
+  return out;
+}
+
+}  // namespace
+
+Array filter(const Array& input, const Array& weights, const ops::Filter& settings, DType dtype) {
+  ops::check_filter(settings, input.shape, weights.shape);
+  if (is_complex(weights.dtype)) fail(Code::kInvalidType, "takes real weights, not ", weights.dtype);
+  const DType working =
+      working_dtype(input.dtype, dtype, settings.kind == ops::Filter::Kind::kCorrelate && !is_inexact(dtype));
+  return as_dtype(run(wire::Opcode::kFilter, settings, packed(input, working), packed(weights, working), input.shape),
+                  dtype);
+}
+
+Array resample(const Array& input, const Array& map, ops::Sampling settings, DType dtype, const Dims& shape) {
+  ops::check_sampling(settings, shape, input.shape, map.shape);
+  if (is_complex(map.dtype)) fail(Code::kInvalidType, "takes a real map, not ", map.dtype);
+  const bool is_signed = kind(dtype) == Kind::kSigned;
+  const double past =
+      is_integer(dtype) ? std::ldexp(1, static_cast<int>(8 * itemsize(dtype)) - (is_signed ? 1 : 0)) : 0;
+  settings.least = is_signed ? -past : 0;
+  settings.greatest = std::floor(std::nextafter(past, 0));
+  const DType working = working_dtype(input.dtype, dtype, false);
+  return as_dtype(run(wire::Opcode::kResample, settings, packed(input, working),
+                      packed(map, promote(map.dtype, DType::kFloat32)), shape),
+                  dtype);
+}
+
+}  // namespace gp::client

@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "daemon/backend/cpu/operations.hpp"
+#include "daemon/backend/image_tasks.hpp"
+
+namespace gp::cpu {
+namespace {
+
+using Kind = ops::Filter::Kind;
+
+// Calls `visitor` with a zero of the job's type, and with the count of axes as a constant.
+template <class Visitor>
+void visit_image(const Job& job, size_t axes, const Visitor& visitor) {
+  const auto with_axes = [&](auto zero) {
+    switch (axes) {
+      case 1: return visitor(zero, std::integral_constant<unsigned, 1>());
+      case 2: return visitor(zero, std::integral_constant<unsigned, 2>());
+      case 3: return visitor(zero, std::integral_constant<unsigned, 3>());
+      default: return visitor(zero, std::integral_constant<unsigned, ops::kMaxImageAxes>());
+    }
+  };
+  job.operands[0].dtype == DType::kFloat32 ? with_axes(0.0F) : with_axes(0.0);
+}
+
+// NaNs come last, and a rank past the footprint gives one.
+template <class T, unsigned kAxes>
+T ranked(const ops::Window<T, kAxes>& window, int64_t rank, T* values) {
+  T* end = values;
+  window.for_each([&](T value, T weight) {
+    if (!std::isnan(weight) && !std::isnan(value)) *end++ = value;
+  });
+  if (rank >= end - values) return std::numeric_limits<T>::quiet_NaN();
+  std::nth_element(values, values + rank, end);
+  return values[rank];
+}
+
+}  // namespace
+
+uint64_t filter_scratch_bytes(const Job& job) { return job.filter.kind == Kind::kRank ? job.operands[2].bytes() : 0; }
+
+void run_filter(const Job& job, std::byte* scratch) {
+  visit_image(job, job.operands[2].rank(), [&]<class T, class Axes>(T, Axes) {
+    const auto task = filter_task<T>(job);
+    for (uint64_t i = 0; i < task.count; ++i) {
+      const ops::Window<T, Axes::value> window(task, i);
+      task.out[i] = task.filter.kind == Kind::kRank ? ranked(window, task.filter.rank, reinterpret_cast<T*>(scratch))
+                                                    : ops::filtered(window, task.filter.kind);
+    }
+  });
+}
+
+void run_resample(const Job& job) {
+  visit_image(job, job.sampling.axes, [&]<class T, class Axes>(T, Axes) {
+    const auto task = sampling_task<T>(job);
+    const unsigned taps = ops::taps_of(task.sampling.kernel);
+    const auto sample = taps == 1   ? ops::sampled<T, Axes::value, 1>
+                        : taps == 2 ? ops::sampled<T, Axes::value, 2>
+                                    : ops::sampled<T, Axes::value, 4>;
+    for (uint64_t i = 0; i < task.count; ++i) task.out[i] = sample(task, i);
+  });
+}
+
+}  // namespace gp::cpu

@@ -1,0 +1,67 @@
+#include "proto/ops/image_rules.hpp"
+
+#include "proto/base/error.hpp"
+#include "proto/base/layout.hpp"
+
+namespace gp::ops {
+namespace {
+
+int64_t checked_count(const Dims& shape) {
+  const int64_t count = checked_bytes(shape, DType::kUInt8);
+  if (count >= kMaxImageElements) fail(Code::kUnsupported, "an image has fewer than 2^30 elements, not shape ", shape);
+  return count;
+}
+
+void check_axes(size_t count, const char* what) {
+  if (count < 1 || count > kMaxImageAxes) fail(Code::kUnsupported, what, " 1 to ", kMaxImageAxes, " axes, not ", count);
+}
+
+}  // namespace
+
+void check_filter(const Filter& filter, const Dims& shape, const Dims& weights) {
+  if (filter.kind > Filter::Kind::kRank || filter.border > Border::kConstant) {
+    fail(Code::kInvalidValue, "there is no such kind of filter or border");
+  }
+  check_axes(weights.size(), "a filter may span");
+  checked_count(shape);
+  const int64_t taps = checked_count(weights);
+  if (taps == 0) fail(Code::kInvalidValue, "the weights are empty");
+  if (filter.kind == Filter::Kind::kRank && (filter.rank < 0 || filter.rank >= taps)) {
+    fail(Code::kInvalidValue, "rank ", filter.rank, " is not within a footprint of ", taps);
+  }
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const int axis = filter.axes[i];
+    if (axis < 0 || axis >= std::ssize(shape) || std::count(filter.axes, filter.axes + i, axis) != 0) {
+      fail(Code::kInvalidAxis, "axis ", axis, " is repeated, or out of bounds for array of dimension ", shape.size());
+    }
+    if (filter.centres[i] < 0 || filter.centres[i] >= weights[i]) {
+      fail(Code::kInvalidValue, "the origin along axis ", axis, " lies outside the filter's ", weights[i], " elements");
+    }
+  }
+}
+
+void check_sampling(const Sampling& sampling, const Dims& output, const Dims& input, const Dims& map) {
+  if (sampling.kernel > Sampling::Kernel::kKeys || sampling.border > Border::kOverlap) {
+    fail(Code::kInvalidValue, "there is no such interpolation or border");
+  }
+  check_axes(sampling.axes, "one can interpolate along");
+  if (input.size() < sampling.axes)
+    fail(Code::kInvalidValue, "the map is for ", sampling.axes, " axes, but the input has shape ", input);
+  const Dims carried = input.part(sampling.axes, input.size() - sampling.axes);
+  if (output.size() < carried.size() || output.part(output.size() - carried.size(), carried.size()) != carried) {
+    fail(Code::kInvalidValue, "an output of shape ", output, " does not end with the input's other axes, ", carried);
+  }
+  const Dims points = output.part(0, output.size() - carried.size());
+  Dims wanted{sampling.axes};
+  if (sampling.affine != 0) {
+    check_axes(points.size(), "an affine map's output may have");
+    wanted.push_back(std::ssize(points) + 1);
+  } else {
+    for (const int64_t length : points) wanted.push_back(length);
+  }
+  if (map != wanted) fail(Code::kInvalidValue, "the map has shape ", map, " but must have ", wanted);
+  if (checked_count(input) == 0 && checked_count(output) != 0) fail(Code::kInvalidValue, "the input is empty");
+  checked_count(output);
+}
+
+}  // namespace gp::ops
