@@ -3,7 +3,7 @@
 Importing opens no connection. The first array connects to the user's daemon, and starts one if none answers.
 """
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from gpupool._core import ndarray as ndarray
 from gpupool._core import synchronize as synchronize
@@ -21,7 +21,7 @@ _PARTS = (
 )  # fmt: skip
 _SUBMODULES = ("blas", "cuda", "cv", "fft", "lib", "linalg", "ndimage", "nn", "random", "scipy", "testing")
 
-if _TYPE_CHECKING:
+if TYPE_CHECKING:
     from gpupool import blas as blas
     from gpupool import cuda as cuda
     from gpupool import cv as cv
