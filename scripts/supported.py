@@ -24,6 +24,7 @@ TITLES = {
     "_products _einsum": "Products",
     "_dtypes": "Dtypes and constants",
     "_kernel _user_kernels": "Kernels",
+    "_transfers _sharing": "Transfers and sharing",
     "_device _status": "The device",
     "_errors": "Errors",
 }

@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,11 @@ def eventually(condition, deadline=DEADLINE):
         assert time.monotonic() < end, f"never came true: {inspect.getsource(condition).strip()}"
         time.sleep(0.02)
     return value
+
+
+def count(full, quick):
+    """How many rounds an endurance test has."""
+    return full if FULL else max(quick // 4, 1) if SANITIZED else quick
 
 
 def is_gone(pid):
@@ -91,12 +97,18 @@ class Site:
     def device(self):
         return self.status()["devices"][0]
 
+    def kill_worker(self):
+        before = self.device()
+        os.kill(before["worker_pid"], signal.SIGKILL)
+        eventually(lambda: self.device()["restarts"] > before["restarts"])
+
     def spawn(self, function, *arguments, env=None, **options):
         """Run the function's source in a new Python, in which `gp`, `np`, `os`, `sys` and `time` are imported."""
         source = textwrap.dedent(inspect.getsource(function))
         program = f"import os, sys, time, numpy as np, gpupool as gp\n{source}\n{function.__name__}(*{arguments!r})"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        env = {"LD_PRELOAD": PRELOAD or None, **(env or {})}
+        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]))
+        env = {"LD_PRELOAD": PRELOAD or None, "PYTHONPATH": path, **(env or {})}
         return self.launch([sys.executable, "-u", "-c", program], env, **pipes, **options)
 
     def run(self, function, *arguments, **options):

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "client/src/kernel.hpp"
+#include "client/src/sharing.hpp"
 #include "client/src/transfer.hpp"
 
 struct gpupool_client {
@@ -60,13 +61,19 @@ gpupool_status guarded(std::string_view call, Object** result, const Make& make)
 }
 
 inline const char* or_else(const char* name, const char* fallback) { return name != nullptr ? name : fallback; }
-inline const Array& array_of(const gpupool_array* array) { return required(array).value; }
+// Every call that uses an array gets it here.
+inline const Array& array_of(const gpupool_array* array) {
+  const Array& value = required(array).value;
+  if (value.buffer->is_inherited()) [[unlikely]]
+    adopt(*value.buffer);
+  return value;
+}
 inline Dims dims_of(const int64_t* values, size_t count) { return Dims(required(values, count)); }
 inline const std::shared_ptr<Client>& client_of(gpupool_client* client) {
   return client != nullptr ? client->value : Client::shared();
 }
 inline Input input_of(const gpupool_operand& operand) {
-  return operand.array != nullptr ? Input(operand.array->value) : Input(operand.scalar);
+  return operand.array != nullptr ? Input(array_of(operand.array)) : Input(operand.scalar);
 }
 
 template <class Enum>

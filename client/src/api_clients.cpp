@@ -135,6 +135,15 @@ gpupool_status gpupool_download(const gpupool_array* from, void* to, size_t byte
   return guarded("download", [&] { download(array_of(from), required(static_cast<std::byte*>(to), bytes)); });
 }
 
+gpupool_status gpupool_start_upload(const gpupool_array* to, const void* from, size_t bytes) {
+  return guarded("upload", [&] { upload(array_of(to), required(static_cast<const std::byte*>(from), bytes), true); });
+}
+
+gpupool_status gpupool_start_download(const gpupool_array* from, void* to, size_t bytes, gpupool_future** future) {
+  return guarded("download", future,
+                 [&] { return start_download(array_of(from), required(static_cast<std::byte*>(to), bytes)); });
+}
+
 gpupool_status gpupool_host_alloc(gpupool_client* client, size_t bytes, gpupool_host** host) {
   return guarded("host_alloc", host, [&] { return HostBlock(client_of(client)->session(), bytes, Arena::Use::kKept); });
 }

@@ -226,7 +226,7 @@ gpupool_status gpupool_conv2d(const gpupool_array* input, const gpupool_array* w
                               const gpupool_convolution* settings, gpupool_array** result) {
   return guarded("conv2d", result, [&] {
     const auto& [stride, padding, dilation, groups] = required(settings);
-    return conv2d(array_of(input), array_of(weights), bias != nullptr ? &bias->value : nullptr,
+    return conv2d(array_of(input), array_of(weights), bias != nullptr ? &array_of(bias) : nullptr,
                   {std::to_array(stride), std::to_array(padding), std::to_array(dilation), groups});
   });
 }

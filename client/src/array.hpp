@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "client/src/fork_guard.hpp"
 #include "client/src/session.hpp"
 #include "proto/base/layout.hpp"
 
@@ -10,13 +11,23 @@ namespace gp::client {
 struct Buffer {
   Buffer(std::shared_ptr<Session> owner, uint64_t size)
       : session(std::move(owner)), bytes(size), handle(session->allocate(size)) {}
+  Buffer(std::shared_ptr<Session> owner, uint64_t size, const wire::Name& name)
+      : session(std::move(owner)),
+        bytes(size),
+        handle(session->open(size, name)),
+        secret(name.passing == wire::Passing::kMemory ? std::optional(name.secret) : std::nullopt) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() { session->free(handle); }
 
-  const std::shared_ptr<Session> session;
+  // Whether it is still the parent's, in a forked child. Until it is not, read the rest under ForkGuard::lock().
+  bool is_inherited() const { return generation.load(std::memory_order_acquire) != ForkGuard::generation(); }
+
+  mutable std::shared_ptr<Session> session;
   const uint64_t bytes;
-  const wire::Handle handle;
+  mutable wire::Handle handle;
+  mutable std::optional<wire::Secret> secret;  // once other processes may have the same memory. Under that lock
+  mutable std::atomic<uint64_t> generation = ForkGuard::generation();
 };
 
 // A view of a buffer. Making one submits no job.

@@ -36,6 +36,11 @@ std::shared_ptr<Session> Client::session() {
   };
   try {
     std::shared_ptr<Session> fresh = connect(options_);
+    // Arrays may outlive the client that made them.
+    fresh->heir = [self = weak_from_this(), stand_in = std::make_shared<Client>(options_)] {
+      const auto client = self.lock();
+      return (client ? client : stand_in)->session();
+    };
     finish(fresh);
     return fresh;
   } catch (...) {

@@ -7,7 +7,7 @@
 namespace gp::client {
 
 // A source of open sessions. Thread-safe.
-class Client {
+class Client : public std::enable_shared_from_this<Client> {
  public:
   explicit Client(Options options) : options_(std::move(options)) {}
 

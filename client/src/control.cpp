@@ -1,5 +1,7 @@
 #include "client/src/control.hpp"
 
+#include <bit>
+
 #include "client/src/wait.hpp"
 #include "proto/control/control.pb.h"  // for its field numbers only
 #include "proto/control/endpoint.hpp"
@@ -32,6 +34,7 @@ Welcome Control::hello(uint32_t device, const std::string& backend, Time deadlin
           welcome.number(pb::Welcome::kRingBytesFieldNumber),
           welcome.number(pb::Welcome::kMemoryLimitBytesFieldNumber),
           1us * static_cast<int64_t>(welcome.number(pb::Welcome::kSpinUsFieldNumber)),
+          welcome.number(pb::Welcome::kClientFieldNumber),
           frame.take(0),
           frame.take(1)};
 }
@@ -53,6 +56,13 @@ std::pair<uint64_t, ops::Signature> Control::add_kernel(const KernelSource& sour
           {printable(source.name), ops::unpack_parameters(info.bytes(pb::KernelInfo::kParametersFieldNumber)),
            static_cast<uint32_t>(info.number(pb::KernelInfo::kMaxBlockThreadsFieldNumber)),
            static_cast<uint32_t>(info.number(pb::KernelInfo::kMaxSharedBytesFieldNumber))}};
+}
+
+Placement Control::export_buffer(wire::Handle handle) {
+  os::Frame frame = call(MessageWriter().number(Request::kExportBufferFieldNumber, std::bit_cast<uint64_t>(handle)));
+  const MessageReader place(MessageReader(frame.bytes).bytes(Response::kPlacementFieldNumber));
+  return {frame.take(0), place.number(pb::Placement::kSlabBytesFieldNumber),
+          place.number(pb::Placement::kOffsetBytesFieldNumber)};
 }
 
 std::string Control::status() {

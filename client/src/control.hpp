@@ -10,6 +10,7 @@
 #include "client/src/message.hpp"
 #include "proto/ops/kernel.hpp"
 #include "proto/os/channel.hpp"
+#include "proto/wire/record.hpp"
 
 namespace gp::client {
 
@@ -19,8 +20,15 @@ struct Welcome {
   uint64_t ring_bytes;
   uint64_t memory_limit_bytes;
   Duration spin;
+  uint64_t client;
   os::Descriptor segment;
   os::Descriptor doorbell;
+};
+
+struct Placement {
+  os::Descriptor slab;
+  uint64_t slab_bytes;
+  uint64_t offset_bytes;
 };
 
 struct KernelSource {
@@ -39,6 +47,7 @@ class Control {
   Welcome hello(uint32_t device, const std::string& backend, Time deadline);
   std::pair<uint32_t, os::Descriptor> add_segment(uint64_t bytes);
   std::pair<uint64_t, ops::Signature> add_kernel(const KernelSource& source);
+  Placement export_buffer(wire::Handle handle);
   std::string status();
 
   // Why the connection has ended, if it has. Makes a system call.

@@ -54,6 +54,9 @@ void ForkGuard::before() {
   registry().mutex.lock();
   for (Session* session : registry().sessions) {
     session->ring_.mutex().lock();
+    if (session->state_ != Session::State::kInherited) {
+      session->forked_at_ = session->is_open() ? session->ring_.bequeath(session->fork_secret_) : 0;
+    }
     session->arena_.before_fork();
   }
 }

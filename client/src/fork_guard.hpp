@@ -19,7 +19,7 @@ class ForkGuard {
   // The lock for small state outside a session, since no other is sure to be free in a forked child. Hold it
   // briefly, and do not destroy a session under it.
   static std::unique_lock<std::mutex> lock();
-  // Differs between a process and the children that it forks. Read it under the lock.
+  // Differs between a process and the children that it forks. It changes only while there is one thread.
   static uint64_t generation();
 
  private:

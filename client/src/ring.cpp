@@ -28,29 +28,60 @@ std::optional<uint64_t> Ring::try_submit(std::span<const std::byte> record, uint
   return ticket;
 }
 
-std::optional<wire::Handle> Ring::try_allocate(uint64_t bytes, uint64_t& room_at) {
-  std::unique_lock lock(mutex_);
-  if (append_releases(room_at)) {
-    if (freed_.empty() && slot_count_ == wire::kMaxHandles) {
-      fail(Code::kOutOfMemory, "a client may hold ", wire::kMaxHandles, " arrays at once");
-    }
-    const wire::Handle last = freed_.empty() ? wire::Handle{slot_count_, 0} : freed_.back();
-    const struct {
-      wire::RecordHeader header;
-      wire::Allocate allocate;
-    } record{{sizeof record, wire::Opcode::kAllocate, 0, 0, sizeof(wire::Allocate), 0},
-             {{last.slot, last.generation + 1}, bytes}};
-    if (append(std::as_bytes(std::span(&record, 1)), room_at)) {
-      if (freed_.empty()) {
-        ++slot_count_;
-      } else {
-        freed_.pop_back();
-      }
-      return record.allocate.handle;
-    }
+// `handle` is the record's, and is chosen here.
+template <class Record>
+std::optional<wire::Handle> Ring::append_new(Record& record, wire::Handle& handle, uint64_t& room_at) {
+  if (!append_releases(room_at)) return std::nullopt;
+  if (freed_.empty() && slot_count_ == wire::kMaxHandles) {
+    fail(Code::kOutOfMemory, "a client may hold ", wire::kMaxHandles, " arrays at once");
   }
+  handle = freed_.empty() ? wire::Handle{slot_count_, 0} : freed_.back();
+  ++handle.generation;
+  if (!append(std::as_bytes(std::span(&record, 1)), room_at)) return std::nullopt;
+  if (freed_.empty()) {
+    ++slot_count_;
+  } else {
+    freed_.pop_back();
+  }
+  return handle;
+}
+
+std::optional<wire::Handle> Ring::try_allocate(uint64_t bytes, uint64_t& room_at) {
+  struct {
+    wire::RecordHeader header;
+    wire::Allocate allocate;
+  } record{{sizeof record, wire::Opcode::kAllocate, 0, 0, sizeof(wire::Allocate), 0}, {{}, bytes}};
+  std::unique_lock lock(mutex_);
+  const auto handle = append_new(record, record.allocate.handle, room_at);
+  if (!handle) publish(std::move(lock));
+  return handle;
+}
+
+std::optional<wire::Handle> Ring::try_open(uint64_t bytes, const wire::Name& name, uint64_t& room_at) {
+  struct {
+    wire::RecordHeader header;
+    wire::Open open;
+  } record{{sizeof record, wire::Opcode::kOpen, 0, 0, sizeof(wire::Open), 0}, {{{}, bytes}, name}};
+  std::unique_lock lock(mutex_);
+  const auto handle = append_new(record, record.open.buffer.handle, room_at);
   publish(std::move(lock));
-  return std::nullopt;
+  return handle;
+}
+
+void Ring::promise(uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
+  if (ticket > header_.promised.load(std::memory_order_relaxed)) header_.promised.store(ticket);
+}
+
+uint64_t Ring::bequeath(const wire::Secret& secret) noexcept {
+  if (freed_.size() == slot_count_) return 0;
+  if (head_ == forked_at_) return forked_at_;  // nothing has changed since the last fork, which took the spare room
+  const Fork record{{sizeof(Fork), wire::Opcode::kFork, 0, 0, sizeof(wire::Share), 0}, {secret, {}, 0}};
+  uint64_t room_at = 0;
+  if (!append(std::as_bytes(std::span(&record, 1)), room_at, 0)) return 0;
+  header_.head.store(head_);
+  ring_if_wanted();
+  return forked_at_ = head_;
 }
 
 void Ring::free(wire::Handle handle) noexcept { release(wire::Opcode::kFree, std::bit_cast<uint64_t>(handle)); }
@@ -80,11 +111,11 @@ bool Ring::append_releases(uint64_t& room_at) {
   return true;
 }
 
-bool Ring::append(std::span<const std::byte> record, uint64_t& room_at) {
+bool Ring::append(std::span<const std::byte> record, uint64_t& room_at, uint64_t spare_bytes) {
   const uint64_t end = head_ + record.size();
-  if (end > room_until_) room_until_ = completed() + ring_.size();
-  if (end > room_until_) {
-    room_at = end - ring_.size();
+  if (end + spare_bytes > room_until_) room_until_ = completed() + ring_.size();
+  if (end + spare_bytes > room_until_) {
+    room_at = end + spare_bytes - ring_.size();
     return false;
   }
   const uint64_t offset = head_ & (ring_.size() - 1);
@@ -103,6 +134,10 @@ bool Ring::append(std::span<const std::byte> record, uint64_t& room_at) {
 void Ring::publish(std::unique_lock<std::mutex> lock) noexcept {
   header_.head.store(head_);
   lock.unlock();
+  ring_if_wanted();
+}
+
+void Ring::ring_if_wanted() noexcept {
   if (header_.wants_doorbell.load() != 0 && header_.wants_doorbell.exchange(0) != 0) os::ring(doorbell_);
 }
 

@@ -20,6 +20,10 @@ class Ring {
   std::optional<uint64_t> try_submit(std::span<const std::byte> record, uint64_t& room_at);
   // Likewise for a new buffer. Its record is published with the next.
   std::optional<wire::Handle> try_allocate(uint64_t bytes, uint64_t& room_at);
+  // Likewise, for one that has been offered. It is published at once.
+  std::optional<wire::Handle> try_open(uint64_t bytes, const wire::Name& name, uint64_t& room_at);
+  // The records up to this ticket are to run even if the process ends.
+  void promise(uint64_t ticket);
 
   // For destructors. What does not fit now goes ahead of the next record.
   void free(wire::Handle handle) noexcept;
@@ -32,6 +36,8 @@ class Ring {
 
   // Held across a fork, so that the child finds whole state to destroy.
   std::mutex& mutex() { return mutex_; }
+  // With that held, before a fork: offers every buffer to the child. Gives the ticket, or 0 if there is no buffer.
+  uint64_t bequeath(const wire::Secret& secret) noexcept;
   // In a forked child. Nothing else may be called afterwards.
   void abandon() noexcept { doorbell_.close(); }
 
@@ -41,9 +47,18 @@ class Ring {
     uint64_t what;
   };
 
+  struct Fork {
+    wire::RecordHeader header;
+    wire::Share share;
+  };
+
+  template <class Record>
+  std::optional<wire::Handle> append_new(Record& record, wire::Handle& handle, uint64_t& room_at);
   void release(wire::Opcode opcode, uint64_t what) noexcept;
   bool append_releases(uint64_t& room_at);
-  bool append(std::span<const std::byte> record, uint64_t& room_at);
+  // All but a fork leave room for one, which cannot wait.
+  bool append(std::span<const std::byte> record, uint64_t& room_at, uint64_t spare_bytes = sizeof(Fork));
+  void ring_if_wanted() noexcept;
   void publish(std::unique_lock<std::mutex> lock) noexcept;
 
   wire::Header& header_;
@@ -52,6 +67,7 @@ class Ring {
 
   std::mutex mutex_;
   uint64_t head_ = 0;
+  uint64_t forked_at_ = 0;
   uint64_t room_until_;  // as of the last look at `completed`, whose cache line the device owns
   std::vector<Release> releases_;
   std::vector<wire::Handle> freed_;

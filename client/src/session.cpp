@@ -4,11 +4,13 @@
 
 #include "client/src/fork_guard.hpp"
 #include "client/src/wait.hpp"
+#include "proto/os/system.hpp"
 #include "proto/os/wake.hpp"
 
 namespace gp::client {
 namespace {
 
+constexpr const char* kLost = "this array was lost with the connection to its daemon; make it again";
 constexpr uint64_t kMaxKeptBytes = kGiB;
 // Back-pressure: with this much staging waiting for its jobs, a transfer waits for them rather than grow the arena.
 constexpr uint64_t kMaxUnretiredBytes = 16 * kMiB;
@@ -17,10 +19,14 @@ constexpr uint64_t kMaxGrowthBytes = 64 * kMiB;
 
 }  // namespace
 
+wire::Secret new_secret() { return {os::random_number(), os::random_number()}; }
+
 Session::Session(std::unique_ptr<Control> control, Welcome welcome, std::optional<Duration> spin)
     : control_(std::move(control)),
       arena_(os::Mapping(welcome.segment), wire::kRingOffset + welcome.ring_bytes),
       ring_(arena_.first_segment(), welcome.ring_bytes, std::move(welcome.doorbell)),
+      id_(welcome.client),
+      fork_secret_(new_secret()),
       is_cuda_(welcome.backend == "cuda"),
       memory_limit_bytes_(welcome.memory_limit_bytes),
       spin_(spin.value_or(welcome.spin)) {
@@ -44,10 +50,7 @@ bool Session::seems_open() {
 
 void Session::check_open() const {
   if (is_open()) return;
-  fail(Code::kStaleHandle,
-       state_ == State::kInherited
-           ? "this array belongs to the process that forked this one; get its values before the fork"
-           : "this array was lost with the connection to its daemon; make it again");
+  fail(Code::kStaleHandle, state_ == State::kInherited ? "this belongs to the process that forked this one" : kLost);
 }
 
 void Session::throw_if_ended() {
@@ -74,6 +77,24 @@ wire::Handle Session::allocate(uint64_t bytes) {
   for (uint64_t room_at = 0;; wait(room_at)) {
     if (const auto handle = ring_.try_allocate(bytes, room_at)) return *handle;
   }
+}
+
+wire::Handle Session::open(uint64_t bytes, const wire::Name& name) {
+  check_open();
+  for (uint64_t room_at = 0;; wait(room_at)) {
+    if (const auto handle = ring_.try_open(bytes, name, room_at)) return *handle;
+  }
+}
+
+wire::Name Session::inherited(wire::Handle handle) const {
+  if (forked_at_ == 0) fail(Code::kStaleHandle, kLost);
+  return {fork_secret_, id_, forked_at_, handle, wire::Passing::kInherited, 0};
+}
+
+uint64_t Session::submit_offer(wire::RecordBuilder& record) {
+  const uint64_t ticket = submit(record);
+  ring_.promise(ticket);
+  return ticket;
 }
 
 uint64_t Session::submit_transfer(wire::RecordBuilder& record) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -11,8 +12,11 @@
 
 namespace gp::client {
 
-// One connection to one daemon, by one process. It ends for good when the daemon goes or the process forks; what
-// was made through it is then stale. Thread-safe. Members that wait throw kDaemonUnavailable if it ends meanwhile.
+wire::Secret new_secret();
+
+// One connection to one daemon, by one process. It ends for good when the daemon goes, and what was made through it is
+// then stale. In a forked child it has ended too, but its buffers can be opened by its heir. Thread-safe. Members that
+// wait throw kDaemonUnavailable if it ends meanwhile.
 class Session {
  public:
   Session(std::unique_ptr<Control> control, Welcome welcome, std::optional<Duration> spin);
@@ -21,6 +25,9 @@ class Session {
   ~Session();
 
   const char* backend() const { return is_cuda_ ? "cuda" : "cpu"; }
+
+  // What other clients call this one.
+  uint64_t id() const { return id_; }
 
   bool is_open() const { return state_.load(std::memory_order_acquire) == State::kOpen; }
   // Also looks at the socket, at most once a millisecond, so that new work does not go to a daemon that has gone.
@@ -31,6 +38,9 @@ class Session {
   // These wait only while the ring is full.
   uint64_t submit(wire::RecordBuilder& record);
   wire::Handle allocate(uint64_t bytes);
+  wire::Handle open(uint64_t bytes, const wire::Name& name);
+  // For a record that matters to other clients. It runs even if this process ends first.
+  uint64_t submit_offer(wire::RecordBuilder& record);
   // For a record that names arena memory.
   uint64_t submit_transfer(wire::RecordBuilder& record);
 
@@ -43,6 +53,11 @@ class Session {
   Arena::Block take_host(uint64_t bytes, Arena::Use use);
   void give_host(const Arena::Block& block) noexcept;
   std::optional<wire::HostRef> locate_host(const void* data, uint64_t bytes) { return arena_.locate(data, bytes); }
+
+  // Gives an open session in a forked child. Set it before the session is used.
+  std::function<std::shared_ptr<Session>()> heir;
+  // In a forked child: what the buffer was offered as. Throws kStaleHandle if it was not.
+  wire::Name inherited(wire::Handle handle) const;
 
   // Calls `request` with the Control.
   template <class Request>
@@ -65,6 +80,9 @@ class Session {
   std::unique_ptr<Control> control_;
   Arena arena_;
   Ring ring_;
+  const uint64_t id_;
+  const wire::Secret fork_secret_;
+  uint64_t forked_at_ = 0;  // the ticket of the fork that made this process, if the session was open then
   const bool is_cuda_;
   const uint64_t memory_limit_bytes_;
   const Duration spin_;

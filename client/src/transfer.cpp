@@ -63,11 +63,11 @@ void fill_contiguous(const Array& to, const Fill& fill) {
 }  // namespace
 
 Future::Future(const std::shared_ptr<Session>& session, Opcode opcode, const Array* array,
-               const std::optional<wire::HostRef>& to)
+               const std::optional<wire::HostRef>& to, bool watched)
     : block_(session, sizeof(wire::Reply) + (opcode == Opcode::kDownload && !to ? array->bytes() : 0),
              Arena::Use::kStaging) {
   reinterpret_cast<wire::Reply*>(block_.data())->code = 0;
-  wire::RecordBuilder record(opcode, wire::RecordHeader::kFlush);
+  wire::RecordBuilder record(opcode, wire::RecordHeader::kFlush | (watched ? 0 : wire::RecordHeader::kUnwatched));
   record.param(wire::Transfer{to.value_or(block_.place(sizeof(wire::Reply))), block_.place()});
   if (array != nullptr) array->add_to(record, wire::Access::kRead);
   ticket_ = session->submit_transfer(record);
@@ -76,8 +76,8 @@ Future::Future(const std::shared_ptr<Session>& session, Opcode opcode, const Arr
 Future Future::of(const std::shared_ptr<Session>& session) { return {session, Opcode::kFence, nullptr, std::nullopt}; }
 Future Future::of(const Array& array) { return {array.buffer->session, Opcode::kFence, &array, std::nullopt}; }
 
-Future Future::download(const Array& from, const std::optional<wire::HostRef>& to) {
-  return {from.buffer->session, Opcode::kDownload, &from, to};
+Future Future::download(const Array& from, const std::optional<wire::HostRef>& to, bool watched) {
+  return {from.buffer->session, Opcode::kDownload, &from, to, watched};
 }
 
 void Future::wait(Time deadline) const {
@@ -88,7 +88,7 @@ void Future::wait(Time deadline) const {
                    {reply.message.data(), std::min<size_t>(reply.message_bytes, reply.message.size())});
 }
 
-void upload(const Array& to, std::span<const std::byte> from) {
+void upload(const Array& to, std::span<const std::byte> from, bool left_to_device) {
   check_size(to, from.size());
   fill_contiguous(to, [&](const Array& target) {
     std::optional<Wait> wait;
@@ -96,7 +96,7 @@ void upload(const Array& to, std::span<const std::byte> from) {
       wait.emplace();
       if (const auto place = to.session().locate_host(from.data(), from.size())) {
         submit_upload(target, *place);
-        Future::of(target).wait();
+        if (!left_to_device) Future::of(target).wait();
         return;
       }
     }
@@ -131,6 +131,15 @@ void download(const Array& from, std::span<std::byte> to) {
     std::memcpy(part(got).data(), next->staged(), part(got).size());  // NOLINT(bugprone-unchecked-optional-access)
     next.reset();
   }
+}
+
+Future start_download(const Array& from, std::span<std::byte> to) {
+  check_size(from, to.size());
+  if (const auto place = !to.empty() ? from.session().locate_host(to.data(), to.size()) : std::nullopt) {
+    return Future::download(contiguous(from), place, false);
+  }
+  download(from, to);
+  return Future::of(from);
 }
 
 int64_t read_integer(const Array& array) {

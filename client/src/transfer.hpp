@@ -38,7 +38,8 @@ class Future {
   static Future of(const std::shared_ptr<Session>& session);
   static Future of(const Array& array);
   // Of a contiguous array that is not empty. With no `to`, its values are at staged() once it has completed.
-  static Future download(const Array& from, const std::optional<wire::HostRef>& to);
+  // Unless it is sure to be waited for, a wait for everything gives its failure too.
+  static Future download(const Array& from, const std::optional<wire::HostRef>& to, bool watched = true);
 
   // Throws the job's failure, or kTimeout.
   void wait(Time deadline = Time::max()) const;
@@ -46,14 +47,17 @@ class Future {
 
  private:
   Future(const std::shared_ptr<Session>& session, wire::Opcode opcode, const Array* array,
-         const std::optional<wire::HostRef>& to);
+         const std::optional<wire::HostRef>& to, bool watched = true);
 
   HostBlock block_;
   uint64_t ticket_;
 };
 
-void upload(const Array& to, std::span<const std::byte> from);
+// Unless `from` may be left to the device, it can be overwritten on return.
+void upload(const Array& to, std::span<const std::byte> from, bool left_to_device = false);
 void download(const Array& from, std::span<std::byte> to);
+// It waits after all if `to` is not pinned.
+Future start_download(const Array& from, std::span<std::byte> to);
 // The only element of an array of integers or bools.
 int64_t read_integer(const Array& array);
 Future upload_async(const Array& to, const HostBlock& from, uint64_t offset_bytes);

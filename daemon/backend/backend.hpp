@@ -120,7 +120,8 @@ class Backend : public Interface {
 
   virtual std::unique_ptr<BlockingRunner> create_blocking_runner() = 0;
 
-  // For a built-in job that goes to a stream. Never blocks: what is missing starts being built.
+  // For a built-in job that goes to a stream. Never blocks: what is missing starts being built. A copy between
+  // contiguous operands of one dtype needs nothing, so the worker runs its own without asking.
   virtual Needs prepare(const Job& job) = 0;
 
   // Called on the gate.

@@ -65,6 +65,7 @@ struct Job {
   wire::Opcode opcode = wire::Opcode::kFence;
   uint64_t ticket = 0;
   bool flush = false;
+  bool unwatched = false;
   std::optional<Error> rejected;  // why the record is not a valid job
   bool unread = false;            // nothing can observe its result
   std::vector<Operand> operands;
@@ -84,6 +85,8 @@ struct Job {
   ops::Sampling sampling{};
   wire::Blas blas{};
   Launch launch;  // kDropKernel has only the kernel
+  wire::Share share{};
+  wire::Name name{};  // kOpen has `buffer` too
 
   // The address of each of a launch's arguments, as cuLaunchKernel takes them.
   std::vector<void*> argument_addresses() const {

@@ -44,7 +44,8 @@ std::string try_worker(const std::string& backend) {
   pb::Link request;
   request.mutable_start();
   const auto counters = os::share(os::create_shared_memory("gpupool-counters", sizeof(WorkerCounters)));
-  const pb::Device device = try_helper("worker", backend, request, {counters}).device();
+  const auto offers = os::share(os::create_shared_memory("gpupool-offers", sizeof(OfferLedger)));
+  const pb::Device device = try_helper("worker", backend, request, {counters, offers}).device();
   return cat(device.name(), ", ", Bytes{device.memory_bytes()});
 }
 

@@ -29,6 +29,10 @@ int status(const std::string& socket, bool as_json) {
               << size(device.at("bytes_in_use")) << " in use, " << size(device.at("bytes_reserved")) << " reserved, of "
               << size(device.at("bytes_total")) << "\n  cached   " << device.at("fft_plans") << " FFT plans, "
               << device.at("kernels") << " kernels\n";
+    if (!device.contains("handles")) continue;  // an older daemon
+    std::cout << "  traffic  " << device.at("uploads") << " uploads of " << size(device.at("bytes_uploaded")) << ", "
+              << device.at("downloads") << " downloads of " << size(device.at("bytes_downloaded")) << "\n  sharing  "
+              << device.at("handles") << " handles, " << device.at("copies_on_write") << " copies on write\n";
   }
   const auto row = [](const std::string& pid, const std::string& device, const std::string& used,
                       const std::string& pinned, const std::string& jobs, const std::string& name) {

@@ -1,5 +1,7 @@
 #include "daemon/supervisor/connection.hpp"
 
+#include <bit>
+
 #include "daemon/supervisor/log.hpp"
 #include "proto/control/endpoint.hpp"
 #include "proto/ops/kernel.hpp"
@@ -96,6 +98,8 @@ void Connection::handle(const pb::Request& request) {
     add_segment(id, request.add_segment_bytes());
   } else if (request.has_add_kernel()) {
     add_kernel(id, request.add_kernel());
+  } else if (request.has_export_buffer()) {
+    export_buffer(id, std::bit_cast<wire::Handle>(request.export_buffer()));
   } else {
     fail(Code::kUnsupported, "the daemon does not know this request");
   }
@@ -136,6 +140,7 @@ void Connection::welcome(uint64_t id, WorkerHost& worker) {
         welcome.set_ring_bytes(settings_.ring_bytes);
         welcome.set_memory_limit_bytes(quota != 0 ? std::min(quota, device.memory_bytes()) : device.memory_bytes());
         welcome.set_spin_us(device.spin_us());
+        welcome.set_client(id_);
         respond(id, std::move(response), {record_->segments[0].memory, record_->doorbell});
       }));
 }
@@ -195,6 +200,19 @@ void Connection::load_kernel(uint64_t id, pb::KernelImage image) {
                  *response.mutable_kernel() = answer.kernel();
                  respond(id, std::move(response));
                }));
+}
+
+void Connection::export_buffer(uint64_t id, wire::Handle handle) {
+  const Ledger& ledger = record_->ledger.as<Ledger>();
+  const LedgerEntry* entry = handle.slot < ledger.entry_count ? &ledger.entries[handle.slot] : nullptr;
+  const auto state = entry != nullptr ? entry->state.load() : LedgerEntry::State{};
+  const bool usable = state.live && state.placed && state.shared && state.generation == handle.generation;
+  const WorkerHost::HeldSlab* slab = usable ? worker_->slab(entry->place.slab) : nullptr;
+  if (slab == nullptr) fail(Code::kStaleHandle, "the handle names no shared array of this client that has memory");
+  pb::Response response;
+  response.mutable_placement()->set_slab_bytes(slab->bytes);
+  response.mutable_placement()->set_offset_bytes(entry->place.offset_bytes);
+  respond(id, std::move(response), {slab->descriptor});
 }
 
 void Connection::respond(uint64_t id, pb::Response response, std::vector<os::SharedDescriptor> descriptors) {

@@ -42,6 +42,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void add_segment(uint64_t id, uint64_t bytes);
   void add_kernel(uint64_t id, const pb::KernelSource& source);
   void load_kernel(uint64_t id, pb::KernelImage image);
+  void export_buffer(uint64_t id, wire::Handle handle);
 
   // Makes a callback that does nothing once the connection has closed, and answers request `id` if it throws.
   template <class Step>

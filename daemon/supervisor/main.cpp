@@ -20,12 +20,12 @@ void add_size(CLI::App& app, const std::string& name, uint64_t& target, const st
       ->type_name("BYTES");
 }
 
-void add_seconds(CLI::App& app, const std::string& name, Duration& target, const std::string& help) {
+CLI::Option* add_seconds(CLI::App& app, const std::string& name, Duration& target, const std::string& help) {
   const auto set = [&target, name](double seconds) {
     if (std::isnan(seconds) || seconds < 0 || seconds > 1e9) fail(Code::kInvalidValue, name, " must be from 0 to 1e9");
     target = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
   };
-  app.add_option_function<double>(name, set, help)->type_name("SECONDS");
+  return app.add_option_function<double>(name, set, help)->type_name("SECONDS");
 }
 
 void add_options(CLI::App& app, Settings& settings) {
@@ -42,11 +42,15 @@ void add_options(CLI::App& app, Settings& settings) {
   app.add_flag("!--no-pin", settings.pin, "Pin no client memory; transfers are then slower");
   add_seconds(app, "--idle-exit", settings.idle_exit, "Exit after this long with no client (default: never)");
   add_seconds(app, "--drain-timeout", settings.drain_limit, "How long submitted jobs get when stopping (default: 10)");
+  add_seconds(app, "--handle-timeout", settings.handle_timeout,
+              "How long an array sent to another process waits to be opened (default: 300)")
+      ->envname("GPUPOOL_HANDLE_TIMEOUT");
 }
 
 void complete(Settings& settings) {
   settings.backend = choose_backend(settings.backend);
   settings.socket = choose_socket(settings.socket);
+  if (settings.handle_timeout < 1ms) fail(Code::kInvalidValue, "--handle-timeout must be at least 0.001");
   if (!std::has_single_bit(settings.ring_bytes) || settings.ring_bytes < wire::kMinRingBytes ||
       settings.ring_bytes > 64 * kMiB) {
     fail(Code::kInvalidValue, "--ring-size must be a power of two from ", Bytes{wire::kMinRingBytes}, " to 64 MiB");

@@ -16,6 +16,7 @@ struct Settings {
   bool pin = true;
   Duration idle_exit{};  // 0: never
   Duration drain_limit = 10s;
+  Duration handle_timeout = 300s;
 };
 
 }  // namespace gp

@@ -4,6 +4,7 @@
 
 #include "daemon/supervisor/log.hpp"
 #include "proto/control/endpoint.hpp"
+#include "proto/os/system.hpp"
 
 namespace gp {
 namespace {
@@ -32,7 +33,8 @@ Supervisor::Supervisor(EventLoop& loop, Settings settings, Handler ready)
       listener_(std::make_unique<os::Listener>(settings_.socket)),
       listener_watch_(std::make_unique<Watch>(loop, listener_->socket())),
       accept_timer_(loop),
-      idle_timer_(loop) {
+      idle_timer_(loop),
+      last_connection_(os::random_number() / 2) {
   log::info("gpupool ", version(), " listens at ", settings_.socket);
   loop.on_stop_signal([this] { stop("a signal asked"); });
   start_worker(0);
@@ -137,9 +139,18 @@ void Supervisor::watch_idleness() {
   const bool idle = std::ranges::none_of(connections_, [](const auto& entry) { return entry.second->is_client(); });
   if (ready_ || settings_.idle_exit == Duration{} || std::exchange(idle_, idle) == idle) return;
   if (idle) {
-    idle_timer_.start(settings_.idle_exit, [this] { stop("no client has come for a while"); });
+    idle_timer_.start(settings_.idle_exit, [this] { on_idle(); });
   } else {
     idle_timer_.cancel();
+  }
+}
+
+void Supervisor::on_idle() {
+  // An array that has been sent outlives its sender, and so must the daemon.
+  if (std::ranges::any_of(workers_, [](const auto& entry) { return entry.second->counters().offers != 0; })) {
+    idle_timer_.start(1s, [this] { on_idle(); });
+  } else {
+    stop("no client has come for a while");
   }
 }
 

@@ -32,6 +32,7 @@ class Supervisor final : private Connection::Owner {
   void on_worker_started(uint32_t device);
   void on_worker_failed(uint32_t device, const Error& error);
   void watch_idleness();
+  void on_idle();
 
   EventLoop& loop_;
   const Settings settings_;
@@ -47,7 +48,7 @@ class Supervisor final : private Connection::Owner {
   Workers workers_;
   std::multimap<uint32_t, WithWorker> awaiting_worker_;
   std::map<uint64_t, std::shared_ptr<Connection>> connections_;
-  uint64_t last_connection_ = 0;
+  uint64_t last_connection_;  // it starts anywhere, so that a token from another daemon names no client of this one
   size_t draining_ = 0;
   std::optional<Error> failure_;
 };

@@ -31,6 +31,7 @@ WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string ba
       handlers_(std::move(handlers)),
       counters_memory_(os::share(os::create_shared_memory("gpupool-counters", sizeof(WorkerCounters)))),
       counters_(*counters_memory_),
+      offers_memory_(os::share(os::create_shared_memory("gpupool-offers", sizeof(OfferLedger)))),
       compilers_(loop, backend_),
       timer_(loop) {
   start_.set_device(device);
@@ -38,6 +39,7 @@ WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string ba
   start_.set_client_memory_bytes(settings.client_memory_bytes);
   start_.set_device_memory_bytes(settings.device_memory_bytes);
   start_.set_pin(settings.pin);
+  start_.set_handle_timeout_us(settings.handle_timeout / 1us);
   timer_.start({}, [this] { spawn(); });
 }
 
@@ -63,7 +65,8 @@ void WorkerHost::spawn() {
   timer_.start(kStartLimit, [this] { child_->kill(); });
   pb::Link message;
   *message.mutable_start() = start_;
-  ask_this_worker(std::move(message), {counters_memory_}, [this](const pb::Answer& answer) { on_started(answer); });
+  ask_this_worker(std::move(message), {counters_memory_, offers_memory_},
+                  [this](const pb::Answer& answer) { on_started(answer); });
 }
 
 void WorkerHost::on_started(const pb::Answer& answer) {
@@ -96,6 +99,9 @@ void WorkerHost::hand_over() {
       slabs_.erase(id);
     });
   }
+  pb::Link offers;
+  offers.mutable_adopt_offers();
+  ask_this_worker(std::move(offers), {}, [](const pb::Answer& /*answer*/) {});
   for (const auto& [id, client] : clients_) {
     if (!client->attached()) continue;
     auto [message, descriptors] = attachment(*client);

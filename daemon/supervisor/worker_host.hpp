@@ -10,7 +10,7 @@
 
 namespace gp {
 
-// Keeps one device's worker running. It holds every slab and every client's memory, and hands them to each new
+// Keeps one device's worker running. It holds every slab, offer and client's memory, and hands them to each new
 // worker in turn.
 class WorkerHost {
  public:
@@ -29,6 +29,13 @@ class WorkerHost {
   void detach(uint64_t client);
   void ask(pb::Link request, std::vector<os::SharedDescriptor> descriptors, Done done);
   void compile(pb::Compile request, CompilerPool::Done done);
+
+  struct HeldSlab {
+    os::SharedDescriptor descriptor;
+    uint64_t bytes;
+  };
+  // Null if there is none.
+  const HeldSlab* slab(uint64_t id) const { return slabs_.contains(id) ? &slabs_.at(id) : nullptr; }
 
   // Lets submitted jobs finish, within the limit, and then ends the worker.
   void drain();
@@ -50,10 +57,6 @@ class WorkerHost {
     Done done;
     int tries_left;  // -1: it is for the current worker alone
   };
-  struct HeldSlab {
-    os::SharedDescriptor descriptor;
-    uint64_t bytes;
-  };
 
   void spawn();
   void on_started(const pb::Answer& answer);
@@ -71,6 +74,7 @@ class WorkerHost {
   pb::Start start_;
   os::SharedDescriptor counters_memory_;
   os::Mapping counters_;
+  os::SharedDescriptor offers_memory_;
   CompilerPool compilers_;
   Timer timer_;
 

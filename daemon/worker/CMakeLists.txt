@@ -1,6 +1,7 @@
 gpupool_library(gp_worker
-  SOURCES blocking_pool.cpp buffer_table.cpp check.cpp client.cpp context.cpp decode.cpp dispatcher.cpp executor.cpp
-          heap.cpp host_segments.cpp lane.cpp pending_graph.cpp ring_reader.cpp slab_pool.cpp
+  SOURCES blocking_pool.cpp buffer_table.cpp check.cpp client.cpp context.cpp decode.cpp dispatcher.cpp exchange.cpp
+          executor.cpp executor_sharing.cpp heap.cpp host_segments.cpp lane.cpp offer_table.cpp pending_graph.cpp
+          ring_reader.cpp slab_pool.cpp
   LINK gp_backend)
 
 add_library(gp_worker_main OBJECT main.cpp supervisor_link.cpp worker.cpp)

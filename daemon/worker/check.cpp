@@ -270,10 +270,13 @@ void check_image(const Job& job) {
 void check(Job& job) {
   switch (job.opcode) {
     case Opcode::kAllocate:
+    case Opcode::kOpen:
       if (job.buffer.bytes > kMaxBytes) fail(Code::kInvalidValue, Bytes{job.buffer.bytes}, " is too big");
       [[fallthrough]];
     case Opcode::kFree:
     case Opcode::kTrim:
+    case Opcode::kFork:
+    case Opcode::kWithdraw:
     case Opcode::kDropKernel: require(job.operands.empty(), job, "wrong number of operands"); break;
     case Opcode::kUpload:
     case Opcode::kDownload:
@@ -283,6 +286,9 @@ void check(Job& job) {
     case Opcode::kFence:
       require(job.operands.empty() || (job.operands.size() == 1 && job.operands[0].access == Access::kRead), job,
               "at most one array can be waited for");
+      break;
+    case Opcode::kShare:
+      require(job.operands.size() == 1 && job.operands[0].access == Access::kRead, job, "one array is shared");
       break;
     case Opcode::kElementwise: check_elementwise(job); break;
     case Opcode::kFft: check_fft(job); break;

@@ -21,6 +21,7 @@ Client::Client(Parts parts, const Context& context, std::span<SharedStream> stre
       host_(parts.segments.at(0)),
       header_(host_.header()),
       reader_(host_.first(), context.ring_bytes, finished_before_takeover()),
+      graph_([this](wire::Handle handle) { return executor_.is_common(handle); }),
       executor_(id_, context, ledger_, host_),
       lane_(streams, reader_.position()),
       last_moved_(Clock::now()) {
@@ -37,6 +38,8 @@ uint64_t Client::finished_before_takeover() const {
 
 void Client::recover() {
   const uint64_t begun = ledger_.begun;
+  context_.exchange.settle(id_, reader_.position());
+  ledger_.retired = reader_.position();
   for (Job job; reader_.next(begun, job);) executor_.lose(job);
   lane_.advance(begun);
   // The last worker may have died owing a wake-up.
@@ -97,7 +100,7 @@ bool Client::launch() {
 bool Client::retire() {
   if (!lane_.poll()) return false;
   const uint64_t ticket = lane_.retired();
-  ledger_.retired.store(ticket, std::memory_order_relaxed);
+  executor_.retire(ticket);
   // Not while the device may be writing a later ticket. A locked instruction would not exclude it.
   const bool device_writes = lane_.in_flight() && host_.completed_on_device() != nullptr;
   if (!device_writes && header_.completed.load(std::memory_order_relaxed) != ticket) header_.completed.store(ticket);
@@ -108,7 +111,6 @@ bool Client::retire() {
     header_.wakes.fetch_add(1);
     os::wake_sleepers(header_.wakes);
   }
-  executor_.retire(ticket);
   return true;
 }
 
@@ -119,7 +121,8 @@ bool Client::doze() {
   return std::max(unread_until(header_.head), unread_until(header_.quiet_head)) == reader_.position();
 }
 
-void Client::tidy() {
+void Client::tidy(Time now) {
+  if (now >= give_up_at_) abandon();
   if (!busy()) executor_.release_scratch();
   revoke(HostSegments::Which::kIdle);
 }
@@ -136,6 +139,13 @@ void Client::revoke(HostSegments::Which which) {
 }
 
 void Client::close() { last_ticket_ = unread_until(header_.head); }
+
+void Client::depart() {
+  const uint64_t promised = std::min(header_.promised.load(), unread_until(header_.head));
+  if (promised <= lane_.launched()) return abandon();
+  last_ticket_ = std::max(promised, reader_.position());
+  give_up_at_ = Clock::now() + context_.exchange.timeout();
+}
 
 void Client::abandon() {
   graph_.clear();

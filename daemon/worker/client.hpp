@@ -34,17 +34,21 @@ class Client {
   bool step(Time now);
 
   // Whether step() has something to wait for other than the client.
-  bool busy() const { return !graph_.empty() || lane_.retired() != lane_.launched() || executor_.calling(); }
+  bool busy() const {
+    return !graph_.empty() || lane_.retired() != lane_.launched() || lane_.in_flight() || executor_.calling();
+  }
   Time last_moved() const { return last_moved_; }
 
   // Asks to be rung for the next record. False if that has come already.
   bool doze();
   void check_health() const { lane_.check_health(); }
   // Call it every few seconds: it returns memory that has gone unused.
-  void tidy();
+  void tidy(Time now);
 
   // Runs what has been submitted so far, and no more.
   void close();
+  // The client has left. Runs only what others may be waiting for, and only until their handles would have expired.
+  void depart();
   // Launches nothing more.
   void abandon();
   bool finished() const { return last_ticket_ && reader_.position() == *last_ticket_ && !busy(); }
@@ -70,6 +74,7 @@ class Client {
   Executor executor_;
   Lane lane_;
   std::optional<uint64_t> last_ticket_;
+  Time give_up_at_ = Time::max();
   Time last_read_;
   Time last_moved_;
   bool dozing_ = true;

@@ -5,7 +5,7 @@
 
 #include "daemon/backend/backend.hpp"
 #include "daemon/worker/blocking_pool.hpp"
-#include "daemon/worker/slab_pool.hpp"
+#include "daemon/worker/exchange.hpp"
 
 namespace gp {
 
@@ -20,6 +20,8 @@ struct Context {
 
   Backend& backend;
   SlabPool& slabs;
+  Exchange& exchange;
+  Traffic& traffic;
   BlockingPool& blocking;
   ResourceCache& kernels;
   // Runs the calls that wait for the whole device, so that no dispatch thread makes them.
@@ -32,6 +34,10 @@ struct Context {
   std::string predecessor_end;
   bool predecessor_faulted;
 
+  // Why a job or an offer that the last worker left unfinished has failed.
+  Error loss(Code code = Code::kDeviceLost) const {
+    return {code, cat("this job was unfinished when the worker ", predecessor_end)};
+  }
   // Starts loading it unless it is in the cache.
   std::shared_ptr<const Resource> load(const std::shared_ptr<const KernelCode>& code) const;
 };

@@ -76,6 +76,23 @@ void read_launch(Reader& in, Job::Launch& out) {
   }
 }
 
+void check_passing(wire::Passing passing, wire::Passing last) {
+  if (passing > last) fail(Code::kInvalidValue, static_cast<unsigned>(passing), " is no way of passing this buffer");
+}
+
+// Each of these ends its graph: others wait for it, and it changes who can observe a buffer.
+void read_sharing(Reader& in, Job& job) {
+  job.flush = true;
+  if (job.opcode == Opcode::kShare || job.opcode == Opcode::kFork) {
+    job.share = in.read<wire::Share>();
+    check_passing(job.share.passing, wire::Passing::kMemory);
+    return;
+  }
+  if (job.opcode == Opcode::kOpen) job.buffer = in.read<wire::Allocate>();
+  job.name = in.read<wire::Name>();
+  check_passing(job.name.passing, job.opcode == Opcode::kOpen ? wire::Passing::kInherited : wire::Passing::kMemory);
+}
+
 void read_parameters(Reader in, Job& job) {
   switch (job.opcode) {
     case Opcode::kAllocate: job.buffer = in.read<wire::Allocate>(); break;
@@ -108,6 +125,10 @@ void read_parameters(Reader in, Job& job) {
     case Opcode::kConvolve: job.convolution = in.read<ops::Convolution>(); break;
     case Opcode::kFilter: job.filter = in.read<ops::Filter>(); break;
     case Opcode::kResample: job.sampling = in.read<ops::Sampling>(); break;
+    case Opcode::kShare:
+    case Opcode::kFork:
+    case Opcode::kOpen:
+    case Opcode::kWithdraw: read_sharing(in, job); break;
     case Opcode::kGather:
     case Opcode::kTrim: break;
     default: fail(Code::kUnsupported, "there is no opcode ", static_cast<unsigned>(job.opcode));
@@ -140,6 +161,7 @@ void decode(std::span<const std::byte> record, uint64_t ticket, Job& job) {
   job.opcode = header.opcode;
   job.ticket = ticket;
   job.flush = (header.flags & wire::RecordHeader::kFlush) != 0;
+  job.unwatched = (header.flags & wire::RecordHeader::kUnwatched) != 0;
   job.rejected.reset();
   job.reply.reset();
   job.unread = false;
@@ -157,10 +179,11 @@ void decode(std::span<const std::byte> record, uint64_t ticket, Job& job) {
 }
 
 std::string_view job_name(const Job& job) {
-  constexpr std::array kNames{"empty",       "free",   "upload", "download", "wait",         "",        "fft",
-                              "gemm",        "gemv",   "axpy",   "scal",     "dot",          "nrm2",    "kernel",
-                              "drop kernel", "reduce", "scan",   "sort",     "searchsorted", "take",    "put",
-                              "generate",    "",       "conv2d", "trim",     "filter",       "resample"};
+  constexpr std::array kNames{"empty",       "free",   "upload", "download", "wait",         "",         "fft",
+                              "gemm",        "gemv",   "axpy",   "scal",     "dot",          "nrm2",     "kernel",
+                              "drop kernel", "reduce", "scan",   "sort",     "searchsorted", "take",     "put",
+                              "generate",    "",       "conv2d", "trim",     "filter",       "resample", "share",
+                              "fork",        "open",   "release"};
   static_assert(kNames.size() == static_cast<size_t>(wire::kLastOpcode) + 1);
   if (job.opcode == Opcode::kElementwise) return ops::traits(job.elementwise.function).name;
   if (job.opcode == Opcode::kSolver) return ops::name_of(job.solver.factorisation);

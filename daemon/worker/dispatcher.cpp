@@ -21,6 +21,9 @@ Dispatcher::Dispatcher(const Context& context)
     : context_(context), spin_(context.backend.info().spin), inbox_bell_(os::create_doorbell()) {
   for (auto& stream : context.backend.create_streams()) streams_.push_back({std::move(stream)});
   doorbells_.add(inbox_bell_, kInboxTag);
+}
+
+void Dispatcher::start() {
   std::thread([this] { run(); }).detach();
 }
 
@@ -48,7 +51,7 @@ void Dispatcher::attach(std::shared_ptr<Client> client) {
 void Dispatcher::detach(uint64_t client) {
   with_client(client, [this](Client* found) {
     if (found == nullptr) return;
-    found->abandon();
+    found->depart();
     clients_.at(found->id()).detached = true;
     activate(found->id());
   });
@@ -87,7 +90,7 @@ void Dispatcher::run() {
     const Time now = Clock::now();
     if (step_clients(now)) last_moved = now;
     if (now >= next_tidy) {
-      tidy();
+      tidy(now);
       next_tidy = now + kTidyEvery;
     }
     if (now >= next_health_check) {
@@ -152,11 +155,12 @@ void Dispatcher::listen(Duration timeout) {
   }
 }
 
-void Dispatcher::tidy() {
+void Dispatcher::tidy(Time now) {
   for (auto& [id, served] : clients_) {
-    served.client->tidy();
+    served.client->tidy(now);
     if (!served.active && !served.client->doze()) activate(id);
   }
+  context_.exchange.expire(now);
   context_.slabs.trim();
 }
 

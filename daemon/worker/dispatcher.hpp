@@ -19,6 +19,8 @@ class Dispatcher {
  public:
   // Returns when its streams are ready.
   explicit Dispatcher(const Context& context);
+  // Starts the thread. Until then it only takes note of what it is asked.
+  void start();
 
   std::span<SharedStream> streams() { return streams_; }
   size_t client_count() const { return client_count_; }
@@ -44,7 +46,7 @@ class Dispatcher {
   bool doze_all();
   void listen(Duration timeout);
   void activate(uint64_t client);
-  void tidy();
+  void tidy(Time now);
 
   const Context& context_;
   const Duration spin_;

@@ -14,11 +14,6 @@ using wire::Opcode;
 // Past this many, a failure is still reported by its arrays, but not by a wait for everything.
 constexpr size_t kMaxUnreported = 64;
 
-bool overwrites(const Operand& operand, const Buffer& buffer) {
-  return operand.access == wire::Access::kWrite && operand.is_contiguous() &&
-         static_cast<uint64_t>(operand.bytes()) == buffer.bytes;
-}
-
 // The job for which the first one, an allocation, is made.
 const Job& first_user(std::span<const Job> pending) {
   const auto user = std::ranges::find_if(pending, [&](const Job& job) {
@@ -34,8 +29,16 @@ Executor::Executor(uint64_t client, const Context& context, Ledger& ledger, Host
       context_(context),
       ledger_(ledger),
       host_(host),
-      heap_(context.slabs, client),
-      buffers_(ledger, heap_) {}
+      heap_(context.exchange.heap_of(client)),
+      buffers_(ledger, heap_, context.exchange) {
+  context.exchange.join(client, {host.header().head, ledger.retired});
+}
+
+Executor::~Executor() {
+  context_.exchange.leave(client_);
+  release_scratch();
+  heap_->close();
+}
 
 bool Executor::execute(std::span<Job> pending, Lane& lane) {
   Job& job = pending[0];
@@ -44,8 +47,9 @@ bool Executor::execute(std::span<Job> pending, Lane& lane) {
     if (job.rejected) throw Error(*job.rejected);
     if (job.opcode == Opcode::kAllocate) return allocate(pending);
     if (job.opcode == Opcode::kFree) {
-      begin(job);
-      buffers_.remove(buffers_.at(job.buffer.handle));
+      if (!free(job, lane)) return false;
+    } else if (job.opcode >= Opcode::kShare && job.opcode <= Opcode::kWithdraw) {
+      if (!pass(job, lane)) return false;
     } else if (job.opcode == Opcode::kDropKernel) {
       drop_kernel(job);
     } else if (job.opcode == Opcode::kTrim) {
@@ -56,7 +60,7 @@ bool Executor::execute(std::span<Job> pending, Lane& lane) {
       spoil(job, inherited);
     } else if (job.opcode == Opcode::kFence) {
       if (job.operands.empty()) spoil(job, take_unreported());
-    } else if (!(is_blocking(job.opcode) ? call(job, lane) : launch(job, lane))) {
+    } else if (!thaw_outputs(job, lane) || !(is_blocking(job.opcode) ? call(job, lane) : launch(job, lane))) {
       return false;
     }
   } catch (...) {
@@ -83,17 +87,37 @@ bool Executor::allocate(std::span<Job> pending) {
   return true;
 }
 
-std::optional<Block> Executor::try_allocate(uint64_t bytes, const char* what) {
+bool Executor::free(const Job& job, const Lane& lane) {
+  Buffer& buffer = buffers_.at(job.buffer.handle);
+  // If the worker died now, its successor would need the handle to tell the other holders that a write was lost.
+  if (buffer.common && buffer.last_write > lane.retired()) return false;
+  begin(job);
+  buffers_.remove(buffer);
+  return true;
+}
+
+bool Executor::is_common(wire::Handle handle) {
+  const Buffer* buffer = buffers_.find(handle);
+  return buffer != nullptr && buffer->common;
+}
+
+void Executor::check_quota(uint64_t bytes) const {
+  const uint64_t offered = heap_->offered_bytes.load(std::memory_order_relaxed);
+  if (buffers_.bytes_in_use() + offered + bytes <= context_.client_memory_bytes) return;
+  fail(Code::kOutOfMemory, "a client may hold ", Bytes{context_.client_memory_bytes},
+       offered != 0 ? cat(", and this one has ", Bytes{offered}, " in handles and tokens that have not expired") : "");
+}
+
+std::optional<Block> Executor::try_allocate(uint64_t bytes, const char* what, bool adds_to_quota) {
   try {
-    if (buffers_.bytes_in_use() + bytes > context_.client_memory_bytes) {
-      fail(Code::kOutOfMemory, "a client may hold ", Bytes{context_.client_memory_bytes});
-    }
-    return heap_.allocate(bytes);
+    check_quota(adds_to_quota ? bytes : 0);
+    return heap_->allocate(bytes);
   } catch (const Error& error) {
     if (scratch_.bytes != 0) {  // an earlier job's work area may be what is in the way
       release_scratch();
       return std::nullopt;
     }
+    if (context_.exchange.drop_superseded(client_)) return std::nullopt;
     fail(error.code(), "cannot allocate ", Bytes{bytes}, " for ", what, " beside the ", Bytes{buffers_.bytes_in_use()},
          " that this client holds: ", error.what());
   }
@@ -102,8 +126,9 @@ std::optional<Block> Executor::try_allocate(uint64_t bytes, const char* what) {
 // Gives the operands their addresses. Returns the failure of the first that cannot serve.
 std::shared_ptr<Failure> Executor::bind(Job& job) {
   for (Operand& operand : job.operands) {
-    const Buffer& buffer = buffers_.at(operand.handle);
-    if (buffer.failure && !(buffer.has_memory() && overwrites(operand, buffer))) return buffer.failure;
+    Buffer& buffer = buffers_.at(operand.handle);
+    if (buffers_.failure_of(buffer) && !(buffer.has_memory() && buffer.is_overwritten_by(operand)))
+      return buffer.failure;
     operand.check_within(buffer.has_memory() ? buffer.bytes : 0);
     operand.data = operand.count() != 0 ? buffer.block.data + operand.offset_bytes : nullptr;
   }
@@ -128,6 +153,9 @@ bool Executor::launch(Job& job, Lane& lane) {
   if (job.opcode == Opcode::kUpload || job.opcode == Opcode::kDownload) {
     job.host = host_.use(job.host_ref, job.operands[0].bytes(), job.ticket);
     if (job.host == nullptr) fail(Code::kInvalidValue, "the host memory named is not in this client's arena");
+    const bool up = job.opcode == Opcode::kUpload;
+    count_traffic(up ? &Traffic::uploads : &Traffic::downloads);
+    count_traffic(up ? &Traffic::bytes_uploaded : &Traffic::bytes_downloaded, job.operands[0].bytes());
   }
   begin(job);
   if (scratch_bytes != 0) scratch_last_use_ = job.ticket;
@@ -177,8 +205,14 @@ void Executor::note_used(const Job& job) {
   for (const Operand& operand : job.operands) {
     Buffer& buffer = buffers_.at(operand.handle);
     buffer.last_use = job.ticket;
-    if (buffer.failure) buffers_.set_failure(buffer, nullptr);  // bind() let it through: it is being overwritten
+    if (wire::writes(operand.access)) buffer.last_write = job.ticket;
+    if (buffer.failure) buffers_.set_failure(buffer, nullptr, job.ticket);  // bind() has seen that it is overwritten
   }
+}
+
+void Executor::count_traffic(std::atomic<uint64_t> Traffic::* counter, uint64_t amount) {
+  count_up(ledger_.traffic.*counter, amount);
+  (context_.traffic.*counter).fetch_add(amount, std::memory_order_relaxed);
 }
 
 // The supervisor keeps the kernel until its launches have retired, since a new worker would need it for them.
@@ -187,25 +221,30 @@ void Executor::drop_kernel(const Job& job) {
 }
 
 void Executor::retire(uint64_t ticket) {
-  heap_.retire(ticket);
+  if (last_offer_ > ledger_.retired.load(std::memory_order_relaxed)) context_.exchange.settle(client_, ticket);
+  ledger_.retired.store(ticket, std::memory_order_release);
+  buffers_.retire(ticket);
+  heap_->retire(ticket);
   for (; !dropped_kernels_.empty() && dropped_kernels_.front().first <= ticket; dropped_kernels_.pop_front()) {
     context_.notices.kernel_dropped(client_, dropped_kernels_.front().second);
   }
 }
 
-void Executor::release_scratch() { heap_.free(std::exchange(scratch_, {}), scratch_last_use_); }
+void Executor::release_scratch() { heap_->free(std::exchange(scratch_, {}), scratch_last_use_); }
 
 void Executor::lose(Job& job) {
   // A kernel that was unfinished when the device faulted is the likeliest cause of every loss after it.
   const bool suspect = context_.predecessor_faulted && job.opcode == Opcode::kLaunch;
   const auto loss = [&] {
     if (suspect || !loss_) {
-      loss_ = new_failure(job, {suspect ? Code::kKernelFault : Code::kDeviceLost,
-                                cat("this job was unfinished when the worker ", context_.predecessor_end)});
+      loss_ = new_failure(job, context_.loss(suspect ? Code::kKernelFault : Code::kDeviceLost));
     }
     return loss_;
   };
-  if (job.opcode == Opcode::kAllocate) {
+  // An unfinished offer is the Exchange's to fail.
+  constexpr std::array kHarmless{Opcode::kTrim, Opcode::kShare, Opcode::kFork, Opcode::kWithdraw};
+  if (std::ranges::count(kHarmless, job.opcode) != 0) return;
+  if (job.opcode == Opcode::kAllocate || job.opcode == Opcode::kOpen) {
     if (job.rejected || buffers_.has_seen(job.buffer.handle)) return;
     buffers_.check_unused(job.buffer.handle);
     buffers_.add(job.buffer, {}, loss());
@@ -213,15 +252,13 @@ void Executor::lose(Job& job) {
     if (Buffer* buffer = buffers_.find(job.buffer.handle)) buffers_.remove(*buffer);
   } else if (job.opcode == Opcode::kDropKernel) {
     drop_kernel(job);
-  } else if (job.opcode == Opcode::kTrim) {
-    return;
   } else if (job.opcode != Opcode::kFence) {
     spoil(job, loss());
   } else if (job.operands.empty()) {
     spoil(job, take_unreported());
   } else {
-    const Buffer* buffer = buffers_.find(job.operands[0].handle);
-    spoil(job, buffer != nullptr ? buffer->failure : loss());
+    Buffer* buffer = buffers_.find(job.operands[0].handle);
+    spoil(job, buffer != nullptr ? buffers_.failure_of(*buffer) : loss());
   }
 }
 
@@ -247,14 +284,14 @@ void Executor::spoil(const Job& job, const std::shared_ptr<Failure>& failure) {
   begin(job);
   for (const Operand& operand : job.operands) {
     Buffer* buffer = wire::writes(operand.access) ? buffers_.find(operand.handle) : nullptr;
-    if (buffer != nullptr) buffers_.set_failure(*buffer, failure);
+    if (buffer != nullptr) buffers_.set_failure(*buffer, failure, job.ticket);
   }
   std::byte* place = job.reply ? host_.use(*job.reply, sizeof(wire::Reply), job.ticket) : nullptr;
   if (place == nullptr) return;
   wire::Reply reply{static_cast<uint32_t>(failure->error.code()), 0, {}};
   reply.message_bytes = std::string_view(failure->error.what()).copy(reply.message.data(), reply.message.size());
   std::memcpy(place, &reply, sizeof reply);
-  failure->reported = true;
+  if (!job.unwatched) failure->reported = true;
 }
 
 }  // namespace gp

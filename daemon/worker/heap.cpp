@@ -17,6 +17,7 @@ uint64_t address_of(size_t loan, uint64_t offset_bytes) { return (uint64_t{loan}
 
 std::optional<Block> Heap::allocate(uint64_t bytes) {
   bytes = round_up(bytes, kBlockUnitBytes);
+  const std::scoped_lock lock(mutex_);
   // A slab that has been asked for is taken first, or it would sit in the request unused.
   if (request_ && !grow(bytes)) return std::nullopt;
   for (;;) {
@@ -69,6 +70,7 @@ Block Heap::use(uint64_t address, uint64_t bytes) {
 
 void Heap::free(const Block& block, uint64_t ticket) {
   if (block.bytes == 0) return;
+  const std::scoped_lock lock(mutex_);
   if (ticket <= retired_) {
     release(block);
     return;
@@ -78,11 +80,23 @@ void Heap::free(const Block& block, uint64_t ticket) {
 }
 
 void Heap::retire(uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
   retired_ = ticket;
   for (; !freed_.empty() && freed_.front().ticket <= ticket; freed_.pop_front()) {
     freed_bytes_ -= freed_.front().block.bytes;
     release(freed_.front().block);
   }
+}
+
+void Heap::close() {
+  retire(UINT64_MAX);
+  cancel();
+}
+
+void Heap::cancel() {
+  const std::scoped_lock lock(mutex_);
+  request_.reset();
+  short_of_memory_ = false;
 }
 
 void Heap::release(const Block& block) {
@@ -96,6 +110,7 @@ void Heap::release(const Block& block) {
 }
 
 std::optional<Block> Heap::claim(uint64_t slab, uint64_t offset_bytes, uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
   auto index = static_cast<size_t>(
       std::ranges::find_if(loans_, [&](const Lent& lent) { return lent.loan && lent.loan->id == slab; }) -
       loans_.begin());

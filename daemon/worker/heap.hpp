@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -18,21 +19,32 @@ struct Block {
   size_t loan = 0;
 };
 
-// One client's device memory: blocks cut from slabs that hold nobody else's data. Never blocks.
+// One client's device memory: blocks cut from slabs that hold nobody else's data. It lasts until the last of those has
+// been freed, which may be by another client, after this one has left. Thread-safe, and never blocks.
 class Heap {
  public:
   Heap(SlabPool& pool, uint64_t owner) : pool_(pool), owner_(owner) {}
+
+  uint64_t owner() const { return owner_; }
 
   // Nothing if the caller must try again, with the same size, after a slab has arrived or more jobs have retired.
   // Throws if the memory cannot be had.
   std::optional<Block> allocate(uint64_t bytes);
 
+  // The caller will not try again after all.
+  void cancel();
+
   // The block is reused only once `ticket` has retired, so that the jobs that read it could run again.
   void free(const Block& block, uint64_t ticket);
   void retire(uint64_t ticket);
+  // Its client has left, and no job of that client's is running.
+  void close();
 
   // Recovery: takes a block that a ledger names. Nothing if its slab is gone.
   std::optional<Block> claim(uint64_t slab, uint64_t offset_bytes, uint64_t bytes);
+
+  // What only offers keep, of the memory that this client was the last to hold. It counts against the client's quota.
+  std::atomic<uint64_t> offered_bytes = 0;
 
  private:
   struct Lent {
@@ -51,6 +63,7 @@ class Heap {
 
   SlabPool& pool_;
   const uint64_t owner_;
+  std::mutex mutex_;
   std::vector<Lent> loans_;
   uint64_t lent_bytes_ = 0;
   RangeAllocator free_;  // over addresses made of a loan's index and an offset

@@ -27,7 +27,7 @@ void Lane::run(const Job& job, std::shared_ptr<const Resource> resource, std::by
 }
 
 void Lane::mark(std::byte* completed_on_device) {
-  if (stream_ == nullptr || (!marks_.empty() && marks_.back().ticket == launched_)) return;
+  if (stream_ == nullptr || (unmarked_jobs_ == 0 && !marks_.empty() && marks_.back().ticket == launched_)) return;
   ++stream_->unretired_jobs;  // a mark takes room on the stream too
   const uint64_t number = stream_->stream->mark(completed_on_device, launched_);
   marks_.push_back({launched_, number, std::exchange(unmarked_jobs_, 0) + 1});

@@ -14,7 +14,7 @@ int main() {
     auto [start, frame] = link.receive();
     Worker* worker = nullptr;
     try {
-      worker = new Worker(link, start.start(), frame.take(0));
+      worker = new Worker(link, start.start(), frame.take(0), frame.take(1));
     } catch (...) {
       link.answer(start.id(), failed_answer(current_error()));
       os::exit_now(EXIT_FAILURE);

@@ -9,7 +9,8 @@ using wire::Opcode;
 
 // Whether all that it does is to write its output operands.
 bool is_pure(const Job& job) {
-  return !job.rejected && !job.operands.empty() && !job.reply && job.opcode != Opcode::kLaunch;
+  return !job.rejected && !job.operands.empty() && !job.reply && job.opcode != Opcode::kLaunch &&
+         job.opcode != Opcode::kShare;
 }
 
 }  // namespace
@@ -32,7 +33,7 @@ void PendingGraph::seal() {
   for (size_t index = end_; index-- > first_;) {
     Job& job = jobs_[index];
     if (job.opcode == Opcode::kFree && !job.rejected) {
-      doomed_.push_back(job.buffer.handle);
+      if (!is_common_(job.buffer.handle)) doomed_.push_back(job.buffer.handle);
     } else if (job.opcode == Opcode::kAllocate) {
       job.unread = is_doomed(job.buffer.handle);
     } else if (!doomed_.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace gp {
 class PendingGraph {
  public:
   static constexpr size_t kMaxJobs = 64;
+
+  // `is_common` tells whether other clients can see what is written to a buffer.
+  explicit PendingGraph(std::function<bool(wire::Handle)> is_common) : is_common_(std::move(is_common)) {}
 
   // Where the next job is to be decoded, before commit(). Jobs are reused, so a steady stream allocates nothing.
   Job& next();
@@ -28,6 +32,7 @@ class PendingGraph {
   void clear();
 
  private:
+  const std::function<bool(wire::Handle)> is_common_;
   std::vector<Job> jobs_;
   std::vector<wire::Handle> doomed_;
   size_t first_ = 0;

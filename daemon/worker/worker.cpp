@@ -42,17 +42,23 @@ pb::KernelInfo describe_kernel(const pb::KernelImage& image, const LoadedKernel&
 
 }  // namespace
 
-Worker::Worker(SupervisorLink& link, const pb::Start& start, const os::Descriptor& counters)
+Worker::Worker(SupervisorLink& link, const pb::Start& start, const os::Descriptor& counters,
+               const os::Descriptor& offers)
     : link_(link),
       counters_(counters),
+      offers_(offers),
       plans_(gate_, kPlanLimits, counters_.as<WorkerCounters>().fft_plans),
       kernels_(gate_, kKernelLimits, counters_.as<WorkerCounters>().kernels),
       backend_(create_backend(start.device(), backend_services())),
       memory_bytes_(limited(backend_->info().memory_bytes, start.device_memory_bytes())),
       slabs_(*backend_, slab_keeper(), memory_bytes_),
+      exchange_(slabs_, offers_.as<OfferLedger>(), counters_.as<WorkerCounters>(),
+                1us * static_cast<int64_t>(start.handle_timeout_us())),
       blocking_(*backend_),
       context_{*backend_,
                slabs_,
+               exchange_,
+               counters_.as<WorkerCounters>().traffic,
                blocking_,
                kernels_,
                gate_,
@@ -137,8 +143,9 @@ void Worker::handle(Incoming& incoming) {
     case pb::Link::kAdoptSlab:
       slabs_.adopt(message.adopt_slab().id(), message.adopt_slab().bytes(), incoming.frame.take(0));
       break;
+    case pb::Link::kAdoptOffers: exchange_.adopt_offers(); break;
     case pb::Link::kAttach: attach(incoming); break;
-    case pb::Link::kRecovered: slabs_.finish_recovery(); break;
+    case pb::Link::kRecovered: finish_recovery(); break;
     case pb::Link::kAddSegment: add_segment(incoming); return;  // these two answer later
     case pb::Link::kAddKernel: add_kernel(message); return;
     case pb::Link::kDetach:
@@ -164,6 +171,13 @@ void Worker::attach(Incoming& incoming) {
   Dispatcher& dispatcher = **std::ranges::min_element(dispatchers_, {}, &Dispatcher::client_count);
   dispatcher.attach(std::make_shared<Client>(std::move(parts), context_, dispatcher.streams()));
   dispatcher_by_client_[incoming.message.client()] = &dispatcher;
+}
+
+// No job runs before this, since a client's heap may have blocks in it that only a later client's ledger names.
+void Worker::finish_recovery() {
+  exchange_.finish_recovery(context_.loss());
+  slabs_.finish_recovery();
+  for (const auto& dispatcher : dispatchers_) dispatcher->start();
 }
 
 void Worker::add_segment(Incoming& incoming) {

@@ -14,7 +14,7 @@ namespace gp {
 class Worker {
  public:
   // Returns when the device is warm. Throws the reason if it cannot be used.
-  Worker(SupervisorLink& link, const pb::Start& start, const os::Descriptor& counters);
+  Worker(SupervisorLink& link, const pb::Start& start, const os::Descriptor& counters, const os::Descriptor& offers);
 
   pb::Device describe() const;
   [[noreturn]] void serve();
@@ -29,6 +29,7 @@ class Worker {
   void post(Incoming incoming);
   void handle(Incoming& incoming);
   void attach(Incoming& incoming);
+  void finish_recovery();
   void add_segment(Incoming& incoming);
   void add_kernel(const pb::Link& message);
   void drain();
@@ -37,12 +38,14 @@ class Worker {
 
   SupervisorLink& link_;
   os::Mapping counters_;
+  os::Mapping offers_;
   TaskThread gate_{"gpupool-gate"};
   ResourceCache plans_;
   ResourceCache kernels_;
   std::unique_ptr<Backend> backend_;
   uint64_t memory_bytes_;
   SlabPool slabs_;
+  Exchange exchange_;
   BlockingPool blocking_;
   Context context_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_;

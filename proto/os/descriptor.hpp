@@ -20,6 +20,8 @@ class Descriptor {
   ~Descriptor() { close(); }
 
   void close() noexcept;
+  // The caller must close it.
+  Native release() { return std::exchange(native_, -1); }
   Native native() const { return native_; }
   explicit operator bool() const { return native_ >= 0; }
 

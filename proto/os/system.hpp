@@ -24,6 +24,9 @@ std::string executable_directory();
 // Of the library or program that holds this address.
 std::string module_directory(const void* address);
 
+// 64 bits that nobody can guess. A forked child does not repeat its parent's.
+uint64_t random_number();
+
 unsigned usable_cores();
 uint64_t physical_memory_bytes();
 

@@ -45,11 +45,16 @@ enum class Opcode : uint8_t {
   kTrim,         // none; none. Returns the client's unused device memory to the driver
   kFilter,       // ops::Filter; output, input, weights: contiguous, and all float32 or all float64
   kResample,     // ops::Sampling; output, input, likewise; map (contiguous, of either)
+  kShare,        // Share; any view of the buffer, read. Offers the whole buffer to whoever knows the secret
+  kFork,         // Share, of which only `secret` counts; none. Offers every buffer, as Passing::kInherited
+  kOpen,         // Open; none. Waits until the record that made the offer has finished
+  kWithdraw,     // Name; none. Waits likewise; then the offer no longer keeps its memory
 };
-inline constexpr Opcode kLastOpcode = Opcode::kResample;
+inline constexpr Opcode kLastOpcode = Opcode::kWithdraw;
 
 struct RecordHeader {
-  static constexpr uint8_t kFlush = 1;  // launch this and all before it now
+  static constexpr uint8_t kFlush = 1;      // launch this and all before it now
+  static constexpr uint8_t kUnwatched = 2;  // its Reply may never be read, so a failure there counts as unreported
 
   uint32_t bytes;  // of the whole record
   Opcode opcode;
@@ -140,6 +145,37 @@ struct Launch {
 struct Argument {
   uint32_t is_array;  // if so it is the next view, and no bytes follow
   uint32_t bytes;
+};
+
+// Random, and chosen by the client that makes an offer.
+using Secret = std::array<uint64_t, 2>;
+
+// What opening an offer gives.
+enum class Passing : uint32_t {  // NOLINT(performance-enum-size): the records have no padding
+  kValue,                        // the values as they were when it was made. It can be opened once
+  kMemory,     // the same memory, any number of times, while it keeps that memory or any client holds it
+  kInherited,  // the values as they were at a kFork, any number of times, while the sender holds the buffer
+};
+
+// A buffer has one secret for Passing::kMemory. Offering it again, from any client that holds it, renews the offer.
+struct Share {
+  Secret secret;
+  Passing passing;  // not kInherited
+  uint32_t keeps;   // kMemory: nonzero if the offer is to keep the memory until it expires, as kValue's does
+};
+
+struct Name {
+  Secret secret;
+  uint64_t sender;  // Welcome.client
+  uint64_t ticket;  // of the sender's kShare or kFork
+  Handle handle;    // kInherited: the sender's
+  Passing passing;
+  uint32_t unused;
+};
+
+struct Open {
+  Allocate buffer;  // its size must be that of the one offered
+  Name name;
 };
 
 static_assert(sizeof(RecordHeader) == 16 && sizeof(ViewHeader) == 24 && sizeof(Launch) == 40);

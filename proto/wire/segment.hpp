@@ -27,7 +27,7 @@
 namespace gp::wire {
 
 // Covers this file, record.hpp and control.proto.
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 
 inline constexpr uint64_t kRingOffset = 4096;
 inline constexpr uint64_t kMinRingBytes = 16 * kKiB;
@@ -46,6 +46,8 @@ constexpr bool lease_is_spare(uint64_t lease) { return lease % 2 == 1 && lease !
 struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding)
   // Client: records before this position are whole.
   alignas(128) std::atomic<uint64_t> head;
+  // Client: the ticket of its last kShare or kWithdraw. When a client leaves, its records still run up to here.
+  std::atomic<uint64_t> promised;
 
   // Client: likewise, for frees, which are in no hurry. The worker reads this only after a silence, so writing it
   // costs no cache miss. It is not fenced against `wants_doorbell`: the worker also looks every few seconds.

@@ -196,8 +196,7 @@ TEST_F(Api, AForkedChildReconnectsAndHasItsOwnHostMemory) {
   inherited.download_async(host).wait();
   const pid_t child = fork();
   if (child == 0) {
-    const bool right =
-        host[3] == 3 && throws("forked", [&] { inherited.wait(); }) && counting({5}).get<int32_t>()[4] == 4;
+    const bool right = host[3] == 3 && inherited.get<int32_t>()[2] == 2 && counting({5}).get<int32_t>()[4] == 4;
     host[3] = -1;
     _exit(right ? 0 : 1);
   }
@@ -284,6 +283,34 @@ TEST_F(Api, LinearAlgebraRandomNumbersAndConvolution) {
   EXPECT_EQ(std::pair(min(dice).item<int>(), max(dice).item<int>()), std::pair(1, 6));
   const Array ones = Array::full(GPUPOOL_FLOAT32, {1, 1, 2, 2}, 1, client_);
   EXPECT_EQ(conv2d(ones, ones, {}, {.padding = {0, 1}}).get<float>(), (std::vector<float>{2, 4, 2}));
+}
+
+TEST_F(Api, ArraysPassBetweenClientsByValueOrAsMemory) {
+  const Array a = counting({3});
+  const Token value = a.send();
+  const Token memory = a.share();
+  const Client other(options());
+  const Array same = Token(memory.bytes()).open(other);
+  same.assign(7).wait();
+  EXPECT_EQ(a.get<int32_t>(), (std::vector{7, 7, 7}));
+  EXPECT_EQ(value.open(other).get<int32_t>(), (std::vector{0, 1, 2}));
+  EXPECT_EQ(value.bytes().size(), 64 + 16);
+  EXPECT_TRUE(throws("opened already", [&] { value.open(other).wait(); }));
+  EXPECT_TRUE(throws("open: these 5 bytes are not a token", [&] { Token("hello").open(other); }));
+
+  const Token unwanted = counting({3}).send();
+  unwanted.release(other);
+  EXPECT_TRUE(throws("has expired", [&] { unwanted.open(other).wait(); }));
+}
+
+TEST_F(Api, AForkedChildHasAnArrayWhoseClientHasBeenFreed) {
+  const Array a = Array::full(GPUPOOL_INT32, {1}, 5, Client(options()));
+  const pid_t child = fork();
+  if (child == 0) _exit((a + a).item<int32_t>());
+  a.assign(0);
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 10);
 }
 
 TEST_F(Api, TheClientMapsNeitherCudaNorProtobuf) {

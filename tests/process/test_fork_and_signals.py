@@ -44,15 +44,14 @@ def test_forked_children_work_and_never_free_their_parents_arrays(site):
         kernel((1,), (1,), (inherited, 0))
         for index in range(8):
             if os.fork() == 0:
-                try:
-                    inherited.get()
-                except gp.StaleHandle as error:
-                    del inherited
-                    x = gp.full((), index, "i4")
-                    kernel((1,), (1,), (x, 0))
-                    spectrum = gp.fft.fft(gp.ones(64)).get()
-                    os._exit(0 if "forked" in str(error) and int(x) == index + 1 and spectrum[0] == 64 else 1)
-                os._exit(2)
+                if index % 2:
+                    kernel((1,), (1,), (inherited, 0))
+                right = index % 2 == 0 or int(inherited) == 2
+                del inherited
+                x = gp.full((), index, "i4")
+                kernel((1,), (1,), (x, 0))
+                spectrum = gp.fft.fft(gp.ones(64)).get()
+                os._exit(0 if right and int(x) == index + 1 and spectrum[0] == 64 else 1)
         print([os.wait()[1] for _ in range(8)], int(inherited))
 
     site.start_daemon()

@@ -10,13 +10,9 @@ import pytest
 
 import gpupool as gp
 from arrays import assert_near, assert_same
-from support import BACKEND, FULL, MIB, SANITIZED, eventually
+from support import BACKEND, FULL, MIB, SANITIZED, count, eventually
 
 ON_GPU = BACKEND == "cuda"
-
-
-def count(full, quick):
-    return full if FULL else max(quick // 4, 1) if SANITIZED else quick
 
 
 @pytest.mark.parametrize("flag", ["--device-memory", "--client-memory"])

@@ -15,12 +15,6 @@ from support import FULL, MIB, SLOW_KERNEL, eventually
 FAULT = 'extern "C" __global__ void stray(int* x, long long address) { *x = *(volatile int*)address; }'
 
 
-def kill_worker(site):
-    before = site.device()
-    os.kill(before["worker_pid"], signal.SIGKILL)
-    eventually(lambda: site.device()["restarts"] > before["restarts"])
-
-
 def test_every_array_survives_an_idle_workers_death(site, rng):
     def other_client():
         values = np.random.default_rng(0).random(3 * 2**20)
@@ -65,7 +59,7 @@ def test_only_unfinished_jobs_are_lost(site):
     gp.RawKernel(SLOW_KERNEL, "slow")((1,), (1,), (x, 20_000))
     derived = x + safe
     time.sleep(0.5)
-    kill_worker(site)
+    site.kill_worker()
     for spoiled in (x, derived, derived * 2):
         with pytest.raises(gp.DeviceLost, match="slow: this job was unfinished when the worker was ended by SIGKILL"):
             spoiled.get()
@@ -73,7 +67,7 @@ def test_only_unfinished_jobs_are_lost(site):
     x[...] = safe  # overwriting all of an array makes it good again
     assert x.tolist() == [5]
     gp.synchronize()
-    kill_worker(site)
+    site.kill_worker()
     with pytest.raises(gp.DeviceLost):
         derived.get()
 
@@ -120,7 +114,7 @@ def test_killing_a_busy_worker_never_gives_a_wrong_value(site, rng):
     for _ in range(5):
         eventually(lambda: site.device()["state"] == "ready")
         time.sleep(0.2 + 0.1 * rng.random())
-        kill_worker(site)
+        site.kill_worker()
     assert [process.communicate("\n") for process in clients] == [("True\n", "")] * 2
 
 

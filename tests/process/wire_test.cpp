@@ -1,9 +1,13 @@
 // What the client library would never send: wrong versions, handles and records, written straight to a real daemon.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <random>
 
 #include "client/src/connect.hpp"
 #include "client/src/elementwise.hpp"
+#include "client/src/sharing.hpp"
 #include "client/src/transfer.hpp"
 #include "proto/control/control.pb.h"
 #include "proto/control/endpoint.hpp"
@@ -106,6 +110,35 @@ TEST_F(Wire, AnUnknownOpcodeOrKernelFailsAlone) {
   RecordBuilder launch(Opcode::kLaunch);
   session_->submit(launch.param(wire::Launch{7, {}, 0}));
   EXPECT_TRUE(throws("7 names no kernel", [&] { Future::of(session_).wait(); }));
+}
+
+TEST_F(Wire, AnotherClientsArrayOpensOnlyWithItsSecret) {
+  const auto thief = new_session();
+  const Token token = send(mine_);
+  share(copy(mine_));
+  const pid_t child = fork();  // so that there is an offer of each kind
+  if (child == 0) _exit(0);
+  waitpid(child, nullptr, 0);
+  const uint64_t after_fork = send(mine_).name.ticket;
+  for (const auto passing : {wire::Passing::kValue, wire::Passing::kMemory, wire::Passing::kInherited}) {
+    for (const uint64_t ticket : {uint64_t{0}, token.name.ticket, after_fork, ~uint64_t{0}}) {
+      const Token guess{{{}, session_->id(), ticket, mine_.buffer->handle, passing, 0}, token.buffer_bytes, mine_};
+      EXPECT_TRUE(throws("open: ", [&] { Future::of(open(thief, guess)).wait(); }));
+    }
+  }
+  EXPECT_TRUE(throws("names no shared array", [&] {
+    thief->ask([&](Control& control) { return control.export_buffer(mine_.buffer->handle); });
+  }));
+}
+
+TEST_F(Wire, AnOfferIsCheckedWhateverItsTokenClaims) {
+  Token larger = share(mine_);
+  larger.buffer_bytes *= 2;
+  EXPECT_TRUE(throws("claims 64 bytes but its buffer has 32", [&] { open(session_, larger); }));
+  RecordBuilder again(Opcode::kShare);
+  mine_.add_to(again.param(wire::Share{new_secret(), wire::Passing::kMemory, 1}), Access::kRead);
+  session_->submit(again);
+  EXPECT_TRUE(throws("the buffer has another", [&] { Future::of(session_).wait(); }));
 }
 
 TEST_F(Wire, BrokenFramingDisconnectsOnlyItsWriter) {

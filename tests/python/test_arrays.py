@@ -1,5 +1,4 @@
 import copy
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -144,7 +143,6 @@ MISTAKES = [
     (TypeError, r"no arrays of dtype\('<U4'\)", lambda a: gp.asarray(["text"])),
     (TypeError, "unsupported operand", lambda a: a + "text"),
     (TypeError, r"call \.get\(\)", np.asarray),
-    (TypeError, "cannot be pickled", pickle.dumps),
     (gp.OutOfMemoryError, "cannot allocate 8 TiB for an array: a client may hold", lambda a: gp.empty(2**40)),
 ]
 

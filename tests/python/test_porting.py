@@ -92,12 +92,9 @@ def test_what_needs_a_device_pointer_names_the_alternative():
     a = gp.ones(3)
     with pytest.raises(gp.UnsupportedError, match=r"\.data\.ptr: .*pass the array itself to a RawKernel"):
         _ = a.data.ptr
-    with pytest.raises(BufferError, match="no device pointer"):
-        np.from_dlpack(a)
     with pytest.raises(gp.UnsupportedError, match=r"Stream\.ptr"):
         _ = gp.cuda.get_current_stream().ptr
     assert not hasattr(a, "__cuda_array_interface__")
-    assert_same(np.from_dlpack(a, device="cpu"), np.ones(3))
 
 
 def test_scipy_fft_takes_it_as_a_backend(rng):

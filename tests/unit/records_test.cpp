@@ -46,8 +46,11 @@ Record allocate(uint32_t slot) { return job(Opcode::kAllocate, wire::Allocate{{s
 Record release(uint32_t slot) { return job(Opcode::kFree, wire::Handle{slot, 1}, {}); }
 Record download(uint32_t slot) { return job(Opcode::kDownload, wire::Transfer{}, {{slot, {4}}}, Access::kRead); }
 
+constexpr uint32_t kCommonSlot = 9;
+bool is_common(wire::Handle handle) { return handle.slot == kCommonSlot; }
+
 std::string unread_of(std::initializer_list<Record> records) {
-  PendingGraph graph;
+  PendingGraph graph(is_common);
   for (const Record& record : records) {
     decode(record, 0, graph.next());
     graph.commit();
@@ -67,6 +70,10 @@ TEST(PendingGraph, WhatIsReadOrKeptRuns) {
   EXPECT_EQ(unread_of({allocate(1), add(1, 0, 0), download(1), add(1, 1, 1), release(1)}), "...x.");
 }
 
+TEST(PendingGraph, WhatOtherClientsCanSeeRuns) {
+  EXPECT_EQ(unread_of({add(kCommonSlot, 0, 0), release(kCommonSlot)}), "..");
+}
+
 TEST(PendingGraph, ACustomKernelAlwaysRuns) {
   const struct {
     wire::Launch launch{1, {}, 1};
@@ -76,7 +83,7 @@ TEST(PendingGraph, ACustomKernelAlwaysRuns) {
 }
 
 TEST(PendingGraph, SealsAtAFlushOrWhenFull) {
-  PendingGraph graph;
+  PendingGraph graph(is_common);
   for (size_t i = 0; i < PendingGraph::kMaxJobs; ++i) {
     ASSERT_FALSE(graph.sealed());
     decode(add(0, 0, 0), 0, graph.next());

@@ -193,6 +193,21 @@ inline constexpr Index kNewAxis(gpupool_index{GPUPOOL_NEW_AXIS, 0, 0, 0, nullptr
 inline constexpr Index kEllipsis(gpupool_index{GPUPOOL_ELLIPSIS, 0, 0, 0, nullptr});
 using Key = std::initializer_list<Index>;
 
+// Stands for an array in another process. It is bytes, to be passed by any means.
+class Token {
+ public:
+  explicit Token(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  const std::string& bytes() const { return bytes_; }
+  Array open(const Client& client = {}) const;
+  void release(const Client& client = {}) const {
+    detail::check(gpupool_release(client.handle(), bytes_.data(), bytes_.size()));
+  }
+
+ private:
+  std::string bytes_;
+};
+
 class Array : public detail::Handle<gpupool_array, gpupool_array_free> {
  public:
   Array() = default;
@@ -286,7 +301,17 @@ class Array : public detail::Handle<gpupool_array, gpupool_array_free> {
   Future future() const { return Future(std::in_place, gpupool_array_future, handle()); }
   void wait() const { future().wait(); }
 
+  // For the values as they are now, or for the same memory.
+  Token send() const { return token_from(gpupool_send); }
+  Token share() const { return token_from(gpupool_share); }
+
  private:
+  Token token_from(decltype(gpupool_send)* function) const {
+    gpupool_token token{};
+    detail::check(function(handle(), &token));
+    return Token({token.bytes, token.bytes + token.size});
+  }
+
   gpupool_layout layout() const { return gpupool_array_layout(handle()); }
 
   template <class Function, class... Arguments>
@@ -302,6 +327,10 @@ class Array : public detail::Handle<gpupool_array, gpupool_array_free> {
                                           " but the host's elements are " + gpupool_dtype_name(dtype_of<T>));
   }
 };
+
+inline Array Token::open(const Client& client) const {
+  return Array(std::in_place, gpupool_open, client.handle(), bytes_.data(), bytes_.size());
+}
 
 inline Index::Index(const Array& indices) : gpupool_index{GPUPOOL_ARRAY, 0, 0, 0, indices.handle()} {}
 

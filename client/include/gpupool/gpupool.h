@@ -82,7 +82,9 @@ GPUPOOL_API const char* gpupool_dtype_name(gpupool_dtype dtype);
 GPUPOOL_API size_t gpupool_dtype_bytes(gpupool_dtype dtype);
 
 /* ---- Clients. Wherever one is taken, NULL means the process's default, which connects on first use. A client
- * connects again by itself after a fork or the daemon's death; its older arrays are then stale. */
+ * connects again by itself after a fork or the daemon's death. After the latter its older arrays are stale. After
+ * a fork, the child's first use of an array waits, and gives it the values as of the fork if the parent still holds
+ * that array. */
 
 typedef struct gpupool_options {
   size_t struct_bytes;
@@ -177,6 +179,40 @@ GPUPOOL_API gpupool_status gpupool_upload_async(const gpupool_array* to, const g
                                                 gpupool_future** future);
 GPUPOOL_API gpupool_status gpupool_download_async(const gpupool_array* from, const gpupool_host* to,
                                                   size_t offset_bytes, gpupool_future** future);
+/* Likewise, for memory that may or may not lie in a gpupool_host. If it does not, they are the two that wait. Leave
+ * `from` alone until a later future completes. A failure of the download is also given by gpupool_client_future. */
+GPUPOOL_API gpupool_status gpupool_start_upload(const gpupool_array* to, const void* from, size_t bytes);
+GPUPOOL_API gpupool_status gpupool_start_download(const gpupool_array* from, void* to, size_t bytes,
+                                                  gpupool_future** future);
+
+/* ---- Between processes of one daemon. A token stands for an array, which stays on the device. Pass its first `size`
+ * bytes by any means. It cannot be guessed. It keeps the array alive, even after its maker has exited, until the
+ * daemon's --handle-timeout has passed. Whoever opens it sees all the jobs that its maker had submitted before. */
+
+#define GPUPOOL_MAX_TOKEN_BYTES 576
+typedef struct gpupool_token {
+  size_t size; /* 64, and 16 for each axis */
+  unsigned char bytes[GPUPOOL_MAX_TOKEN_BYTES];
+} gpupool_token;
+
+/* For the values as they are now, to be opened once. Neither side sees what the other writes later. */
+GPUPOOL_API gpupool_status gpupool_send(const gpupool_array* array, gpupool_token* token);
+/* For the same memory, and so the whole of its buffer, to be opened any number of times. It stays good past the timeout
+ * for as long as any process holds that memory. Later jobs of different processes are not ordered. */
+GPUPOOL_API gpupool_status gpupool_share(const gpupool_array* array, gpupool_token* token);
+/* For gpupool_share's token it waits, and gives GPUPOOL_STALE_HANDLE or the array's failure. For gpupool_send's it does
+ * not wait, and those mark the array. */
+GPUPOOL_API gpupool_status gpupool_open(gpupool_client* client, const void* bytes, size_t size, gpupool_array** array);
+/* Makes the timeout pass now, for this token and all others for the same memory. */
+GPUPOOL_API gpupool_status gpupool_release(gpupool_client* client, const void* bytes, size_t size);
+
+/* For a process that loads CUDA itself. It waits, and shares the buffer as gpupool_share does. */
+typedef struct gpupool_memory {
+  int64_t descriptor;    /* the caller's to close: for cuMemImportFromShareableHandle, or on the CPU backend for mmap */
+  uint64_t bytes;        /* of that allocation */
+  uint64_t offset_bytes; /* of the array's first element in it. Touch only the array's, and only while holding it */
+} gpupool_memory;
+GPUPOOL_API gpupool_status gpupool_export(const gpupool_array* array, gpupool_memory* memory);
 
 /* ---- Elementwise jobs, with NumPy's broadcasting, promotion and handling of overlap. */
 

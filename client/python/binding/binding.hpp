@@ -71,6 +71,23 @@ class Array {
   std::vector<Handle> former_;
 };
 
+// Completes with all that was submitted before it.
+class Future {
+ public:
+  explicit Future(gpupool_future* made) : handle_(made) {}
+  explicit Future(const Array& array) : Future(create<gpupool_future>(gpupool_array_future, array.handle())) {}
+
+  // False if the time runs out.
+  bool wait(double timeout_seconds) const {
+    const gpupool_status status = gpupool_future_wait(handle_.get(), timeout_seconds);
+    if (status != GPUPOOL_TIMEOUT) check(status);
+    return status == GPUPOOL_OK;
+  }
+
+ private:
+  Owned<gpupool_future, gpupool_future_free> handle_;
+};
+
 // A shape, or axes.
 struct Integers {
   Integers() = default;
@@ -119,7 +136,7 @@ bool is_array_like(nb::handle source);
 nb::object apply(const char* function, std::span<const nb::handle> inputs, nb::handle out = Py_None);
 nb::object matmul(nb::handle a, nb::handle b);
 
-nb::object asarray(nb::handle source, nb::handle dtype);
+nb::object asarray(nb::handle source, nb::handle dtype, bool blocking = true);
 nb::object download(const Array& array);
 // ndarray.get
 nb::object get(const Array& array, nb::handle stream, nb::handle order, nb::handle out, bool blocking);
@@ -129,6 +146,8 @@ void update(const Array& array, nb::handle key, nb::handle values, const char* f
 
 void define_ndarray(nb::module_& module);
 void define_transfers(nb::module_& module);
+void define_sharing(nb::module_& module);
+void define_dlpack(nb::module_& module);
 void define_jobs(nb::module_& module);
 void define_functions(nb::module_& module);
 

@@ -26,26 +26,7 @@ constexpr gpupool_hooks kHooks{
     [](const char* message) { return PyErr_WarnEx(PyExc_RuntimeWarning, message, 1); },
 };
 
-void synchronize() {
-  const Owned<gpupool_future, gpupool_future_free> future(create<gpupool_future>(gpupool_client_future, nullptr));
-  check(gpupool_future_wait(future.get(), -1));
-}
-
-// Completes with all that was submitted before it.
-class Future {
- public:
-  explicit Future(const Array& array) : handle_(create<gpupool_future>(gpupool_array_future, array.handle())) {}
-
-  // False if the time runs out.
-  bool wait(double timeout_seconds) const {
-    const gpupool_status status = gpupool_future_wait(handle_.get(), timeout_seconds);
-    if (status != GPUPOOL_TIMEOUT) check(status);
-    return status == GPUPOOL_OK;
-  }
-
- private:
-  Owned<gpupool_future, gpupool_future_free> handle_;
-};
+void synchronize() { Future(create<gpupool_future>(gpupool_client_future, nullptr)).wait(-1); }
 
 nb::str status_json() {
   const Owned<char, gpupool_string_free> json(create<char>(gpupool_status_json, nullptr));
@@ -63,11 +44,14 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own style
   module.attr("version") = gpupool_version();
   define_ndarray(module);
   define_transfers(module);
+  define_sharing(module);
+  define_dlpack(module);
   define_jobs(module);
   define_functions(module);
   module.def("synchronize", synchronize,
              "Wait for all that this process has submitted, and raise the oldest failure that nothing has raised yet.");
   module.def("status_json", status_json);
+  module.def("backend", [] { return create<const char>(gpupool_backend, nullptr); });
   module.def("trim", [] { check(gpupool_trim(nullptr)); });
   nb::class_<Future>(module, "Future").def(nb::init<const Array&>()).def("wait", &Future::wait);
 }

@@ -173,11 +173,16 @@ void define_methods(Class& type) {
         "std",     "sum",    "swapaxes", "take",   "trace",        "var"}) {
     type.attr(name) = LazyMethod{name, "gpupool", name};
   }
-  for (const char* name : {"compress", "conj", "conjugate", "flatten", "partition", "set", "sort", "to_device",
-                           "tobytes", "tofile", "view", "__array_namespace__", "__contains__", "__divmod__",
-                           "__rdivmod__", "__dlpack__", "__dlpack_device__", "__repr__", "__str__"}) {
+  for (const char* name :
+       {"compress", "conj", "conjugate", "flatten", "partition", "sort", "to_device", "tobytes", "tofile", "view",
+        "__array_namespace__", "__contains__", "__divmod__", "__rdivmod__", "__repr__", "__str__"}) {
     type.attr(name) = LazyMethod{name, "gpupool._methods", name};
   }
+  for (const char* name : {"set", "wait"}) type.attr(name) = LazyMethod{name, "gpupool._transfers", name};
+  for (const char* name : {"__dlpack__", "__dlpack_device__"})
+    type.attr(name) = LazyMethod{name, "gpupool._dlpack", name};
+  type.attr("share") = LazyMethod{"share", "gpupool._sharing", "share"};
+  type.attr("__reduce_ex__") = LazyMethod{"__reduce_ex__", "gpupool._pickles", "reduce"};
   type.attr("__array_ufunc__") = LazyMethod{"__array_ufunc__", "gpupool._dispatch", "array_ufunc"};
   type.attr("__array_function__") = LazyMethod{"__array_function__", "gpupool._dispatch", "array_function"};
 }
@@ -199,9 +204,6 @@ void define_conversions(Class& type) {
   type.def("__format__", [](const Array& a, nb::handle spec) { return download(a).attr("__format__")(spec); });
   type.def("__array__", [](const Array& /*a*/, const nb::args& /*args*/, const nb::kwargs& /*kwargs*/) {
     raise(PyExc_TypeError, "a gpupool array does not turn into a NumPy array by itself; call .get()");
-  });
-  type.def("__reduce__", [](const Array& /*a*/) {
-    raise(PyExc_TypeError, "a gpupool array cannot be pickled or sent to another process; send its .get()");
   });
   type.attr("__hash__") = nb::none();
 }

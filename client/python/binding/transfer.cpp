@@ -44,12 +44,12 @@ struct PinnedMemory {
   }
 };
 
-// The result's memory is pinned if there is room under the quota.
-nb::object allocate_result(const Array& array) {
+// The result's memory is pinned if it is large enough, and there is room under the quota.
+nb::object allocate_result(const Array& array, size_t min_pinned_bytes = kMinPinnedResultBytes) {
   const gpupool_layout layout = array.layout();
   const nb::tuple shape = to_tuple(layout.shape, layout.rank);
   const nb::handle dtype = numpy().dtypes[layout.dtype];
-  if (array.bytes() >= kMinPinnedResultBytes) {
+  if (array.bytes() >= min_pinned_bytes) {
     gpupool_host* host = nullptr;
     const gpupool_status status = gpupool_host_alloc(nullptr, array.bytes(), &host);
     if (status == GPUPOOL_OK)
@@ -59,7 +59,7 @@ nb::object allocate_result(const Array& array) {
   return numpy().empty(shape, dtype);
 }
 
-Array upload(nb::handle source, nb::handle dtype) {
+Array upload(nb::handle source, nb::handle dtype, bool blocking) {
   const bool as_it_is = dtype.is_none() && source.type().is(numpy().ndarray);
   nb::object values = as_it_is ? nb::borrow(source) : numpy().asarray(source, dtype);
   const nb::object given = values.attr("dtype");
@@ -72,7 +72,7 @@ Array upload(nb::handle source, nb::handle dtype) {
   Integers shape;
   for (const Py_ssize_t length : std::span(buffer->shape, buffer->ndim)) shape.push(length);
   Array array = Array::from(gpupool_empty, nullptr, type, shape.count, shape.values.data());
-  check(gpupool_upload(array.handle(), buffer->buf, buffer->len));
+  check((blocking ? gpupool_upload : gpupool_start_upload)(array.handle(), buffer->buf, buffer->len));
   return array;
 }
 
@@ -90,13 +90,23 @@ void download_into(const Array& array, nb::handle result) {
   check(gpupool_download(array.handle(), buffer->buf, buffer->len));
 }
 
+Future start_download(const Array& array, nb::handle result) {
+  Buffer buffer;
+  buffer.open(result, PyBUF_WRITABLE);
+  return Future(create<gpupool_future>(gpupool_start_download, array.handle(), buffer->buf, buffer->len));
+}
+
+PinnedMemory pin(size_t bytes) {
+  return {decltype(PinnedMemory::host)(create<gpupool_host>(gpupool_host_alloc, nullptr, bytes)), bytes};
+}
+
 }  // namespace
 
-nb::object asarray(nb::handle source, nb::handle dtype) {
+nb::object asarray(nb::handle source, nb::handle dtype, bool blocking) {
   const Array* array = as_array(source);
   if (array == nullptr) {
     try {
-      return nb::cast(upload(source, dtype));
+      return nb::cast(upload(source, dtype, blocking));
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_TypeError) || !holds_arrays(source)) throw;
     }
@@ -112,10 +122,10 @@ nb::object download(const Array& array) {
   return result;
 }
 
-nb::object get(const Array& array, nb::handle /*stream*/, nb::handle order, nb::handle out, bool /*blocking*/) {
+nb::object get(const Array& array, nb::handle /*stream*/, nb::handle order, nb::handle out, bool blocking) {
   const bool row_major = PyUnicode_Check(order.ptr()) && PyUnicode_CompareWithASCIIString(order.ptr(), "C") == 0;
-  if (out.is_none() && row_major) return download(array);
-  return python_function("gpupool._methods", "get")(nb::find(array), order, out);
+  if (out.is_none() && row_major && blocking) return download(array);
+  return python_function("gpupool._transfers", "get")(nb::find(array), order, out, blocking);
 }
 
 void define_transfers(nb::module_& module) {
@@ -123,8 +133,11 @@ void define_transfers(nb::module_& module) {
       {{Py_bf_getbuffer, reinterpret_cast<void*>(PinnedMemory::export_buffer)}, {}}};
   const nb::class_<PinnedMemory> pinned(module, "PinnedMemory", nb::type_slots(slots.data()), nb::is_final());
 
-  module.def("asarray", asarray, "a"_a.none(), "dtype"_a = nb::none());
+  module.def("asarray", asarray, "a"_a.none(), "dtype"_a = nb::none(), "blocking"_a = true);
   module.def("download_into", download_into);
+  module.def("start_download", start_download);
+  module.def("empty_result", [](const Array& array) { return allocate_result(array, 1); });
+  module.def("pin", pin);
 }
 
 }  // namespace gp::python

@@ -6,18 +6,24 @@ Importing opens no connection. The first array connects to the user's daemon, an
 from typing import TYPE_CHECKING
 
 from gpupool._core import ndarray as ndarray
+from gpupool._core import reduce_to_handle as _reduce_to_handle
 from gpupool._core import synchronize as synchronize
 from gpupool._core import version as _version
 from gpupool._lazy import load as _load
+from gpupool._lazy import when_imported as _when_imported
 
 __version__ = _version
 __array_api_version__ = "2025.12"
+
+# multiprocessing passes arrays as handles. Importing it here would double the time to a first result.
+_when_imported("multiprocessing.reduction", lambda module: module.ForkingPickler.register(ndarray, _reduce_to_handle))
 
 # Everything else is imported on first use. A name is sought in the `__all__` of each of these in turn, so the common
 # ones come first.
 _PARTS = (
     "creation", "elementwise", "reductions", "manipulation", "errors", "status", "dtypes", "device", "indexing", "math",
     "ranges", "joining", "products", "sorting", "kernel", "statistics", "padding", "nan", "einsum", "user_kernels",
+    "transfers", "sharing",
 )  # fmt: skip
 _SUBMODULES = ("blas", "cuda", "cv", "fft", "lib", "linalg", "ndimage", "nn", "random", "scipy", "testing")
 
@@ -49,9 +55,11 @@ if TYPE_CHECKING:
     from gpupool._products import *
     from gpupool._ranges import *
     from gpupool._reductions import *
+    from gpupool._sharing import *
     from gpupool._sorting import *
     from gpupool._statistics import *
     from gpupool._status import *
+    from gpupool._transfers import *
     from gpupool._user_kernels import *
 else:
 

@@ -68,7 +68,10 @@ def asarray(
     copy: bool | None = None,
     blocking: bool = True,
 ) -> ndarray:
-    """Return `a` as a gpupool array, uploading it unless it is one. `a` may be overwritten afterwards."""
+    """Return `a` as a gpupool array, uploading it unless it is one.
+
+    `a` may be overwritten afterwards. With blocking=False, leave pinned memory alone until the result's `wait()`.
+    """
     if device is not None:
         check_device(device)
     if isinstance(a, ndarray):
@@ -76,8 +79,8 @@ def asarray(
     if copy is False:
         raise ValueError("copy=False, but data on the host must be copied to the device")
     if type(a) is np.ndarray and a.flags.fnc and order not in ("C", "c"):
-        return _converted(_core.asarray(a.T, dtype).T, None, order, None)
-    result = _core.asarray(a, dtype)
+        return _converted(_core.asarray(a.T, dtype, blocking).T, None, order, None)
+    result = _core.asarray(a, dtype, blocking)
     return result if order is None else _converted(result, None, order, None)
 
 
@@ -95,7 +98,7 @@ def array(
     blocking: bool = True,
 ) -> ndarray:
     """Return a new array with the values of `obj`. As in CuPy, copy=False copies only if it must."""
-    result = asarray(obj, dtype, order, copy=copy or None)
+    result = asarray(obj, dtype, order, copy=copy or None, blocking=blocking)
     return result if result.ndim >= ndmin else result[(None,) * (ndmin - result.ndim)]
 
 
@@ -118,7 +121,7 @@ def asnumpy(
     a: _Operand, stream: object = None, order: Any = "C", out: NDArray[Any] | None = None, *, blocking: bool = True
 ) -> NDArray[Any]:
     """Return the values as a NumPy array, waiting for them if they are on the device."""
-    return a.get(stream, order, out) if isinstance(a, ndarray) else np.asarray(a, order=order)
+    return a.get(stream, order, out, blocking) if isinstance(a, ndarray) else np.asarray(a, order=order)
 
 
 def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0) -> ndarray:

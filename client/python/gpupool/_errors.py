@@ -42,7 +42,7 @@ class DaemonUnavailable(Error):
 
 
 class StaleHandle(Error):
-    """The array belongs to a daemon that has gone, or to the process that forked this one."""
+    """The array is out of reach: its daemon has gone, its handle has expired, or the forking parent has freed it."""
 
 
 # By gpupool_status.

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from gpupool._core import _DType, _Operand
 
-_CPU, _CUDA = 1, 2  # DLPack's kinds of device
 _NO_POINTER = (
     "a gpupool array has no device pointer in this process, since the daemon owns the CUDA context; "
     "pass the array itself to a RawKernel, or call .get() for its values"
@@ -103,31 +102,6 @@ def astype(a: ndarray, dtype: _DType, order: str | None, casting: str | None, co
     return gpupool.asarray(a, np.dtype(dtype), order, copy=copy or None)
 
 
-def get(a: ndarray, order: str, out: NDArray[Any] | None) -> NDArray[Any]:
-    if out is None:
-        if order not in ("C", "F", "A", "K"):
-            raise ValueError(f"order must be 'C', 'F' or 'A', not {order!r}")
-        return a.T.get().T if order == "F" or (order != "C" and a.flags.fnc) else a.get()
-    _check_twin(a, out)
-    if out.flags.forc:
-        _core.download_into(*((a.T, out.T) if out.flags.fnc else (a, out)))
-    else:
-        out[...] = a.get()
-    return out
-
-
-def set(a: ndarray, arr: NDArray[Any], stream: object = None) -> None:
-    _check_twin(a, arr)
-    a[...] = arr
-
-
-def _check_twin(a: ndarray, host: object) -> None:
-    if not isinstance(host, np.ndarray) or host.dtype != a.dtype:
-        raise TypeError(f"a NumPy array of {a.dtype} is needed, not {getattr(host, 'dtype', type(host).__name__)}")
-    if host.shape != a.shape:
-        raise ValueError(f"the NumPy array has shape {host.shape} but this one has {a.shape}")
-
-
 def view(a: ndarray, dtype: _DType = None) -> ndarray:
     new = a.dtype if dtype is None else np.dtype(dtype)
     if not new.isnative:
@@ -197,24 +171,6 @@ def __array_namespace__(a: ndarray, /, *, api_version: str | None = None) -> Any
     if api_version not in (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"):
         raise ValueError(f"version {api_version!r} of the array API standard is not supported")
     return gpupool
-
-
-def __dlpack_device__(a: ndarray) -> tuple[int, int]:
-    return _CUDA, 0
-
-
-def __dlpack__(
-    a: ndarray,
-    /,
-    *,
-    stream: object = None,
-    max_version: Any = None,
-    dl_device: tuple[int, int] | None = None,
-    copy: bool | None = None,
-) -> object:
-    if dl_device is None or dl_device[0] != _CPU or copy is False:
-        raise BufferError(f"DLPack can only take a copy on the host (device='cpu'): {_NO_POINTER}")
-    return a.get().__dlpack__(**({"max_version": max_version} if max_version else {}))
 
 
 def _shown(a: ndarray) -> NDArray[Any]:

@@ -88,6 +88,12 @@ std::string module_directory(const void* address) {
   return path.empty() ? executable_directory() : path.parent_path().string();
 }
 
+uint64_t random_number() {
+  uint64_t number = 0;
+  checked(getentropy(&number, sizeof number), "get random bytes");
+  return number;
+}
+
 unsigned usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);

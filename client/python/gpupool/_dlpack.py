@@ -1,0 +1,66 @@
+"""Arrays for other libraries in this process, through DLPack."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+from typing import TYPE_CHECKING
+
+from gpupool import _core
+from gpupool._lazy import load
+
+if TYPE_CHECKING:
+    from gpupool._core import ndarray
+
+_CPU, _CUDA = 1, 2  # DLPack's kinds of device
+
+
+class _HostMapping:
+    """Some of the CPU backend's memory, mapped for as long as this lasts."""
+
+    device = 0
+
+    def __init__(self, descriptor: int, size: int) -> None:
+        self._pages = mmap.mmap(descriptor, size)
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._pages))
+
+
+def __dlpack_device__(a: ndarray) -> tuple[int, int]:
+    return _CUDA if _core.backend() == "cuda" else _CPU, 0
+
+
+def __dlpack__(
+    a: ndarray,
+    /,
+    *,
+    stream: object = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    """Wait for the array, and return a capsule for its memory. It is then ready on every stream."""
+    kind = __dlpack_device__(a)[0]
+    if dl_device is not None and tuple(dl_device) != (kind, 0):
+        if dl_device[0] != _CPU or copy is False:
+            raise BufferError(f"DLPack's device {tuple(dl_device)} cannot have this array, or only a copy of it")
+        return a.get().__dlpack__(max_version=max_version) if max_version else a.get().__dlpack__()
+    driver = load("gpupool._driver").Driver() if kind == _CUDA else None
+    # DLPack counts strides in elements, and PyTorch ends the process at a negative one.
+    if any(stride < 0 or stride % a.itemsize for stride in a.strides):
+        if copy is False:
+            raise BufferError(f"copy=False, but an array with strides {a.strides} must be copied for DLPack")
+        copy = True
+    if copy:
+        a = a.copy()
+    versioned = max_version is not None and max_version[0] >= 1
+    if a.size == 0:
+        return _core.capsule(a, 0, kind, 0, a.wait(), versioned, False, bool(copy))
+    descriptor, size, offset = _core.export_memory(a)
+    try:
+        mapping = _HostMapping(descriptor, size) if driver is None else driver.map(descriptor, size, a)
+    finally:
+        os.close(descriptor)
+    owner = (a, mapping)
+    read_only = not a.flags.writeable
+    return _core.capsule(a, mapping.address + offset, kind, mapping.device, owner, versioned, read_only, bool(copy))

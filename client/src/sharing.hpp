@@ -1,0 +1,21 @@
+// Arrays between processes. The C API's comments apply.
+#pragma once
+
+#include <span>
+
+#include "client/src/array.hpp"
+#include "client/src/token.hpp"
+
+namespace gp::client {
+
+Token share(const Array& array);
+Token send(const Array& array);
+Array open(const std::shared_ptr<Session>& session, const Token& token);
+void withdraw(const std::shared_ptr<Session>& session, const Token& token);
+// The offset is that of the array's first element.
+Placement export_memory(const Array& array);
+
+// In a forked child: opens the parent's buffer, waits, and throws if it is stale or has failed.
+void adopt(const Buffer& inherited);
+
+}  // namespace gp::client

@@ -1,0 +1,115 @@
+#include "daemon/worker/offer_table.hpp"
+
+#include <bit>
+
+namespace gp {
+
+using wire::Passing;
+
+OfferTable::Key OfferTable::key_of(const wire::Name& name) {
+  if (name.passing != Passing::kInherited) return {name.passing, name.secret[0], name.secret[1], 0};
+  return {name.passing, name.sender, std::bit_cast<uint64_t>(name.handle), name.ticket};
+}
+
+void OfferTable::load(const std::function<std::shared_ptr<Storage>(const Placement&)>& storage_at) {
+  count_ = 0;
+  for (OfferRecord& record : std::span(ledger_.records).first(ledger_.record_count)) {
+    if (!record.live) {
+      unused_.push_back(&record);
+      continue;
+    }
+    Offer& offer = index(record, storage_at(record.place));
+    if (record.failure != 0 || offer.storage->block().bytes < record.place.bytes) {
+      offer.set_failure(failure_before_takeover(record.failure));
+    }
+  }
+}
+
+Offer& OfferTable::add(const wire::Name& name, std::shared_ptr<Storage> storage, std::optional<Error> failure,
+                       bool keeps) {
+  if (unused_.empty()) unused_.push_back(&ledger_.records.at(ledger_.record_count++));
+  OfferRecord& record = *unused_.back();
+  unused_.pop_back();
+  record.name = name;
+  record.place = storage->place();
+  record.deadline = Time::max();
+  record.superseded_at = UINT64_MAX;
+  record.keeps = keeps;
+  record.settled = false;
+  Offer& offer = index(record, std::move(storage));
+  offer.set_failure(std::move(failure));
+  record.live = true;
+  return offer;
+}
+
+Offer& OfferTable::index(OfferRecord& record, std::shared_ptr<Storage> storage) {
+  const wire::Name& name = record.name;
+  ++storage->offers;
+  if (name.passing == Passing::kMemory) storage->secret = name.secret;
+  Offer& offer = offers_.emplace(key_of(name), Offer{record, std::move(storage), {}}).first->second;
+  if (record.deadline.load() != Time::max()) deadlines_.emplace(record.deadline, &offer);
+  if (!record.settled) unsettled_.emplace(name.sender, name.ticket, &offer);
+  count_ = offers_.size();
+  return offer;
+}
+
+void OfferTable::renew(Offer& offer, const wire::Name& name) {
+  settle(offer);
+  set_deadline(offer, Time::max());
+  offer.record.name.sender = name.sender;
+  offer.record.name.ticket = name.ticket;
+  offer.record.settled = false;
+  unsettled_.emplace(name.sender, name.ticket, &offer);
+}
+
+void OfferTable::set_deadline(Offer& offer, Time deadline) {
+  deadlines_.erase({offer.record.deadline.exchange(deadline), &offer});
+  if (deadline != Time::max()) deadlines_.emplace(deadline, &offer);
+}
+
+void OfferTable::settle(Offer& offer) {
+  offer.record.settled = true;
+  unsettled_.erase({offer.record.name.sender, offer.record.name.ticket, &offer});
+}
+
+void OfferTable::erase(Offer& offer) {
+  offer.record.live = false;
+  settle(offer);
+  set_deadline(offer, Time::max());
+  --offer.storage->offers;
+  unused_.push_back(&offer.record);
+  offers_.erase(key_of(offer.record.name));
+  count_ = offers_.size();
+}
+
+Offer* OfferTable::find(const wire::Name& name) {
+  const Key key = key_of(name);
+  const auto after = offers_.upper_bound(key);
+  if (after == offers_.begin()) return nullptr;
+  auto& [found, offer] = *std::prev(after);
+  return found >= Key{name.passing, get<1>(key), get<2>(key), 0} ? &offer : nullptr;
+}
+
+Offer* OfferTable::first_due(Time now) {
+  return !deadlines_.empty() && deadlines_.begin()->first <= now ? deadlines_.begin()->second : nullptr;
+}
+
+Offer* OfferTable::first_unsettled(uint64_t sender, uint64_t ticket) {
+  const auto first = unsettled_.lower_bound({sender, 0, nullptr});
+  return first != unsettled_.end() && get<0>(*first) == sender && get<1>(*first) <= ticket ? get<2>(*first) : nullptr;
+}
+
+Offer* OfferTable::first_unsettled() { return unsettled_.empty() ? nullptr : get<2>(*unsettled_.begin()); }
+
+std::vector<Offer*> OfferTable::inheritance(std::optional<uint64_t> sender, std::optional<wire::Handle> handle) {
+  const auto bound = [&](uint64_t open) {
+    return Key{Passing::kInherited, sender.value_or(open), handle ? std::bit_cast<uint64_t>(*handle) : open, open};
+  };
+  std::vector<Offer*> found;
+  for (auto next = offers_.lower_bound(bound(0)); next != offers_.end() && next->first <= bound(UINT64_MAX); ++next) {
+    found.push_back(&next->second);
+  }
+  return found;
+}
+
+}  // namespace gp

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "daemon/worker/storage.hpp"
+
+namespace gp {
+
+struct Offer {
+  OfferRecord& record;
+  std::shared_ptr<Storage> storage;
+  std::optional<Error> failure;
+
+  wire::Passing passing() const { return record.name.passing; }
+  void set_failure(std::optional<Error> error) {
+    failure = std::move(error);
+    record.failure = static_cast<uint8_t>(failure ? failure->code() : Code::kOk);
+  }
+};
+
+// A device's offers, found by name, by deadline and by sender. Every change is written through to the ledger.
+// Not thread-safe.
+class OfferTable {
+ public:
+  OfferTable(OfferLedger& ledger, std::atomic<uint64_t>& count) : ledger_(ledger), count_(count) {}
+
+  // Takes over what the ledger holds.
+  void load(const std::function<std::shared_ptr<Storage>(const Placement&)>& storage_at);
+
+  size_t size() const { return offers_.size(); }
+  // It starts out unsettled, with no deadline. The name must be new, and the table not full.
+  Offer& add(const wire::Name& name, std::shared_ptr<Storage> storage, std::optional<Error> failure, bool keeps);
+  // Makes a Passing::kMemory offer unsettled again, under another sender and ticket.
+  void renew(Offer& offer, const wire::Name& name);
+  void set_deadline(Offer& offer, Time deadline);
+  void settle(Offer& offer);
+  void erase(Offer& offer);
+
+  // For Passing::kInherited, the last made by that ticket, whatever its secret.
+  Offer* find(const wire::Name& name);
+  Offer* first_due(Time now);
+  // Of that sender, up to that ticket.
+  Offer* first_unsettled(uint64_t sender, uint64_t ticket);
+  Offer* first_unsettled();
+  // The Passing::kInherited offers of one buffer, or else of all. With no sender, everyone's.
+  std::vector<Offer*> inheritance(std::optional<uint64_t> sender, std::optional<wire::Handle> handle = std::nullopt);
+
+ private:
+  using Key = std::tuple<wire::Passing, uint64_t, uint64_t, uint64_t>;
+
+  static Key key_of(const wire::Name& name);
+  Offer& index(OfferRecord& record, std::shared_ptr<Storage> storage);
+
+  OfferLedger& ledger_;
+  std::atomic<uint64_t>& count_;
+  std::map<Key, Offer> offers_;
+  std::set<std::pair<Time, Offer*>> deadlines_;
+  std::set<std::tuple<uint64_t, uint64_t, Offer*>> unsettled_;  // by sender and ticket
+  std::vector<OfferRecord*> unused_;
+};
+
+}  // namespace gp
