@@ -5,6 +5,7 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,10 +17,12 @@ import psutil
 import gpupool
 
 Figures = dict[str, float]
-PROBE, THROUGHPUT, IMAGES, CONVOLUTION = (
+PROBE, THROUGHPUT, IMAGES, CONVOLUTION, PASSING = (
     [sys.executable, str(Path(__file__).with_name(f"{name}.py"))]
-    for name in ("probe", "throughput", "images", "convolution")
+    for name in ("probe", "throughput", "images", "convolution", "passing")
 )
+PIPELINE = [sys.executable, str(Path(__file__).parents[1] / "examples" / "video" / "pipeline.py")]
+PIPELINE_FRAMES = 2000
 SPEEDS = {"sort": 0.7, "scan": 0.7, "image": 1}  # the least, as a part of CuPy's; otherwise 0.95
 IDLE_CLIENTS = 32
 IDLE_SECONDS = 10
@@ -110,6 +113,50 @@ def convolution() -> list[Row]:
     ]
 
 
+def passing(runs: int) -> list[Row]:
+    found = medians({"gpupool": PASSING}, runs)["gpupool"]
+    rows = []
+    for way in ("one_at_a_time", "in_a_stream"):
+        ours, peer = found[f"{way}:frame"], found[f"{way}:tuple"]
+        rows.append(
+            Row(f"queue: frames {way.replace('_', ' ')}, us", ours, peer, "a small tuple", 2 * peer, "2 x peer")
+        )
+    return rows
+
+
+def pipeline(runs: int) -> list[Row]:
+    def once(module: str) -> Figures:
+        # So that CuPy is not charged for a daemon, nor gpupool for what the other benchmarks have made it load.
+        subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+        with tempfile.TemporaryDirectory() as directory:
+            report, video = Path(directory, "report"), Path(directory, "video.mp4")
+            flags = ["--no-codec", f"--module={module}", f"--frames={PIPELINE_FRAMES}", f"--output={video}"]
+            subprocess.run([*PIPELINE, *flags, f"--json={report}"], check=True, stdout=subprocess.DEVNULL, timeout=600)
+            found = json.loads(report.read_text())
+        stages, whole = found["processes"][:5], found["frames"] * found["frame_bytes"]
+        return {
+            "ms": 1e3 / found["rate"],
+            "gpu": found["gpu_mib"],
+            "host": found["host_mib"],
+            "cuda": sum(stage["maps_cuda"] for stage in stages),
+            "up": sum(stage.get("bytes_uploaded", 0) for stage in stages) / whole,
+            "down": sum(stage.get("bytes_downloaded", 0) for stage in stages) / whole,
+        }
+
+    pairs = [(once("cupy"), once("gpupool")) for _ in range(runs)]
+    peer, ours = (
+        {key: statistics.median(run[key] for run in form) for key in form[0]} for form in zip(*pairs, strict=True)
+    )
+    return [
+        Row("pipeline: ms per frame", ours["ms"], peer["ms"], "CuPy", peer["ms"] / 3, "peer / 3"),
+        Row("  GPU MiB", ours["gpu"], peer["gpu"], "CuPy", peer["gpu"] / 2, "peer / 2"),
+        Row("  host MiB, with the daemon", ours["host"], peer["host"], "CuPy", peer["host"], "peer"),
+        Row("  stages that map CUDA", ours["cuda"], peer["cuda"], "CuPy", 0, "0"),
+        Row("  frames' worth uploaded, per frame", ours["up"], at_most=1.01, target="1.01"),
+        Row("  and downloaded", ours["down"], at_most=1, target="1"),
+    ]
+
+
 def idle() -> list[Row]:
     command = [*PROBE, "hold", "gpupool"]
     clients = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(IDLE_CLIENTS)]
@@ -154,6 +201,8 @@ def main() -> int:
         "throughput": lambda: throughput(THROUGHPUT, arguments.runs),
         "images": lambda: throughput(IMAGES, arguments.runs),
         "convolution": convolution,
+        "passing": lambda: passing(arguments.runs),
+        "pipeline": lambda: pipeline(arguments.runs),
     }
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts), help="default: all")
     arguments: argparse.Namespace = parser.parse_args()

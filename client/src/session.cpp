@@ -19,8 +19,6 @@ constexpr uint64_t kMaxGrowthBytes = 64 * kMiB;
 
 }  // namespace
 
-wire::Secret new_secret() { return {os::random_number(), os::random_number()}; }
-
 Session::Session(std::unique_ptr<Control> control, Welcome welcome, std::optional<Duration> spin)
     : control_(std::move(control)),
       arena_(os::Mapping(welcome.segment), wire::kRingOffset + welcome.ring_bytes),
@@ -51,6 +49,16 @@ bool Session::seems_open() {
 void Session::check_open() const {
   if (is_open()) return;
   fail(Code::kStaleHandle, state_ == State::kInherited ? "this belongs to the process that forked this one" : kLost);
+}
+
+wire::Secret Session::new_secret() {
+  const auto lock = ForkGuard::lock();
+  if (random_left_ == 0) {
+    os::fill_randomly(random_);
+    random_left_ = random_.size();
+  }
+  random_left_ -= 2;
+  return {random_[random_left_], random_[random_left_ + 1]};
 }
 
 void Session::throw_if_ended() {

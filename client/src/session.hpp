@@ -12,8 +12,6 @@
 
 namespace gp::client {
 
-wire::Secret new_secret();
-
 // One connection to one daemon, by one process. It ends for good when the daemon goes, and what was made through it is
 // then stale. In a forked child it has ended too, but its buffers can be opened by its heir. Thread-safe. Members that
 // wait throw kDaemonUnavailable if it ends meanwhile.
@@ -34,6 +32,8 @@ class Session {
   bool seems_open();
   // Throws kStaleHandle unless it is open.
   void check_open() const;
+
+  wire::Secret new_secret();
 
   // These wait only while the ring is full.
   uint64_t submit(wire::RecordBuilder& record);
@@ -81,6 +81,9 @@ class Session {
   Arena arena_;
   Ring ring_;
   const uint64_t id_;
+  // Drawn many at a time, to spare system calls. A forked child makes no offer here, so it repeats none.
+  std::array<uint64_t, 32> random_{};  // under ForkGuard::lock()
+  size_t random_left_ = 0;
   const wire::Secret fork_secret_;
   uint64_t forked_at_ = 0;  // the ticket of the fork that made this process, if the session was open then
   const bool is_cuda_;

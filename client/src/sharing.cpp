@@ -18,7 +18,7 @@ Token offer(const Array& array, const wire::Share& how) {
 }
 
 wire::Secret secret_of(const Buffer& buffer) {
-  const wire::Secret fresh = new_secret();
+  const wire::Secret fresh = buffer.session->new_secret();
   const auto lock = ForkGuard::lock();
   if (!buffer.secret) buffer.secret = fresh;
   return *buffer.secret;
@@ -38,7 +38,7 @@ bool fills_buffer(const Array& array) {
 Token share(const Array& array) { return offer(array, {secret_of(*array.buffer), Passing::kMemory, 1}); }
 
 Token send(const Array& array) {
-  return offer(fills_buffer(array) ? array : copy(array), {new_secret(), Passing::kValue, 1});
+  return offer(fills_buffer(array) ? array : copy(array), {array.session().new_secret(), Passing::kValue, 1});
 }
 
 Array open(const std::shared_ptr<Session>& session, const Token& token) {

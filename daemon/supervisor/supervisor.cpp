@@ -11,6 +11,12 @@ namespace {
 
 constexpr uint32_t kMaxDevices = 64;
 
+uint64_t random_start() {
+  uint64_t number = 0;
+  os::fill_randomly({&number, 1});
+  return number / 2;
+}
+
 // For a peer that never becomes a Connection. A new socket has room for this, so it does not block.
 void turn_away(os::Descriptor socket, const Error& why) {
   log::warn("refusing a connection: ", why.what());
@@ -34,7 +40,7 @@ Supervisor::Supervisor(EventLoop& loop, Settings settings, Handler ready)
       listener_watch_(std::make_unique<Watch>(loop, listener_->socket())),
       accept_timer_(loop),
       idle_timer_(loop),
-      last_connection_(os::random_number() / 2) {
+      last_connection_(random_start()) {
   log::info("gpupool ", version(), " listens at ", settings_.socket);
   loop.on_stop_signal([this] { stop("a signal asked"); });
   start_worker(0);

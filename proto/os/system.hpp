@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace gp::os {
@@ -24,8 +25,8 @@ std::string executable_directory();
 // Of the library or program that holds this address.
 std::string module_directory(const void* address);
 
-// 64 bits that nobody can guess. A forked child does not repeat its parent's.
-uint64_t random_number();
+// Fills at most 32 numbers with bits that nobody can guess.
+void fill_randomly(std::span<uint64_t> numbers);
 
 unsigned usable_cores();
 uint64_t physical_memory_bytes();

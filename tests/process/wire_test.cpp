@@ -136,7 +136,7 @@ TEST_F(Wire, AnOfferIsCheckedWhateverItsTokenClaims) {
   larger.buffer_bytes *= 2;
   EXPECT_TRUE(throws("claims 64 bytes but its buffer has 32", [&] { open(session_, larger); }));
   RecordBuilder again(Opcode::kShare);
-  mine_.add_to(again.param(wire::Share{new_secret(), wire::Passing::kMemory, 1}), Access::kRead);
+  mine_.add_to(again.param(wire::Share{session_->new_secret(), wire::Passing::kMemory, 1}), Access::kRead);
   session_->submit(again);
   EXPECT_TRUE(throws("the buffer has another", [&] { Future::of(session_).wait(); }));
 }

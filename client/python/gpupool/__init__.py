@@ -6,7 +6,8 @@ Importing opens no connection. The first array connects to the user's daemon, an
 from typing import TYPE_CHECKING
 
 from gpupool._core import ndarray as ndarray
-from gpupool._core import reduce_to_handle as _reduce_to_handle
+from gpupool._core import open as _open
+from gpupool._core import send as _send
 from gpupool._core import synchronize as synchronize
 from gpupool._core import version as _version
 from gpupool._lazy import load as _load
@@ -14,6 +15,15 @@ from gpupool._lazy import when_imported as _when_imported
 
 __version__ = _version
 __array_api_version__ = "2025.12"
+
+
+def _receive(handle: bytes) -> ndarray:
+    return _open(handle)
+
+
+def _reduce_to_handle(a: ndarray) -> tuple[object, ...]:
+    return _receive, (_send(a),)
+
 
 # multiprocessing passes arrays as handles. Importing it here would double the time to a first result.
 _when_imported("multiprocessing.reduction", lambda module: module.ForkingPickler.register(ndarray, _reduce_to_handle))

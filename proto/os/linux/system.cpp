@@ -88,10 +88,8 @@ std::string module_directory(const void* address) {
   return path.empty() ? executable_directory() : path.parent_path().string();
 }
 
-uint64_t random_number() {
-  uint64_t number = 0;
-  checked(getentropy(&number, sizeof number), "get random bytes");
-  return number;
+void fill_randomly(std::span<uint64_t> numbers) {
+  checked(getentropy(numbers.data(), numbers.size_bytes()), "get random bytes");
 }
 
 unsigned usable_cores() {

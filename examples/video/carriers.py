@@ -1,0 +1,81 @@
+"""How images get from one stage to the next. Each frame in flight has a slot, which its images may use."""
+
+import importlib
+from multiprocessing.shared_memory import SharedMemory
+from typing import Any
+
+import numpy as np
+from faces import FACE
+from numpy.typing import NDArray
+
+SLOTS = 8
+Image = NDArray[np.uint8]
+
+
+class Handles:
+    """gpupool's arrays go into a queue as they are, and stay on the device. Only the two ends touch the host."""
+
+    def __init__(self, frame_shape: tuple[int, ...]) -> None:
+        self.frame_shape = frame_shape
+
+    def buffer(self, slot: int) -> Image:
+        """Return memory for the decoder to write into."""
+        image: Image = importlib.import_module("gpupool").empty_host(self.frame_shape, "u1")
+        return image
+
+    def start(self, buffer: Image, slot: int) -> Any:
+        # No need to wait: the slot comes back only after the output stage has this frame.
+        return importlib.import_module("gpupool").asarray(buffer, blocking=False)
+
+    def take(self, item: Any) -> Any:
+        return item
+
+    def give(self, array: Any, slot: int, name: str) -> Any:
+        return array
+
+    def finish(self, item: Any) -> Image:
+        image: Image = item.get()
+        return image
+
+    def close(self) -> None:
+        pass
+
+
+class SharedPages:
+    """CuPy's and NumPy's arrays go through shared memory, and a queue carries only their place there."""
+
+    def __init__(self, frame_shape: tuple[int, ...], module: str) -> None:
+        face = (FACE, FACE, 3)
+        shapes = {"frame": frame_shape, "face": face, "new face": face, "masks": (2, FACE, FACE), "result": frame_shape}
+        self.layout = np.dtype([(name, "u1", shape) for name, shape in shapes.items()])
+        self.memory = SharedMemory(create=True, size=SLOTS * self.layout.itemsize)
+        self.module = module
+
+    def view(self, slot: int, name: str) -> Image:
+        image: Image = np.ndarray(SLOTS, self.layout, self.memory.buf)[name][slot]
+        return image
+
+    def buffer(self, slot: int) -> Image:
+        return self.view(slot, "frame")
+
+    def start(self, buffer: Image, slot: int) -> Any:
+        return slot, "frame"
+
+    def take(self, item: Any) -> Any:
+        return importlib.import_module(self.module).asarray(self.view(*item))
+
+    def give(self, array: Any, slot: int, name: str) -> Any:
+        if isinstance(array, np.ndarray):
+            self.view(slot, name)[...] = array
+        else:
+            array.get(out=self.view(slot, name))
+        return slot, name
+
+    def finish(self, item: Any) -> Image:
+        return self.view(*item)
+
+    def close(self) -> None:
+        self.memory.unlink()
+
+
+Carrier = Handles | SharedPages
