@@ -40,6 +40,7 @@ struct LedgerEntry {
 
   std::atomic<State> state;  // stored last
   Placement place;
+  uint64_t moved_at;  // the ticket of the last job that gave it a copy of what it had shared
 };
 static_assert(std::atomic<LedgerEntry::State>::is_always_lock_free);
 

@@ -32,6 +32,7 @@ void BufferTable::recover(Buffer& buffer, const LedgerEntry& entry) {
   buffer.live = state.live;
   if (!state.live) return;
   buffer.bytes = place.bytes;
+  buffer.bequeathed = true;
   // So that a slab does not go back to the pool before other clients have claimed their blocks in it.
   buffer.last_use = ledger_.begun;
   if (state.placed && state.shared) {
@@ -77,7 +78,7 @@ Buffer& BufferTable::new_slot(const wire::Allocate& what) {
     buffers_.emplace_back();
     count_up(ledger_.entry_count);
   }
-  return buffers_[what.handle.slot] = {what.handle, true, what.bytes, {}, 0, 0, nullptr, {}, false};
+  return buffers_[what.handle.slot] = {what.handle, true, what.bytes, {}, 0, 0, nullptr, {}, false, false};
 }
 
 void BufferTable::take(Buffer& buffer, Exchange::Opened opened) {
@@ -101,7 +102,7 @@ void BufferTable::add(const wire::Allocate& what, Exchange::Opened opened) {
 }
 
 void BufferTable::remove(Buffer& buffer) {
-  if (buffer.hold) exchange_.disinherit(heap_->owner(), buffer.handle);
+  if (buffer.bequeathed) exchange_.disinherit(heap_->owner(), buffer.handle);
   buffer.live = false;
   buffer.failure.reset();
   record_state(buffer);
@@ -125,7 +126,7 @@ const std::shared_ptr<Failure>& BufferTable::failure_of(Buffer& buffer) {
 void BufferTable::set_failure(Buffer& buffer, std::shared_ptr<Failure> failure, uint64_t ticket) {
   if (buffer.common) {
     exchange_.set_failure(buffer.hold, failure ? std::optional(failure->error) : std::nullopt);
-  } else if (buffer.hold) {
+  } else if (buffer.bequeathed) {
     exchange_.supersede(heap_->owner(), buffer.handle, ticket);
   }
   buffer.failure = std::move(failure);
@@ -141,6 +142,7 @@ void BufferTable::share(Buffer& buffer) {
 
 void BufferTable::thaw(Buffer& buffer, const Block& block, uint64_t ticket) {
   record_state(buffer, false);
+  ledger_.entries[buffer.handle.slot].moved_at = ticket;
   count(buffer, -1);
   hold_until(std::move(buffer.hold), ticket);
   buffer.block = block;

@@ -26,6 +26,7 @@ struct Buffer {
   std::shared_ptr<Failure> failure;
   Hold hold;  // nothing while the block is this client's alone
   bool common = false;
+  bool bequeathed = false;  // a fork may have offered it
 
   bool has_memory() const { return block.bytes >= bytes; }
   bool is_frozen() const { return hold && !common; }
@@ -68,6 +69,9 @@ class BufferTable {
   void share(Buffer& buffer);
   // Moves a frozen buffer to a block of its own. The job with this ticket may still read the old one.
   void thaw(Buffer& buffer, const Block& block, uint64_t ticket);
+  bool was_thawed_by(const Buffer& buffer, uint64_t ticket) const {
+    return ledger_.entries[buffer.handle.slot].moved_at == ticket;
+  }
 
   // Ends the hold once `ticket`, which is still to retire, has.
   const Hold& hold_until(Hold hold, uint64_t ticket);

@@ -242,7 +242,7 @@ void Executor::lose(Job& job) {
     return loss_;
   };
   // An unfinished offer is the Exchange's to fail.
-  constexpr std::array kHarmless{Opcode::kTrim, Opcode::kShare, Opcode::kFork, Opcode::kWithdraw};
+  constexpr std::array kHarmless{Opcode::kTrim, Opcode::kFork, Opcode::kWithdraw};
   if (std::ranges::count(kHarmless, job.opcode) != 0) return;
   if (job.opcode == Opcode::kAllocate || job.opcode == Opcode::kOpen) {
     if (job.rejected || buffers_.has_seen(job.buffer.handle)) return;
@@ -252,6 +252,9 @@ void Executor::lose(Job& job) {
     if (Buffer* buffer = buffers_.find(job.buffer.handle)) buffers_.remove(*buffer);
   } else if (job.opcode == Opcode::kDropKernel) {
     drop_kernel(job);
+  } else if (job.opcode == Opcode::kShare) {
+    Buffer* buffer = job.rejected ? nullptr : buffers_.find(job.operands[0].handle);
+    if (buffer != nullptr && buffers_.was_thawed_by(*buffer, job.ticket)) buffers_.set_failure(*buffer, loss(), job.ticket);
   } else if (job.opcode != Opcode::kFence) {
     spoil(job, loss());
   } else if (job.operands.empty()) {

@@ -59,6 +59,7 @@ bool Executor::bequeath(const Job& job) {
   for (Buffer& buffer : rest.first(std::min(rest.size(), kSlotsPerTurn))) {
     if (!buffer.live || buffer.common) continue;
     buffers_.share(buffer);
+    buffer.bequeathed = true;
     offer({job.share.secret, client_, job.ticket, buffer.handle, Passing::kInherited, 0}, buffer.hold, buffer, true);
   }
   const bool done = rest.size() <= kSlotsPerTurn;
@@ -106,7 +107,7 @@ bool Executor::thaw_outputs(Job& job, Lane& lane) {
 
 bool Executor::thaw(Buffer& buffer, bool keeps_values, const Job& job, Lane& lane) {
   if (!buffer.is_frozen()) return true;
-  context_.exchange.supersede(client_, buffer.handle, job.ticket);
+  if (buffer.bequeathed) context_.exchange.supersede(client_, buffer.handle, job.ticket);
   const bool was_waiting = thawing_ == buffer.handle;
   if (was_waiting) thawing_.reset();
   if (context_.exchange.is_writable(buffer.hold)) {

@@ -4,6 +4,8 @@ import os
 import sys
 import time
 
+import pytest
+
 import gpupool as gp
 from support import SLOW_KERNEL, eventually
 
@@ -53,19 +55,22 @@ def test_every_kind_of_call_takes_an_inherited_array(site):
     assert site.run(program)[0].split() == ["8.0", *["4.0"] * 7]
 
 
-def test_an_array_that_the_parent_has_freed_is_stale_and_never_shows_other_data(site):
-    def program():
+@pytest.mark.parametrize("changed_first", [False, True])
+def test_an_array_that_the_parent_has_freed_is_stale_and_never_shows_other_data(site, changed_first):
+    def program(changed_first):
         from peers import Child  # noqa: PLC0415
 
         a = gp.full(1000, 1)
         child = Child(lambda: a.get())
+        if changed_first:
+            a.__iadd__(1).wait()
         a = None
         others = [gp.full(1000, 2) for _ in range(3)]  # one has its slot, and one its memory
         Child(lambda: others[0].get()).result()
         print(child.result())
 
     site.start_daemon()
-    assert site.run(program)[0].startswith("StaleHandle: open: the process that forked this one no longer has")
+    assert site.run(program, changed_first)[0].startswith("StaleHandle: open: the process that forked this one no longer has")
 
 
 def test_a_child_keeps_what_it_has_used_when_the_parent_exits(site):

@@ -211,6 +211,23 @@ def test_what_was_unfinished_when_the_worker_died_never_passes_for_good(site, en
             use()
 
 
+def test_a_copy_that_the_workers_death_cuts_short_is_not_taken_for_the_array(site):
+    site.start_daemon()
+    slow = gp.RawKernel(SLOW_KERNEL, "slow")
+    written, shared, untouched = (gp.full(100, 7) for _ in range(3))
+    handle = send((written, shared))
+    (untouched + 1).wait()
+    slow((1,), (1,), (gp.zeros(1, "i4"), 60_000))
+    written[0] += 1
+    tokens = shared.share(), untouched.share()
+    eventually(lambda: site.device()["handles"] == 4)
+    site.kill_worker()
+    for use in (written.get, shared.get, tokens[0].open):
+        with pytest.raises(gp.DeviceLost):
+            use()
+    assert all((a.get() == 7).all() for a in (*receive(handle), untouched, tokens[1].open()))
+
+
 def test_killing_the_worker_under_a_pipeline_never_gives_a_wrong_value(site, rng):
     def program():
         import multiprocessing  # noqa: PLC0415
