@@ -39,12 +39,7 @@ Layout merged(Layout layout) {
 }
 
 Layout in_memory_order(Layout layout) {
-  for (size_t next = 1; next < layout.rank(); ++next) {
-    for (size_t axis = next; axis > 0 && std::abs(layout.strides[axis - 1]) < std::abs(layout.strides[axis]); --axis) {
-      std::swap(layout.shape[axis - 1], layout.shape[axis]);
-      std::swap(layout.strides[axis - 1], layout.strides[axis]);
-    }
-  }
+  sort_axes(std::array{&layout});
   return layout;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <initializer_list>
 
 #include "proto/ops/blas.hpp"
@@ -52,17 +51,9 @@ void require_packed_and_apart(const Job& job) {
 
 // So that the output is written in the order of its addresses, with as few axes as can be.
 void order_axes(Job& job) {
-  const Operand& out = job.operands[0];
-  for (size_t next = 1; next < out.rank(); ++next) {
-    for (size_t axis = next; axis > 0 && std::abs(out.strides[axis - 1]) < std::abs(out.strides[axis]); --axis) {
-      for (Operand& operand : job.operands) {
-        std::swap(operand.shape[axis - 1], operand.shape[axis]);
-        std::swap(operand.strides[axis - 1], operand.strides[axis]);
-      }
-    }
-  }
   std::array<Layout*, ops::kMaxInputs + 1> layouts{};
   std::ranges::transform(job.operands, layouts.begin(), [](Operand& operand) { return &operand; });
+  sort_axes({layouts.data(), job.operands.size()});
   merge_axes({layouts.data(), job.operands.size()});
 }
 
@@ -210,8 +201,7 @@ void check_indexed(Job& job) {
   indexed.shape.resize(dense.rank());
   indexed.strides.resize(dense.rank());
   order_axes(job);
-  indexed.shape.push_back(length);
-  indexed.strides.push_back(stride);
+  indexed.add_axis(length, stride);
 }
 
 void check_generate(const Job& job) {

@@ -254,7 +254,8 @@ void Executor::lose(Job& job) {
     drop_kernel(job);
   } else if (job.opcode == Opcode::kShare) {
     Buffer* buffer = job.rejected ? nullptr : buffers_.find(job.operands[0].handle);
-    if (buffer != nullptr && buffers_.was_thawed_by(*buffer, job.ticket)) buffers_.set_failure(*buffer, loss(), job.ticket);
+    if (buffer != nullptr && buffers_.was_thawed_by(*buffer, job.ticket))
+      buffers_.set_failure(*buffer, loss(), job.ticket);
   } else if (job.opcode != Opcode::kFence) {
     spoil(job, loss());
   } else if (job.operands.empty()) {

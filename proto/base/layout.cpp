@@ -81,6 +81,18 @@ Layout::Extent Layout::extent() const {
   return bounds;
 }
 
+void sort_axes(std::span<Layout* const> layouts) {
+  const Dims& strides = layouts[0]->strides;
+  for (size_t next = 1; next < strides.size(); ++next) {
+    for (size_t axis = next; axis > 0 && std::abs(strides[axis - 1]) < std::abs(strides[axis]); --axis) {
+      for (Layout* layout : layouts) {
+        std::swap(layout->shape[axis - 1], layout->shape[axis]);
+        std::swap(layout->strides[axis - 1], layout->strides[axis]);
+      }
+    }
+  }
+}
+
 void merge_axes(std::span<Layout* const> layouts) {
   const size_t rank = layouts[0]->rank();
   size_t kept = 0;

@@ -48,6 +48,9 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+// Puts the axes of layouts of one shape in the order in which the first lies in memory, slowest first.
+void sort_axes(std::span<Layout* const> layouts);
+
 // Rewrites layouts of one shape to the fewest axes (at least one) that pair the same elements, in the same order.
 void merge_axes(std::span<Layout* const> layouts);
 

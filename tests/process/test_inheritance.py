@@ -70,7 +70,9 @@ def test_an_array_that_the_parent_has_freed_is_stale_and_never_shows_other_data(
         print(child.result())
 
     site.start_daemon()
-    assert site.run(program, changed_first)[0].startswith("StaleHandle: open: the process that forked this one no longer has")
+    assert site.run(program, changed_first)[0].startswith(
+        "StaleHandle: open: the process that forked this one no longer has"
+    )
 
 
 def test_a_child_keeps_what_it_has_used_when_the_parent_exits(site):
