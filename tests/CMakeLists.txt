@@ -16,7 +16,8 @@ endfunction()
 
 gpupool_test(unit
   SOURCES unit/base_test.cpp unit/compiler_test.cpp unit/records_test.cpp unit/resources_test.cpp
-  LINK gp_worker gp_backend_cpu gp_compiler)
+          unit/sharing_test.cpp unit/simulator.cpp
+  LINK gp_worker gp_backend_cpu gp_client gp_compiler)
 gpupool_test(conformance SOURCES conformance/c_api.c conformance/api_test.cpp LINK gpupool::client)
 gpupool_test(wire SOURCES process/wire_test.cpp LINK gp_client gp_control_pb)
 

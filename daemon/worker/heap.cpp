@@ -19,11 +19,15 @@ std::optional<Block> Heap::allocate(uint64_t bytes) {
   bytes = round_up(bytes, kBlockUnitBytes);
   const std::scoped_lock lock(mutex_);
   // A slab that has been asked for is taken first, or it would sit in the request unused.
-  if (request_ && !grow(bytes)) return std::nullopt;
+  const bool asked = request_ != nullptr;
+  if (asked && !grow(bytes)) return std::nullopt;
   for (;;) {
     if (const auto address = free_.take(bytes)) {
       short_of_memory_ = false;
-      return use(*address, bytes);
+      const Block block = use(*address, bytes);
+      // A block that came free meanwhile may have served instead of that slab.
+      for (size_t index = 0; asked && index < loans_.size(); ++index) end_if_unused(index);
+      return block;
     }
     if (!grow(bytes)) return std::nullopt;
   }
@@ -101,10 +105,14 @@ void Heap::cancel() {
 
 void Heap::release(const Block& block) {
   free_.give(address_of(block.loan, block.offset_bytes), block.bytes);
-  Lent& lent = loans_[block.loan];
-  lent.used_bytes -= block.bytes;
-  if (lent.used_bytes != 0) return;
-  free_.take_at(address_of(block.loan, 0), lent.loan->bytes);
+  loans_[block.loan].used_bytes -= block.bytes;
+  end_if_unused(block.loan);
+}
+
+void Heap::end_if_unused(size_t loan) {
+  Lent& lent = loans_[loan];
+  if (!lent.loan || lent.used_bytes != 0) return;
+  free_.take_at(address_of(loan, 0), lent.loan->bytes);
   lent_bytes_ -= lent.loan->bytes;
   lent.loan.reset();
 }

@@ -60,6 +60,7 @@ class Heap {
   size_t add(SlabPool::Loan loan);
   Block use(uint64_t address, uint64_t bytes);
   void release(const Block& block);
+  void end_if_unused(size_t loan);
 
   SlabPool& pool_;
   const uint64_t owner_;

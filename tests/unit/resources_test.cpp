@@ -87,6 +87,15 @@ TEST_F(Memory, SlabsGrowGeometrically) {
   EXPECT_EQ(slabs_made_, 5);  // 2 + 2 + 4 + 8 + 16
 }
 
+TEST_F(Memory, ASlabThatWasNotNeededAfterAllGoesBack) {
+  allocate(heap_, kMiB);
+  const Block second = allocate(heap_, kMiB);
+  ASSERT_FALSE(heap_.allocate(kMiB).has_value());
+  heap_.free(second, 0);
+  EXPECT_EQ(allocate(heap_, kMiB).data, second.data);
+  EXPECT_TRUE(pool_.take_back(1, kMiB));
+}
+
 TEST_F(Memory, AnotherClientGetsTheSameSlabZeroed) {
   const Block secret = allocate(heap_, 1000);
   secret.data[0] = std::byte{7};

@@ -1,0 +1,63 @@
+// A worker whose every move is the test's to make: each client's step, each job on the device, and its own death.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+
+#include "client/src/ring.hpp"
+#include "daemon/worker/client.hpp"
+
+namespace gp::test {
+
+class Simulator {
+ public:
+  // What a client process and the supervisor have of one client.
+  struct Peer {
+    explicit Peer(uint64_t number);
+
+    const uint64_t id;
+    const os::Descriptor segment_memory;
+    const os::Descriptor ledger_memory;
+    const os::Mapping segment;
+    client::Ring ring;
+    uint64_t arena_used;
+    bool departed = false;
+  };
+
+  Simulator();
+  ~Simulator();
+
+  Peer& connect();
+  void disconnect(Peer& peer);
+
+  // Steps one client, or runs one thing that is queued on a stream.
+  void move(std::mt19937& random);
+  // Whether all that has been submitted has retired, and all who have left are gone.
+  bool is_quiet() const;
+  // Drops what the device has not run, and starts a worker from the ledgers as they stand.
+  void crash();
+
+  // Lets every offer expire, and returns spare slabs.
+  void expire();
+  const WorkerCounters& counters() const { return counters_; }
+  size_t slab_count() const { return slabs_.size(); }
+
+ private:
+  struct Worker;
+
+  void start();
+  void attach(const Peer& peer);
+
+  const os::Mapping offers_;
+  WorkerCounters counters_{};
+  std::map<uint64_t, std::pair<os::Descriptor, uint64_t>> slabs_;
+  uint64_t last_slab_ = 0;
+  std::deque<Peer> peers_;
+  Time now_;
+  std::unique_ptr<Worker> worker_;
+};
+
+}  // namespace gp::test
