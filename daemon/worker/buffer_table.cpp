@@ -146,7 +146,7 @@ void BufferTable::thaw(Buffer& buffer, const Block& block, uint64_t ticket) {
   count(buffer, -1);
   hold_until(std::move(buffer.hold), ticket);
   buffer.block = block;
-  buffer.last_use = ticket;
+  buffer.last_use = buffer.last_write = ticket;
   record_place(buffer);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -60,7 +61,10 @@ class Executor {
   void note_used(const Job& job);
   void count_traffic(std::atomic<uint64_t> Traffic::* counter, uint64_t amount = 1);
   void drop_kernel(const Job& job);
-  void begin(const Job& job) { ledger_.begun.store(job.ticket, std::memory_order_release); }
+  // It never goes back, even in recovery: the next worker would run the later jobs a second time.
+  void begin(const Job& job) {
+    ledger_.begun.store(std::max(job.ticket, ledger_.begun.load(std::memory_order_relaxed)), std::memory_order_release);
+  }
 
   // In executor_sharing.cpp. Each returns false if it must wait.
   bool pass(const Job& job, Lane& lane);

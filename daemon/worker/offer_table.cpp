@@ -54,11 +54,11 @@ Offer& OfferTable::index(OfferRecord& record, std::shared_ptr<Storage> storage) 
 }
 
 void OfferTable::renew(Offer& offer, const wire::Name& name) {
-  settle(offer);
-  set_deadline(offer, Time::max());
-  offer.record.name.sender = name.sender;
+  unsettled_.erase({offer.record.name.sender, offer.record.name.ticket, &offer});
   offer.record.name.ticket = name.ticket;
+  offer.record.name.sender = name.sender;
   offer.record.settled = false;
+  set_deadline(offer, Time::max());
   unsettled_.emplace(name.sender, name.ticket, &offer);
 }
 

@@ -35,6 +35,7 @@ struct Offered {
 
 struct Read {
   const Peer* peer;
+  uint64_t ticket;
   const std::byte* reply;  // the values follow it
   Values expected;
 };
@@ -46,13 +47,13 @@ class Program {
   }
 
   void act() {
-    const unsigned action = held_.empty() ? 0 : random_() % 16;
+    const unsigned action = held_.empty() ? random_() % 5 : held_.size() > most_held_ ? 15 : random_() % 16;
     if (action < 2) return make();
     if (action < 5) return open();
     if (action == 5) return random_() % 4 == 0 ? restart(any_peer()) : fork(*any_peer());
     const auto array = held_.begin() + random_() % held_.size();
-    if (action < 8) return send(*array);
-    if (action == 8) return share(*array);
+    if (action == 8 && random_() % 2 == 0) return share(*array);
+    if (action <= 8) return send(*array);
     if (action < 12) return write(*array);
     if (action < 14) return read(*array);
     array->peer->ring.free(array->handle);
@@ -61,8 +62,10 @@ class Program {
   }
 
   void move(unsigned most) {
-    for (unsigned moves = random_() % most; moves > 0; --moves) worker_.move(random_);
-    if (crashes_ && random_() % 40 == 0) worker_.crash();
+    for (unsigned moves = random_() % most; moves > 0; --moves) worker_.move(random_, device_period_);
+    if (!crashes_ || random_() % 16 != 0) return;
+    worker_.crash();
+    if (random_() % 4 == 0) worker_.crash();
   }
 
   // Gives how many reads got values. Only a crash excuses one that did not.
@@ -70,9 +73,9 @@ class Program {
     for (const Held& array : held_) read(array);
     settle();
     size_t good = 0;
-    for (const auto& [peer, place, expected] : reads_) {
+    for (const auto& [peer, ticket, place, expected] : reads_) {
       const auto& reply = *reinterpret_cast<const wire::Reply*>(place);
-      if (peer->departed) continue;
+      if (peer->departed && peer->ring.completed() < ticket) continue;
       if (reply.code != 0) {
         EXPECT_TRUE(crashes_) << reply.message.data();
         continue;
@@ -100,8 +103,8 @@ class Program {
   void settle() {
     for (const Time deadline = Clock::now() + 60s; !worker_.is_quiet();) {
       if (Clock::now() > deadline) fail(Code::kTimeout, "the worker is stuck");
-      worker_.move(random_);
-      if (crashes_ && random_() % 2000 == 0) worker_.crash();
+      worker_.move(random_, 3);
+      if (crashes_ && random_() % 500 == 0) worker_.crash();
     }
   }
 
@@ -141,8 +144,9 @@ class Program {
     const uint64_t place = std::exchange(array.peer->arena_used, array.peer->arena_used + sizeof(wire::Reply) + 8);
     RecordBuilder record(Opcode::kDownload, random_() % 2 == 0 ? wire::RecordHeader::kFlush : 0);
     record.param(wire::Transfer{{0, place + sizeof(wire::Reply)}, {0, place}}).view(array.handle, part(0, 2), Access::kRead);
-    on(array, [&] { submit(*array.peer, record); });
-    reads_.push_back({array.peer, array.peer->segment.data() + place, *array.values});
+    on(array, [&] {
+      reads_.push_back({array.peer, submit(*array.peer, record), array.peer->segment.data() + place, *array.values});
+    });
   }
 
   void offer(const Held& array, const wire::Share& how, std::shared_ptr<Values> values) {
@@ -173,14 +177,15 @@ class Program {
 
   void open() {
     if (offered_.empty()) return;
-    const auto chosen = offered_.begin() + random_() % offered_.size();
+    const auto chosen = offered_.end() - 1 - random_() % std::min<size_t>(offered_.size(), 4);
     const auto [name, values, parent_holds] = *chosen;
-    if (name.passing != Passing::kMemory) offered_.erase(chosen);
+    if (name.passing != Passing::kMemory || random_() % 2 == 0) offered_.erase(chosen);
     if (parent_holds && !*parent_holds) return;
     Peer* peer = any_peer();
     held_.push_back({peer, peer->ring.try_open(sizeof(Values), name, unused_).value(), values,
                      name.passing == Passing::kMemory ? std::optional(name.secret) : std::nullopt});
     if (parent_holds) settle();  // as a child does, before its parent can free the array
+    if (random_() % 2 == 0) read(held_.back());
   }
 
   void restart(Peer*& peer) {
@@ -191,6 +196,8 @@ class Program {
 
   std::mt19937 random_;
   const bool crashes_;
+  const unsigned device_period_ = 2 + random_() % 20;
+  const size_t most_held_ = 2 + random_() % 6;  // few, so that actions meet
   Simulator worker_;
   std::array<Peer*, 3> peers_{};
   std::vector<Held> held_;
@@ -201,7 +208,7 @@ class Program {
 };
 
 TEST(Sharing, NoScheduleOrCrashGivesAWrongValueOrLosesMemory) {
-  constexpr unsigned kPrograms = 200;
+  constexpr unsigned kPrograms = 400;
   const unsigned first = seed() * kPrograms;
   std::array<size_t, 2> good{};
   for (unsigned number = first; number < first + kPrograms && !HasFailure(); ++number) {
@@ -213,7 +220,7 @@ TEST(Sharing, NoScheduleOrCrashGivesAWrongValueOrLosesMemory) {
     }
     good.at(number % 2) += program.finish();
   }
-  EXPECT_GT(good[1], good[0] / 2);  // so that the crashes have not simply failed everything
+  EXPECT_GT(good[1], good[0] / 3);  // so that the crashes have not simply failed everything
 }
 
 }  // namespace

@@ -12,8 +12,8 @@
 namespace gp::test {
 namespace {
 
-constexpr uint64_t kRingBytes = 256 * kKiB;
-constexpr uint64_t kArenaBytes = 256 * kKiB;
+constexpr uint64_t kRingBytes = 64 * kKiB;
+constexpr uint64_t kArenaBytes = 96 * kKiB;
 
 class HeldStream final : public Stream {
  public:
@@ -126,13 +126,14 @@ void Simulator::disconnect(Peer& peer) {
   worker_->clients.at(peer.id).depart();
 }
 
-void Simulator::move(std::mt19937& random) {
-  if (random() % 2 == 0 || worker_->clients.empty()) {
+void Simulator::move(std::mt19937& random, unsigned device_period) {
+  if (random() % device_period == 0 || worker_->clients.empty()) {
     static_cast<HeldStream&>(*worker_->streams.at(random() % 2).stream).advance();
     return;
   }
   const auto chosen = std::next(worker_->clients.begin(), random() % worker_->clients.size());
-  if (!chosen->second.step(now_ += 30us) && chosen->second.finished()) worker_->clients.erase(chosen);
+  if (chosen->second.step(now_ += 30us)) return;
+  if (chosen->second.finished()) worker_->clients.erase(chosen);
 }
 
 bool Simulator::is_quiet() const {

@@ -33,8 +33,8 @@ class Simulator {
   Peer& connect();
   void disconnect(Peer& peer);
 
-  // Steps one client, or runs one thing that is queued on a stream.
-  void move(std::mt19937& random);
+  // Steps one client or, once in `device_period` times, runs one thing that is queued on a stream.
+  void move(std::mt19937& random, unsigned device_period);
   // Whether all that has been submitted has retired, and all who have left are gone.
   bool is_quiet() const;
   // Drops what the device has not run, and starts a worker from the ledgers as they stand.
