@@ -2,7 +2,7 @@
 
 #include <gpupool/gpupool.h>
 
-/* Doubles four numbers in place. */
+/* Doubles four numbers in place. NOLINTNEXTLINE(misc-use-internal-linkage): api_test.cpp calls it */
 gpupool_status double_in_c(const char* socket, const char* backend, float* values) {
   const int64_t shape[] = {4};
   gpupool_options options = GPUPOOL_DEFAULT_OPTIONS;

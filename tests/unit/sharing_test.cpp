@@ -40,6 +40,12 @@ struct Read {
   Values expected;
 };
 
+template <class T>
+T taken(const std::optional<T>& from_ring) {
+  if (!from_ring) fail(Code::kInternal, "the simulator's ring is too small");
+  return *from_ring;
+}
+
 class Program {
  public:
   Program(unsigned seed, bool crashes) : random_(seed), crashes_(crashes) {
@@ -98,7 +104,7 @@ class Program {
   static Layout part(int64_t first, int64_t count) { return {DType::kUInt8, first, {count}, {1}}; }
   Peer*& any_peer() { return peers_.at(random_() % peers_.size()); }
 
-  uint64_t submit(Peer& peer, RecordBuilder& record) { return peer.ring.try_submit(record.finish(), unused_).value(); }
+  uint64_t submit(Peer& peer, RecordBuilder& record) { return taken(peer.ring.try_submit(record.finish(), unused_)); }
 
   void settle() {
     for (const Time deadline = Clock::now() + 60s; !worker_.is_quiet();) {
@@ -117,7 +123,7 @@ class Program {
 
   void make() {
     Peer* peer = any_peer();
-    held_.push_back({peer, peer->ring.try_allocate(sizeof(Values), unused_).value(), std::make_shared<Values>(), {}});
+    held_.push_back({peer, taken(peer->ring.try_allocate(sizeof(Values), unused_)), std::make_shared<Values>(), {}});
     write(held_.back(), ops::Function::kCopy, part(0, 2));
   }
 
@@ -130,8 +136,8 @@ class Program {
     const bool adds = function == ops::Function::kAdd;
     const auto number = static_cast<uint8_t>(random_());
     RecordBuilder record(Opcode::kElementwise);
-    record.param(wire::Elementwise{static_cast<uint8_t>(function), static_cast<uint8_t>(DType::kUInt8),
-                                   static_cast<uint8_t>(adds ? 2 : 1), {}});
+    record.param(wire::Elementwise{
+        static_cast<uint8_t>(function), static_cast<uint8_t>(DType::kUInt8), static_cast<uint8_t>(adds ? 2 : 1), {}});
     record.param(wire::Scalar{{std::byte{number}}}).view(array.handle, where, Access::kWrite);
     if (adds) record.view(array.handle, where, Access::kRead);
     on(array, [&] { submit(*array.peer, record); });
@@ -143,7 +149,8 @@ class Program {
   void read(const Held& array) {
     const uint64_t place = std::exchange(array.peer->arena_used, array.peer->arena_used + sizeof(wire::Reply) + 8);
     RecordBuilder record(Opcode::kDownload, random_() % 2 == 0 ? wire::RecordHeader::kFlush : 0);
-    record.param(wire::Transfer{{0, place + sizeof(wire::Reply)}, {0, place}}).view(array.handle, part(0, 2), Access::kRead);
+    record.param(wire::Transfer{{0, place + sizeof(wire::Reply)}, {0, place}})
+        .view(array.handle, part(0, 2), Access::kRead);
     on(array, [&] {
       reads_.push_back({array.peer, submit(*array.peer, record), array.peer->segment.data() + place, *array.values});
     });
@@ -171,7 +178,8 @@ class Program {
     for (const Held& array : held_) {
       if (array.peer != &parent || array.secret) continue;
       offered_.push_back({{secret, parent.id, ticket, array.handle, Passing::kInherited, 0},
-                          std::make_shared<Values>(*array.values), array.alive});
+                          std::make_shared<Values>(*array.values),
+                          array.alive});
     }
   }
 
@@ -182,14 +190,15 @@ class Program {
     if (name.passing != Passing::kMemory || random_() % 2 == 0) offered_.erase(chosen);
     if (parent_holds && !*parent_holds) return;
     Peer* peer = any_peer();
-    held_.push_back({peer, peer->ring.try_open(sizeof(Values), name, unused_).value(), values,
+    held_.push_back({peer, taken(peer->ring.try_open(sizeof(Values), name, unused_)), values,
                      name.passing == Passing::kMemory ? std::optional(name.secret) : std::nullopt});
     if (parent_holds) settle();  // as a child does, before its parent can free the array
     if (random_() % 2 == 0) read(held_.back());
   }
 
   void restart(Peer*& peer) {
-    std::erase_if(held_, [&](const Held& array) { return array.peer == peer && !(*array.alive = false); });
+    for (const Held& array : held_) *array.alive = array.peer != peer;
+    std::erase_if(held_, [](const Held& array) { return !*array.alive; });
     worker_.disconnect(*peer);
     peer = &worker_.connect();
   }
@@ -204,7 +213,7 @@ class Program {
   std::vector<Offered> offered_;
   std::vector<Read> reads_;
   uint64_t secrets_ = 0;
-  uint64_t unused_ = 0;  // the rings never fill
+  uint64_t unused_ = 0;
 };
 
 TEST(Sharing, NoScheduleOrCrashGivesAWrongValueOrLosesMemory) {

@@ -12,7 +12,6 @@
 namespace gp::test {
 namespace {
 
-constexpr uint64_t kRingBytes = 64 * kKiB;
 constexpr uint64_t kArenaBytes = 96 * kKiB;
 
 class HeldStream final : public Stream {
@@ -69,9 +68,19 @@ struct Simulator::Worker {
                [&owner](uint64_t id) { owner.slabs_.erase(id); }},
               kGiB),
         exchange(slabs, owner.offers_.as<OfferLedger>(), owner.counters_, 1000s),
-        context{*machine().backend, slabs, exchange, owner.counters_.traffic, machine().blocking, machine().cache, machine().gate,
+        context{*machine().backend,
+                slabs,
+                exchange,
+                owner.counters_.traffic,
+                machine().blocking,
+                machine().cache,
+                machine().gate,
                 {{}, {}, [](uint64_t, const Error& why) { ADD_FAILURE() << why.what(); }},
-                kRingBytes, kGiB, true, "crashed", false} {
+                kRingBytes,
+                kGiB,
+                true,
+                "crashed",
+                false} {
     for (SharedStream& each : streams) each.stream = std::make_unique<HeldStream>();
   }
 
@@ -93,8 +102,7 @@ Simulator::Peer::Peer(uint64_t number)
       segment_memory(os::create_shared_memory("segment", wire::kRingOffset + kRingBytes + kArenaBytes)),
       ledger_memory(os::create_shared_memory("ledger", sizeof(Ledger))),
       segment(segment_memory),
-      ring(segment.data(), kRingBytes, os::create_doorbell()),
-      arena_used(wire::kRingOffset + kRingBytes) {}
+      ring(segment.data(), kRingBytes, os::create_doorbell()) {}
 
 Simulator::Simulator() : offers_(os::create_shared_memory("offers", sizeof(OfferLedger))) { start(); }
 Simulator::~Simulator() { worker_->await_pool(); }
@@ -132,22 +140,24 @@ void Simulator::move(std::mt19937& random, unsigned device_period) {
     return;
   }
   const auto chosen = std::next(worker_->clients.begin(), random() % worker_->clients.size());
-  if (chosen->second.step(now_ += 30us)) return;
-  if (chosen->second.finished()) worker_->clients.erase(chosen);
+  now_ += 30us;
+  if (!chosen->second.step(now_) && chosen->second.finished()) worker_->clients.erase(chosen);
 }
 
 bool Simulator::is_quiet() const {
   return std::ranges::all_of(worker_->clients, [&](const auto& entry) {
     const Peer& peer = peers_[entry.first - 1];
     const auto& header = peer.segment.as<wire::Header>();
-    return !peer.departed && !entry.second.busy() && header.completed >= std::max(header.head.load(), header.quiet_head.load());
+    return !peer.departed && !entry.second.busy() &&
+           header.completed >= std::max(header.head.load(), header.quiet_head.load());
   });
 }
 
 void Simulator::crash() {
   worker_->await_pool();
   // A worker that is killed runs no destructor, and these change only the offers.
-  const std::span used(offers_.data(), offsetof(OfferLedger, records) + offers_.as<OfferLedger>().record_count * sizeof(OfferRecord));
+  const std::span used(offers_.data(),
+                       offsetof(OfferLedger, records) + offers_.as<OfferLedger>().record_count * sizeof(OfferRecord));
   const std::vector kept(used.begin(), used.end());
   worker_.reset();
   std::ranges::copy(kept, used.begin());

@@ -14,6 +14,8 @@ namespace gp::test {
 
 class Simulator {
  public:
+  static constexpr uint64_t kRingBytes = 64 * kKiB;
+
   // What a client process and the supervisor have of one client.
   struct Peer {
     explicit Peer(uint64_t number);
@@ -23,7 +25,7 @@ class Simulator {
     const os::Descriptor ledger_memory;
     const os::Mapping segment;
     client::Ring ring;
-    uint64_t arena_used;
+    uint64_t arena_used = wire::kRingOffset + kRingBytes;
     bool departed = false;
   };
 
