@@ -269,7 +269,11 @@ void Executor::lose(Job& job) {
 std::shared_ptr<Failure> Executor::new_failure(const Job& job, const Error& error) {
   const auto kernel = job.opcode == Opcode::kLaunch ? kernels_.find(job.launch.kernel) : kernels_.end();
   const std::string_view name = kernel != kernels_.end() ? kernel->second.signature.name : job_name(job);
-  auto failure = std::make_shared<Failure>(Failure{{error.code(), cat(name, ": ", error.what())}});
+  return add_unreported({error.code(), cat(name, ": ", error.what())});
+}
+
+std::shared_ptr<Failure> Executor::add_unreported(const Error& error) {
+  auto failure = std::make_shared<Failure>(Failure{error});
   std::erase_if(unreported_, [](const auto& earlier) { return earlier->reported; });
   if (unreported_.size() < kMaxUnreported) unreported_.push_back(failure);
   return failure;
@@ -295,7 +299,8 @@ void Executor::spoil(const Job& job, const std::shared_ptr<Failure>& failure) {
   wire::Reply reply{static_cast<uint32_t>(failure->error.code()), 0, {}};
   reply.message_bytes = std::string_view(failure->error.what()).copy(reply.message.data(), reply.message.size());
   std::memcpy(place, &reply, sizeof reply);
-  if (!job.unwatched) failure->reported = true;
+  failure->reported = true;
+  if (job.unwatched) add_unreported(failure->error);
 }
 
 }  // namespace gp

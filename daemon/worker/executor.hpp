@@ -77,6 +77,7 @@ class Executor {
   void offer(const wire::Name& name, const Hold& hold, Buffer& buffer, bool keeps);
 
   std::shared_ptr<Failure> new_failure(const Job& job, const Error& error);
+  std::shared_ptr<Failure> add_unreported(const Error& error);
   std::shared_ptr<Failure> take_unreported();
   void spoil(const Job& job, const std::shared_ptr<Failure>& failure);
 

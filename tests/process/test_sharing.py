@@ -134,6 +134,29 @@ def test_what_nobody_opens_expires(site):
     eventually(lambda: site.device()["handles"] == site.device()["bytes_reserved"] == 0)
 
 
+@pytest.mark.parametrize("value", ["0", "-1", "nan", "soon"])
+def test_a_bad_timeout_is_named(site, value):
+    result = site.tool(program="gpupoold", env={"GPUPOOL_HANDLE_TIMEOUT": value})
+    assert result.returncode != 0
+    assert "--handle-timeout" in result.stderr
+
+
+@pytest.mark.skipif(SANITIZED, reason="too slow there")
+def test_past_the_limit_on_handles_only_the_new_one_fails(site):
+    site.start_daemon()
+    a = gp.ones(3)
+    first = send(a)
+    for _ in range(2**20 - 1):
+        gp._core.send(a)
+    gp.synchronize()
+    refused = send(a)
+    with pytest.raises(gp.OutOfMemoryError, match="share: the daemon has 1048576 handles"):
+        gp.synchronize()
+    with pytest.raises(gp.StaleHandle):
+        receive(refused).get()
+    assert receive(first).tolist() == receive(send(a)).tolist() == [1, 1, 1]
+
+
 def test_another_daemon_knows_no_handle_or_token(site):
     site.start_daemon()
     handle, token = send(gp.ones(3)), gp.ones(3).share()
@@ -216,9 +239,9 @@ def test_a_copy_that_the_workers_death_cuts_short_is_not_taken_for_the_array(sit
     slow = gp.RawKernel(SLOW_KERNEL, "slow")
     written, shared, untouched = (gp.full(100, 7) for _ in range(3))
     handle = send((written, shared))
-    (untouched + 1).wait()
+    gp.synchronize()
     slow((1,), (1,), (gp.zeros(1, "i4"), 60_000))
-    written[0] += 1
+    written[:1].fill(0)  # with no kernel, whose loading would wait for the slow one
     tokens = shared.share(), untouched.share()
     eventually(lambda: site.device()["handles"] == 4)
     site.kill_worker()

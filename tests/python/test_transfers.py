@@ -107,10 +107,15 @@ def test_a_source_that_is_dropped_is_not_reused_under_its_upload():
         assert_same(a.wait(), np.full(MIB // 4, value, "u1"))
 
 
-def test_synchronize_raises_the_failure_of_a_download_that_nobody_waited_for():
+@pytest.mark.parametrize("raised_before", [False, True])
+def test_synchronize_raises_the_failure_of_a_download_that_nobody_waited_for(raised_before):
     handle = send(gp.ones(3))
     receive(handle)
-    pending = receive(handle).get(blocking=False)
+    failed = receive(handle)
+    if raised_before:
+        with pytest.raises(gp.StaleHandle):
+            failed.wait()
+    pending = failed.get(blocking=False)
     with pytest.raises(gp.StaleHandle):
         gp.synchronize()
     with pytest.raises(gp.StaleHandle):
