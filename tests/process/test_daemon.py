@@ -36,7 +36,7 @@ def test_status_has_its_documented_fields(site):
     assert psutil.Process(device["worker_pid"]).ppid() == daemon.pid
     assert (client["pid"], client["bytes_in_use"]) == (os.getpid(), held.nbytes)
     assert device["bytes_reserved"] >= device["bytes_in_use"] == held.nbytes
-    assert status["workers"] == status["devices"] == site.status()["devices"]
+    assert status["workers"] == status["devices"] == [{**site.device(), "handles": 0}]  # running the tool may fork
     assert device["name"] in site.tool("status").stdout
 
 

@@ -243,7 +243,7 @@ def test_a_copy_that_the_workers_death_cuts_short_is_not_taken_for_the_array(sit
     slow((1,), (1,), (gp.zeros(1, "i4"), 60_000))
     written[:1].fill(0)  # with no kernel, whose loading would wait for the slow one
     tokens = shared.share(), untouched.share()
-    eventually(lambda: site.device()["handles"] == 4)
+    eventually(lambda: gp.status()["devices"][0]["handles"] == 4)  # running the tool may fork, which adds some
     site.kill_worker()
     for use in (written.get, shared.get, tokens[0].open):
         with pytest.raises(gp.DeviceLost):

@@ -60,12 +60,18 @@ class CpuRunner final : public BlockingRunner {
 
 class CpuStream final : public Stream {
  public:
+  explicit CpuStream(std::atomic<uint64_t>& all_marks) : all_marks_(all_marks) {}
+
   void run(const Job& job, const Resource* resource, std::byte* scratch) override {
-    thread_.post([job, resource, scratch] { run_now(job, resource, scratch); });
+    thread_.post([this, job, resource, scratch] {
+      std::ignore = all_marks_.load(std::memory_order_acquire);
+      run_now(job, resource, scratch);
+    });
   }
 
   uint64_t mark(std::byte* device_address, uint64_t value) override {
     thread_.post([this, device_address, value] {
+      all_marks_.fetch_add(1, std::memory_order_release);
       if (device_address != nullptr) reinterpret_cast<std::atomic<uint64_t>*>(device_address)->store(value);
       ++reached_;
     });
@@ -76,6 +82,9 @@ class CpuStream final : public Stream {
   void check_health() override {}  // a fault here ends the process by itself
 
  private:
+  // Clients that share memory order their jobs among themselves: one sees a mark, and then another submits. This is
+  // that order's counterpart inside the process, where ThreadSanitizer can see it.
+  std::atomic<uint64_t>& all_marks_;
   uint64_t marks_ = 0;
   std::atomic<uint64_t> reached_ = 0;
   TaskThread thread_{"gpupool-stream"};
@@ -102,7 +111,7 @@ class CpuBackend final : public Backend {
 
   std::vector<std::unique_ptr<Stream>> create_streams() override {
     std::vector<std::unique_ptr<Stream>> streams(std::max(os::usable_cores() / info_.dispatch_threads, 4U));
-    std::ranges::generate(streams, [] { return std::make_unique<CpuStream>(); });
+    std::ranges::generate(streams, [this] { return std::make_unique<CpuStream>(all_marks_); });
     return streams;
   }
 
@@ -123,6 +132,7 @@ class CpuBackend final : public Backend {
   // brief, because it takes a core from the work.
   const Info info_{cat("CPU (", os::usable_cores(), " cores)"), "cpu", os::physical_memory_bytes() / 2, 2, 50us};
   ResourceCache& plans_;
+  std::atomic<uint64_t> all_marks_ = 0;
 };
 
 }  // namespace
