@@ -160,7 +160,7 @@ void Dispatcher::tidy(Time now) {
     served.client->tidy(now);
     if (!served.active && !served.client->doze()) activate(id);
   }
-  context_.exchange.expire(now);
+  if (context_.exchange.expire(now)) context_.gate.post(os::return_free_memory);
   context_.slabs.trim();
 }
 

@@ -20,7 +20,7 @@ const char* why_stale(Passing passing) {
 
 }  // namespace
 
-Exchange::Exchange(SlabPool& slabs, OfferLedger& ledger, WorkerCounters& counters, Duration timeout)
+Exchange::Exchange(SlabPool& slabs, const os::Mapping& ledger, WorkerCounters& counters, Duration timeout)
     : slabs_(slabs), counters_(counters), timeout_(timeout), offers_(ledger, counters.offers) {
   counters.bytes_shared = 0;
 }
@@ -144,9 +144,10 @@ void Exchange::settle(Offer& offer) {
   offers_.settle(offer);
 }
 
-void Exchange::expire(Time now) {
+bool Exchange::expire(Time now) {
   const std::scoped_lock lock(mutex_);
   while (Offer* offer = offers_.first_due(now)) lapse(*offer);
+  return offers_.shrink();
 }
 
 void Exchange::lapse(Offer& offer) {

@@ -52,7 +52,7 @@ class Exchange {
     const std::atomic<uint64_t>& retired;
   };
 
-  Exchange(SlabPool& slabs, OfferLedger& ledger, WorkerCounters& counters, Duration timeout);
+  Exchange(SlabPool& slabs, const os::Mapping& ledger, WorkerCounters& counters, Duration timeout);
 
   Duration timeout() const { return timeout_; }
 
@@ -72,8 +72,8 @@ class Exchange {
   void offer(const wire::Name& name, const Hold& hold, std::optional<Error> failure, bool keeps);
   // The client's records up to `ticket` have finished. Call it before its Progress says so.
   void settle(uint64_t client, uint64_t ticket);
-  // Call it every few seconds.
-  void expire(Time now);
+  // Call it every few seconds. True if a great many offers have now all gone.
+  bool expire(Time now);
 
   // Whether the record that made the offer is still to finish. Call the next two only once it is not.
   bool is_pending(const wire::Name& name);

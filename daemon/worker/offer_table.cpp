@@ -82,6 +82,15 @@ void OfferTable::erase(Offer& offer) {
   count_ = offers_.size();
 }
 
+bool OfferTable::shrink() {
+  constexpr size_t kWorthFreeing = 1024;
+  if (!offers_.empty() || unused_.size() < kWorthFreeing) return false;
+  unused_ = std::vector<OfferRecord*>();
+  // All zeros is an empty ledger.
+  memory_.discard(offsetof(OfferLedger, records) + ledger_.record_count * sizeof(OfferRecord));
+  return true;
+}
+
 Offer* OfferTable::find(const wire::Name& name) {
   const Key key = key_of(name);
   const auto after = offers_.upper_bound(key);

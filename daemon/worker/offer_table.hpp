@@ -26,7 +26,8 @@ struct Offer {
 // Not thread-safe.
 class OfferTable {
  public:
-  OfferTable(OfferLedger& ledger, std::atomic<uint64_t>& count) : ledger_(ledger), count_(count) {}
+  OfferTable(const os::Mapping& ledger, std::atomic<uint64_t>& count)
+      : memory_(ledger), ledger_(ledger.as<OfferLedger>()), count_(count) {}
 
   // Takes over what the ledger holds.
   void load(const std::function<std::shared_ptr<Storage>(const Placement&)>& storage_at);
@@ -39,6 +40,8 @@ class OfferTable {
   void set_deadline(Offer& offer, Time deadline);
   void settle(Offer& offer);
   void erase(Offer& offer);
+  // Frees the ledger's pages if it has been large and is now empty, and says whether it did.
+  bool shrink();
 
   // For Passing::kInherited, the last made by that ticket, whatever its secret.
   Offer* find(const wire::Name& name);
@@ -55,6 +58,7 @@ class OfferTable {
   static Key key_of(const wire::Name& name);
   Offer& index(OfferRecord& record, std::shared_ptr<Storage> storage);
 
+  const os::Mapping& memory_;
   OfferLedger& ledger_;
   std::atomic<uint64_t>& count_;
   std::map<Key, Offer> offers_;

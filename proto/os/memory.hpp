@@ -31,8 +31,8 @@ class Mapping {
 
   // Gives every page memory now, keeping its contents.
   void populate() const;
-  // Frees the pages, in every process that maps them. They read as zeros afterwards.
-  void discard() const;
+  // Frees the pages that hold the first `bytes`, in every process that maps them. They read as zeros afterwards.
+  void discard(uint64_t bytes = UINT64_MAX) const;
 
  private:
   struct Region;

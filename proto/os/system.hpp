@@ -31,6 +31,9 @@ void fill_randomly(std::span<uint64_t> numbers);
 unsigned usable_cores();
 uint64_t physical_memory_bytes();
 
+// Gives the system back what the allocator holds unused. It may take milliseconds.
+void return_free_memory();
+
 // Raises the limit on open descriptors as far as it goes, and returns it.
 uint64_t raise_descriptor_limit();
 

@@ -327,5 +327,6 @@ def test_killed_stages_and_dropped_handles_leave_memory_where_it_started(site):
     print(figures)
     (memory_before, descriptors_before), (memory, descriptors) = figures
     assert descriptors <= descriptors_before
-    assert SANITIZED or memory - memory_before < 8 * MIB
+    assert SANITIZED or memory - memory_before < 3 * MIB
+    assert receive(send(gp.arange(3))).tolist() == [0, 1, 2]
     assert site.device()["restarts"] == 0

@@ -67,7 +67,7 @@ struct Simulator::Worker {
                },
                [&owner](uint64_t id) { owner.slabs_.erase(id); }},
               kGiB),
-        exchange(slabs, owner.offers_.as<OfferLedger>(), owner.counters_, 1000s),
+        exchange(slabs, owner.offers_, owner.counters_, 1000s),
         context{*machine().backend,
                 slabs,
                 exchange,

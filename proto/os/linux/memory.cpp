@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/interprocess/mapped_region.hpp>
 #include <cstring>
 
@@ -56,8 +57,9 @@ void Mapping::populate() const {
   }
 }
 
-void Mapping::discard() const {
-  if (madvise(data_, bytes_, MADV_REMOVE) != 0) std::memset(data_, 0, bytes_);
+void Mapping::discard(uint64_t bytes) const {
+  bytes = std::min(bytes, bytes_);
+  if (madvise(data_, bytes, MADV_REMOVE) != 0) std::memset(data_, 0, bytes);
 }
 
 PrivatePages::PrivatePages(uint64_t bytes, bool guarded) : bytes_(bytes) {

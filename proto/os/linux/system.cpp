@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -98,6 +99,8 @@ unsigned usable_cores() {
 }
 
 uint64_t physical_memory_bytes() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
+
+void return_free_memory() { malloc_trim(0); }
 
 uint64_t raise_descriptor_limit() {
   rlimit limit{};
