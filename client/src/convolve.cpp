@@ -11,7 +11,11 @@ Array conv2d(const Array& input, const Array& weights, const Array* bias, const 
     return reshape(out, out.shape.part(1, 3));
   }
   input.check_same_session(weights);
-  const DType dtype = promote(promote(input.dtype, weights.dtype), bias != nullptr ? bias->dtype : DType::kBool);
+  Promotion promotion;
+  for (const Array* array : {&input, &weights, bias}) {
+    if (array != nullptr) promotion.add(array->dtype);
+  }
+  const DType dtype = promotion.result();
   if (kind(dtype) != Kind::kFloat) fail(Code::kInvalidType, "takes float16, float32 or float64, not ", dtype);
   Array out = input.empty_beside(dtype, settings.output_shape(input.shape, weights.shape));
   if (bias != nullptr && bias->shape != Dims{weights.shape[0]}) {

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,13 @@ def test_agrees_with_the_definition(dtype, rng):
         got = gp.nn.conv2d(scatter(rng, images), scatter(rng, weights), bias, stride, padding, dilation, groups)
         want = reference(images, weights, stride, [(each, each) for each in padding], dilation, groups)
         assert_near(got, want + wide(bias)[:, None, None], dtype, 4)
+
+
+@pytest.mark.parametrize("dtypes", list(itertools.permutations(["int8", "uint8", "float16"])))
+def test_the_three_dtypes_promote_together(dtypes):
+    image, weights, bias = (gp.full((1,) * rank, 2, dtype) for rank, dtype in zip((4, 4, 1), dtypes, strict=True))
+    got = gp.nn.conv2d(image, weights, bias)
+    assert (got.dtype, got.item()) == (np.result_type(*dtypes), 6)
 
 
 def test_float32_keeps_its_precision_in_a_large_layer(rng):
