@@ -153,8 +153,9 @@ def test_the_pool_counts_this_processes_arrays():
     pool.free_all_blocks()
     before = pool.used_bytes()
     a = gp.ones(2**20, "u1")
-    gp.synchronize()
-    assert pool.total_bytes() >= pool.used_bytes() == before + a.nbytes
+    assert pool.used_bytes() == before + a.nbytes <= pool.total_bytes()
+    del a
+    assert pool.used_bytes() == before
     with pytest.raises(gp.UnsupportedError, match="--client-memory"):
         pool.set_limit(size=2**30)
 

@@ -111,7 +111,8 @@ class MemoryPool:
             raise UnsupportedError("a MemoryPool takes no allocator: the daemon owns the device's memory")
 
     def used_bytes(self) -> int:
-        """Return the bytes in this process's arrays."""
+        """Wait for this process's jobs, which take and free the memory, and return the bytes in its arrays."""
+        _core.empty(0, "u1").wait()  # unlike synchronize(), it raises no earlier job's failure
         return int(_own_figures()[0]["bytes_in_use"])
 
     def free_bytes(self) -> int:
