@@ -126,6 +126,23 @@ def test_what_recurs_is_fused_without_being_asked_and_scalars_make_no_new_kernel
     assert site.device()["kernels"] < 12
 
 
+def test_transfers_of_any_size_and_alignment_move_their_own_bytes_and_no_others(site, rng):
+    site.start_daemon("--eager")
+    wanted = rng.integers(0, 256, MIB, "u1")
+    array, pinned = gp.asarray(wanted), gp.empty_host(MIB, "u1")
+    for size in (2**16 + 1, 100_015, 2**17, 3 * 2**16 - 1, 3 * 2**16, 3 * 2**16 + 1):
+        for on_device, on_host in ((0, 0), (16, 48), (1, 0), (0, 8)):
+            there, here = slice(on_device, on_device + size), slice(on_host, on_host + size)
+            pinned[:] = rng.integers(0, 256, MIB, "u1")
+            array[there].set(pinned[here])
+            wanted[there] = pinned[here]
+            np.testing.assert_array_equal(array.get(), wanted)
+            pinned[:] = after = rng.integers(0, 256, MIB, "u1")
+            after[here] = wanted[there]
+            array[there].get(out=pinned[here])
+            np.testing.assert_array_equal(pinned, after)
+
+
 def run_together(site, client):
     """Twelve of them, of which one is killed. Return how many of the others' jobs shared a launch."""
     clients = [site.spawn(client, number, 2) for number in range(12)]

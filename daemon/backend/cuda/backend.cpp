@@ -117,7 +117,7 @@ class CudaBackend final : public Backend {
 
   Needs prepare(const Job& job) override {
     switch (job.opcode) {
-      case Opcode::kUpload: return {};
+      case Opcode::kUpload:
       case Opcode::kDownload:
         return {services_.optimisations.has(Optimisation::kDirect) ? kernels_.courier() : nullptr};
       case Opcode::kElementwise: return {needs_no_kernel(job) ? nullptr : kernels_.builtin(job)};

@@ -21,7 +21,7 @@ class OwnKernels {
   std::shared_ptr<const Resource> fused(const Job& job, Memo& memo);
   // It writes marks and makes small transfers. Likewise null at first; once ready, it lasts for good.
   std::shared_ptr<const Resource> courier();
-  enum CourierEntry : uint8_t { kMark, kCopy };
+  enum CourierEntry : uint8_t { kMark, kCopy, kCarry };
   static constexpr const char* kCourierSource = "#include \"daemon/backend/cuda/kernels/courier.cuh\"\n";
 
  private:

@@ -12,6 +12,10 @@ namespace {
 
 using wire::Opcode;
 
+// A kernel starts a transfer sooner than a copy engine, which may have others' large ones queued. But it gets less out
+// of a busy link: at 256 KiB, twelve clients lose 6 to 9% by it.
+constexpr uint64_t kMostCarriedBytes = 192 * kKiB;
+
 void run_builtin(const Launcher& launch, const Job& job) {
   switch (job.opcode) {
     case Opcode::kReduce:
@@ -41,19 +45,8 @@ void CudaStream::run(const Job& job, const Resource* resource, std::byte* scratc
   marker_ = nullptr;
   if (!job.program.empty()) return run_program(job, *resource, scratch);
   switch (job.opcode) {
-    case Opcode::kUpload: {
-      const Operand& to = job.operands[0];
-      driver_.check(driver_.cuMemcpyHtoDAsync(device_pointer(to.data), job.host, to.bytes(), queue_.stream()),
-                    "upload");
-      break;
-    }
-    case Opcode::kDownload: {
-      const Operand& from = job.operands[0];
-      driver_.check(driver_.cuMemcpyDtoHAsync(job.host, device_pointer(from.data), from.bytes(), queue_.stream()),
-                    "download");
-      if (resource != nullptr) marker_ = &resource->value<Module>();
-      break;
-    }
+    case Opcode::kUpload:
+    case Opcode::kDownload: transfer(job, resource); break;
     case Opcode::kFft: run_fft(driver_, queue_.stream(), job, *resource, scratch); break;
     case Opcode::kLaunch: run_custom(job, *resource); break;
     default:
@@ -61,6 +54,23 @@ void CudaStream::run(const Job& job, const Resource* resource, std::byte* scratc
       if (job.opcode == Opcode::kElementwise) return copy_or_fill(driver_, queue_.stream(), job);
       blas_->run(queue_.stream(), job, scratch);
   }
+}
+
+void CudaStream::transfer(const Job& job, const Resource* courier) {
+  const bool up = job.opcode == Opcode::kUpload;
+  const CUdeviceptr device = device_pointer(job.operands[0].data);
+  const CUdeviceptr pinned = device_pointer(job.host_on_device);
+  const uint64_t bytes = job.operands[0].bytes();
+  if (courier != nullptr && pinned != 0 && bytes <= kMostCarriedBytes && (device | pinned) % kVectorBytes == 0) {
+    Launcher{driver_, queue_, *courier, nullptr, {}}(
+        OwnKernels::kCarry, divide_up(bytes, kCopyTileBytes), kBlockThreads,
+        CopyArgs::Copy{{}, up ? device : pinned, up ? pinned : device, bytes});
+  } else if (up) {
+    driver_.check(driver_.cuMemcpyHtoDAsync(device, job.host, bytes, queue_.stream()), "upload");
+  } else {
+    driver_.check(driver_.cuMemcpyDtoHAsync(job.host, device, bytes, queue_.stream()), "download");
+  }
+  if (!up && courier != nullptr) marker_ = &courier->value<Module>();
 }
 
 void CudaStream::run_program(const Job& job, const Resource& module, std::byte* scratch) {

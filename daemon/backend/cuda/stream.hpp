@@ -26,6 +26,7 @@ class CudaStream final : public Stream {
  private:
   void launch_brief();
   CUresult write(const Notices& notices);
+  void transfer(const Job& job, const Resource* courier);
   void run_program(const Job& job, const Resource& module, std::byte* scratch);
   void run_custom(const Job& job, const Resource& module);
   void flush_prints();

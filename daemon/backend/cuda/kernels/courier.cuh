@@ -1,4 +1,4 @@
-// The courier's two kernels, in the order of OwnKernels::CourierEntry.
+// The courier's kernels, in the order of OwnKernels::CourierEntry.
 #pragma once
 
 #include "daemon/backend/cuda/kernels/mark.cuh"
@@ -7,9 +7,7 @@ namespace gp::cuda {
 
 extern "C" __global__ void gpupool_mark(Notices notices) { post(notices); }
 
-// A row of the grid for each copy.
-extern "C" __global__ void __launch_bounds__(kBlockThreads) gpupool_copy(const __grid_constant__ CopyArgs args) {
-  const CopyArgs::Copy& copy = args.copies[blockIdx.y];
+inline void copy_tile(const CopyArgs::Copy& copy) {
   const auto bytes = static_cast<unsigned>(copy.bytes);
   const auto* from = reinterpret_cast<const uint4*>(copy.from);
   auto* to = reinterpret_cast<uint4*>(copy.to);
@@ -27,7 +25,17 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) gpupool_copy(const _
   if (first < bytes % kVectorBytes) {
     reinterpret_cast<char*>(to)[bytes - 1 - first] = reinterpret_cast<const char*>(from)[bytes - 1 - first];
   }
-  finish_row(reinterpret_cast<unsigned*>(args.arrivals), copy.notices);
+}
+
+// A row of the grid for each copy.
+extern "C" __global__ void __launch_bounds__(kBlockThreads) gpupool_copy(const __grid_constant__ CopyArgs args) {
+  copy_tile(args.copies[blockIdx.y]);
+  finish_row(reinterpret_cast<unsigned*>(args.arrivals), args.copies[blockIdx.y].notices);
+}
+
+// One copy, without its notices.
+extern "C" __global__ void __launch_bounds__(kBlockThreads) gpupool_carry(const __grid_constant__ CopyArgs::Copy copy) {
+  copy_tile(copy);
 }
 
 }  // namespace gp::cuda
