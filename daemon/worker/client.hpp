@@ -46,7 +46,7 @@ class Client {
 
   // Asks to be rung for the next record. False if that has come already.
   bool doze();
-  bool in_flight() const { return lane_.in_flight(); }
+  bool is_on_a_stream() const { return lane_.is_on_a_stream(); }
   bool is_running() const { return timesheet_.is_running(); }
   void check_health() const { lane_.check_health(); }
   // Call it every few seconds: it returns memory that has gone unused.

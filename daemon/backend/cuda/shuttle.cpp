@@ -43,8 +43,9 @@ class Shuttle::Seat final : public Stream {
 
   void flush() override { shuttle_.depart(*blas_); }
   uint64_t reached() const override { return counter_.reached(); }
+  uint64_t last_mark() const { return counter_.last(); }
   bool shared_a_launch() const override { return had_company.load(std::memory_order_relaxed); }
-  void check_health() override { shuttle_.driver_.check_health(shuttle_.launchers_[0].stream()); }
+  void check_health() override { shuttle_.driver_.check_health(shuttle_.lines_[0].launcher.stream()); }
 
   bool is_like(const Seat& other) const {
     return program.is_like(other.program) && (!program.empty() || product.is_like(other.product));
@@ -64,11 +65,12 @@ class Shuttle::Seat final : public Stream {
 
 Shuttle::Shuttle(const Driver& driver, const Backend::Services& services, OwnKernels& kernels, unsigned streams)
     : driver_(driver), services_(services), kernels_(kernels) {
-  driver.check(driver.cuMemAlloc(&scratch_, streams * BriefProduct::kScratchBytes), "allocate a work area");
-  while (launchers_.size() < streams) {
+  CUdeviceptr scratch = 0;
+  driver.check(driver.cuMemAlloc(&scratch, streams * BriefProduct::kScratchBytes), "allocate a work area");
+  for (; lines_.size() < streams; scratch += BriefProduct::kScratchBytes) {
     CUstream stream = nullptr;
     driver.check(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
-    launchers_.emplace_back(driver, stream);
+    lines_.push_back({{driver, stream}, address_of(scratch)});
   }
 }
 
@@ -100,49 +102,67 @@ void Shuttle::board(Seat& seat) {
   }
 }
 
+bool Shuttle::Line::has_products() const { return last_product != nullptr && last_product->reached() < its_mark; }
+
 void Shuttle::depart(Blas& blas) {
-  if (last_aboard_.load(std::memory_order_relaxed) == nullptr) return;
+  if (last_aboard_.load(std::memory_order_relaxed) == nullptr && !holds_products_.load(std::memory_order_relaxed))
+    return;
   const std::unique_lock lock(launching_, std::try_to_lock);
   if (!lock) return;
+  const auto held = std::ssize(aboard_);
   for (Seat* seat = last_aboard_.exchange(nullptr, std::memory_order_acquire); seat != nullptr; seat = seat->earlier) {
     aboard_.push_back(seat);
   }
+  std::reverse(aboard_.begin() + held, aboard_.end());
   try {
     while (!aboard_.empty()) {
-      choose_batch();
-      const size_t turn = launches_++ % launchers_.size();
-      launch_batch(turn, blas);
-      driver_.send_off(launchers_[turn].stream());
+      Line& line = next_line();
+      const bool programs_only = line.has_products();
+      const auto oldest =
+          std::ranges::find_if(aboard_, [&](const Seat* seat) { return !programs_only || !seat->program.empty(); });
+      if (oldest == aboard_.end()) break;
+      choose_batch(**oldest);
+      launch_batch(line, blas);
+      driver_.send_off(line.launcher.stream());
     }
   } catch (const Error& error) {
     Driver::die(error.what());  // their marks would never be reached
   }
+  if (aboard_.empty() != (held == 0)) holds_products_.store(!aboard_.empty(), std::memory_order_relaxed);
 }
 
-// The oldest, and those like it.
-void Shuttle::choose_batch() {
-  const Seat& oldest = *aboard_.back();
+// It has products only if all do.
+Shuttle::Line& Shuttle::next_line() {
+  for (size_t tries = 1;; ++tries) {
+    Line& line = lines_[turns_++ % lines_.size()];
+    if (!line.has_products() || tries > lines_.size()) return line;
+  }
+}
+
+void Shuttle::choose_batch(const Seat& oldest) {
   const size_t most = oldest.program.empty() ? kMaxBatch : oldest.program.most_in_a_launch();
   batch_.clear();
-  for (size_t index = aboard_.size(); index-- > 0 && batch_.size() < most;) {
-    if (aboard_[index]->is_like(oldest)) batch_.push_back(std::exchange(aboard_[index], nullptr));
+  for (auto seat = aboard_.begin(); seat != aboard_.end() && batch_.size() < most; ++seat) {
+    if ((*seat)->is_like(oldest)) batch_.push_back(std::exchange(*seat, nullptr));
   }
   std::erase(aboard_, nullptr);
   if (batch_.size() == 1) return;
   for (Seat* seat : batch_) seat->had_company.store(true, std::memory_order_relaxed);
 }
 
-void Shuttle::launch_batch(size_t turn, Blas& blas) {
+void Shuttle::launch_batch(Line& line, Blas& blas) {
   if (!batch_[0]->program.empty()) {
     std::array<const BriefProgram*, kMaxBatch> programs{};
     std::ranges::transform(batch_, programs.begin(), [](const Seat* seat) { return &seat->program; });
-    return launchers_[turn].launch(std::span(programs).first(batch_.size()));
+    return line.launcher.launch(std::span(programs).first(batch_.size()));
   }
+  line.last_product = batch_.back();
+  line.its_mark = batch_.back()->last_mark();
   std::array<const BriefProduct*, kMaxBatch> products{};
   std::ranges::transform(batch_, products.begin(), [](const Seat* seat) { return &seat->product; });
-  BriefProduct::launch(std::span(products).first(batch_.size()),
-                       {driver_, launchers_[turn], kernels_.courier()->value<Module>(), blas,
-                        address_of(scratch_ + turn * BriefProduct::kScratchBytes), !services_.has_long_job()});
+  BriefProduct::launch(
+      std::span(products).first(batch_.size()),
+      {driver_, line.launcher, kernels_.courier()->value<Module>(), blas, line.scratch, !services_.has_long_job()});
 }
 
 }  // namespace gp::cuda

@@ -12,7 +12,8 @@ namespace gp::cuda {
 
 // Launches the brief programs and products of all dispatch threads, on streams that have nothing else. The driver makes
 // one launch at a time anyway. So whichever thread finds it free launches all that are waiting, and those that come
-// meanwhile go together in the next. Nobody waits for company. Thread-safe.
+// meanwhile go together in the next. Products take longer to run than to launch, so they wait here for a stream that
+// has none, rather than one behind another on the device. Nobody waits for company. Thread-safe.
 class Shuttle {  // NOLINT(clang-analyzer-optin.performance.Padding)
  public:
   Shuttle(const Driver& driver, const Backend::Services& services, OwnKernels& kernels, unsigned streams);
@@ -22,23 +23,32 @@ class Shuttle {  // NOLINT(clang-analyzer-optin.performance.Padding)
 
  private:
   class Seat;
+  struct Line {
+    bool has_products() const;
+
+    BatchLauncher launcher;
+    std::byte* scratch;
+    const Seat* last_product = nullptr;
+    uint64_t its_mark = 0;
+  };
 
   bool takes(std::span<const Job> jobs, const Blas& blas);
   void board(Seat& seat);
   void depart(Blas& blas);
-  void choose_batch();
-  void launch_batch(size_t turn, Blas& blas);
+  Line& next_line();
+  void choose_batch(const Seat& oldest);
+  void launch_batch(Line& line, Blas& blas);
 
   const Driver& driver_;
   const Backend::Services& services_;
   OwnKernels& kernels_;
   alignas(128) std::atomic<Seat*> last_aboard_ = nullptr;
+  std::atomic<bool> holds_products_ = false;
 
   alignas(128) std::mutex launching_;
-  std::vector<BatchLauncher> launchers_;
-  CUdeviceptr scratch_ = 0;  // a part for each
-  size_t launches_ = 0;
-  std::vector<Seat*> aboard_, batch_;  // the first has the latest first
+  std::vector<Line> lines_;
+  size_t turns_ = 0;
+  std::vector<Seat*> aboard_, batch_;  // oldest first
 };
 
 }  // namespace gp::cuda
