@@ -18,7 +18,7 @@ import pytest
 import gpupool as gp
 from support import BACKEND, BIN, DEADLINE, SANITIZED, SLOW_KERNEL, eventually, is_gone
 
-NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "GPUPOOL_BACKEND": None}
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "GPUPOOL_BACKEND": None, "GPUPOOL_DEVICES": None}
 
 
 def add_and_hold():

@@ -36,7 +36,7 @@ def test_a_handle_is_small_and_moves_no_bytes(site):
     site.start_daemon()
     frame = gp.ones((1080, 1920, 3), "u1")
     handle = send(frame)
-    arrived = receive(handle)
+    arrived = receive(handle).wait()
     assert len(handle) < 200
     device = gp.status()["devices"][0]
     assert (device["bytes_in_use"], device["copies_on_write"], device["bytes_downloaded"]) == (frame.nbytes, 0, 0)
