@@ -163,9 +163,11 @@ def pipeline(runs: int) -> list[Row]:
 
 def neighbours() -> list[Row]:
     subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
-    subprocess.run(["gpupoold", "--detach", "--job-timeout=1", "--fault-limit=0"], check=True)
-    found = medians({"gpupool": NEIGHBOURS}, 1, warm=False)["gpupool"]
-    subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+    with tempfile.TemporaryDirectory() as empty:  # or the driver would know the FFT lengths from the last run
+        daemon = ["env", f"CUDA_CACHE_PATH={empty}", "gpupoold", "--detach", "--job-timeout=1", "--fault-limit=0"]
+        subprocess.run(daemon, check=True)
+        found = medians({"gpupool": NEIGHBOURS}, 1, warm=False)["gpupool"]
+        subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
     return [
         Row("20 faults: others' longest pause, ms", found["fault:pause_ms"], at_most=1000, target="1000"),
         Row("5 hangs, with a deadline of 1 s", found["hang:pause_ms"], at_most=2000, target="2000"),
