@@ -128,10 +128,11 @@ void Shuttle::depart(Blas& blas) {
   } catch (const Error& error) {
     Driver::die(error.what());  // their marks would never be reached
   }
+  // Written only when it changes, since every dispatch thread reads it.
   if (aboard_.empty() != (held == 0)) holds_products_.store(!aboard_.empty(), std::memory_order_relaxed);
 }
 
-// It has products only if all do.
+// It has products only if all do. Then it goes one past a full round, so that programs still take the lines in turn.
 Shuttle::Line& Shuttle::next_line() {
   for (size_t tries = 1;; ++tries) {
     Line& line = lines_[turns_++ % lines_.size()];
