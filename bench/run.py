@@ -52,6 +52,10 @@ def medians(commands: dict[str, list[str]], runs: int, warm: bool = True) -> dic
     return {name: {figure: statistics.median(v) for figure, v in figures.items()} for name, figures in samples.items()}
 
 
+def stop_daemon() -> None:
+    subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+
+
 def start_up(runs: int) -> list[Row]:
     found = medians({name: [*PROBE, "first", name] for name in ("numpy", "cupy", "gpupool")}, runs)
     numpy, cupy, ours = found["numpy"], found["cupy"], found["gpupool"]
@@ -94,10 +98,10 @@ def native(programs: Path, runs: int) -> list[Row]:
 
 def throughput(program: list[str], runs: int) -> list[Row]:
     # Fused, a burst of one operation would load its inputs once for several results.
-    subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+    stop_daemon()
     unfused = ["env", "GPUPOOL_WITHOUT=fusion", *program]
     found = medians({name: [*unfused, name] for name in ("cupy", "gpupool")}, runs, warm=False)
-    subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+    stop_daemon()
     rows = []
     for figure, ours in found["gpupool"].items():
         family, case = figure.split(":")
@@ -131,7 +135,7 @@ def passing(runs: int) -> list[Row]:
 def pipeline(runs: int) -> list[Row]:
     def once(module: str) -> Figures:
         # So that CuPy is not charged for a daemon, nor gpupool for what the other benchmarks have made it load.
-        subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+        stop_daemon()
         with tempfile.TemporaryDirectory() as directory:
             report, video = Path(directory, "report"), Path(directory, "video.mp4")
             flags = ["--no-codec", f"--module={module}", f"--frames={PIPELINE_FRAMES[module]}", f"--output={video}"]
@@ -162,12 +166,12 @@ def pipeline(runs: int) -> list[Row]:
 
 
 def neighbours() -> list[Row]:
-    subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+    stop_daemon()
     with tempfile.TemporaryDirectory() as empty:  # or the driver would know the FFT lengths from the last run
         daemon = ["env", f"CUDA_CACHE_PATH={empty}", "gpupoold", "--detach", "--job-timeout=1", "--fault-limit=0"]
         subprocess.run(daemon, check=True)
         found = medians({"gpupool": NEIGHBOURS}, 1, warm=False)["gpupool"]
-        subprocess.run(["gpupool", "stop"], check=True, capture_output=True)
+        stop_daemon()
     return [
         Row("20 faults: others' longest pause, ms", found["fault:pause_ms"], at_most=1000, target="1000"),
         Row("5 hangs, with a deadline of 1 s", found["hang:pause_ms"], at_most=2000, target="2000"),
