@@ -103,6 +103,11 @@ class Device:
         return max(figures["bytes_total"] - figures["bytes_reserved"], 0), figures["bytes_total"]
 
 
+def after_earlier_jobs() -> _core.ndarray:
+    """Return an array that is ready once this process's jobs so far are, and that has none of their failures."""
+    return _core.empty(0, bool)
+
+
 class MemoryPool:
     """This process's share of the current device's memory. All instances are the same pool."""
 
@@ -112,7 +117,7 @@ class MemoryPool:
 
     def used_bytes(self) -> int:
         """Wait for this process's jobs, which take and free the memory, and return the bytes in its arrays."""
-        _core.empty(0, "u1").wait()  # unlike synchronize(), it raises no earlier job's failure
+        after_earlier_jobs().wait()
         return int(_own_figures()[0]["bytes_in_use"])
 
     def free_bytes(self) -> int:

@@ -10,6 +10,7 @@ import threading
 from typing import ClassVar, NoReturn
 
 from gpupool import _core
+from gpupool._device import after_earlier_jobs
 from gpupool._errors import UnsupportedError
 
 __all__ = ["Event", "Stream", "get_current_stream", "get_elapsed_time"]
@@ -28,7 +29,7 @@ class Event:
     def record(self, stream: Stream | None = None) -> None:
         """Place it after all that has been submitted."""
         self._time = _core.clock() if self._timed else None
-        self._reached = _core.Future(_core.empty(0, bool))
+        self._reached = _core.Future(after_earlier_jobs())
 
     def synchronize(self) -> None:
         """Wait for the jobs before it."""
@@ -87,7 +88,7 @@ class Stream:
     @property
     def done(self) -> bool:
         """Whether this process's jobs have finished. The daemon gets 10 ms to say so."""
-        return _core.Future(_core.empty(0, bool)).wait(0.01)
+        return _core.Future(after_earlier_jobs()).wait(0.01)
 
     def record(self, event: Event | None = None) -> Event:
         """Record an event, by default a new one without timing, and return it."""
