@@ -1,9 +1,11 @@
 #include "daemon/supervisor/worker_host.hpp"
 
+#include <algorithm>
 #include <climits>
 
 #include "daemon/common/helpers.hpp"
 #include "daemon/supervisor/log.hpp"
+#include "proto/os/system.hpp"
 
 namespace gp {
 namespace {
@@ -14,6 +16,8 @@ constexpr unsigned kMaxFailuresInARow = 6;
 constexpr Duration kStandbyDelay = 1s;
 constexpr Duration kStalledAfter = 3s;
 constexpr size_t kDeparturesKept = 1024;
+constexpr unsigned kMaxCompilers = 8;
+constexpr Duration kOwnKernelsLimit = 120s;
 
 std::pair<pb::Link, std::vector<os::SharedDescriptor>> attachment(const ClientRecord& client) {
   pb::Link message;
@@ -43,7 +47,7 @@ WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string ba
       counters_memory_(os::share(os::create_shared_memory("gpupool-counters", sizeof(WorkerCounters)))),
       counters_(*counters_memory_),
       offers_memory_(os::share(OfferLedger::create())),
-      compilers_(loop, settings, backend_),
+      compilers_(loop, "compiler", backend_, std::min(os::usable_cores(), kMaxCompilers)),
       timer_(loop),
       standby_timer_(loop) {
   start_.set_device(ordinal);
@@ -259,9 +263,15 @@ void WorkerHost::send(Request& request) {
   child_->send(request.message, request.descriptors);
 }
 
-void WorkerHost::compile(pb::Compile request, CompilerPool::Done done) {
+void WorkerHost::compile(pb::Compile request, HelperPool::Done done) {
   request.set_architecture(description().architecture());
-  compilers_.compile(std::move(request), std::move(done));
+  const bool urgent = request.urgent();
+  request.clear_urgent();  // the rest is the disk cache's key
+  if (!request.builtin()) request.set_memory_bytes(settings_.limits.compile_memory_bytes);
+  const Duration limit = request.builtin() ? kOwnKernelsLimit : settings_.limits.compile_timeout;
+  pb::Link message;
+  *message.mutable_compile() = std::move(request);
+  compilers_.ask({std::move(message), limit, std::move(done)}, urgent);
 }
 
 void WorkerHost::drain() {

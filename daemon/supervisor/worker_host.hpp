@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "daemon/supervisor/client_record.hpp"
-#include "daemon/supervisor/compiler_pool.hpp"
+#include "daemon/supervisor/helper_pool.hpp"
 #include "daemon/supervisor/inquest.hpp"
 #include "daemon/supervisor/settings.hpp"
 
@@ -38,7 +38,7 @@ class WorkerHost {
   void detach(uint64_t client);
   std::optional<Error> refusal_of(const pb::KernelImage& kernel) { return inquest_.refusal_of(kernel, Clock::now()); }
   void ask(pb::Link request, std::vector<os::SharedDescriptor> descriptors, Done done);
-  void compile(pb::Compile request, CompilerPool::Done done);
+  void compile(pb::Compile request, HelperPool::Done done);
 
   struct HeldSlab {
     os::SharedDescriptor descriptor;  // empty if the slab ends with its worker
@@ -106,7 +106,7 @@ class WorkerHost {
   os::SharedDescriptor counters_memory_;
   os::Mapping counters_;
   os::SharedDescriptor offers_memory_;
-  CompilerPool compilers_;
+  HelperPool compilers_;
   Inquest inquest_;
   Timer timer_;
   Timer standby_timer_;
