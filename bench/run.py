@@ -178,7 +178,7 @@ def neighbours() -> list[Row]:
         Row("realtime, new kernels: frames over 33 ms", found["kernels:late_frames"], at_most=0, target="0"),
         Row("  longest, ms", found["kernels:longest_ms"]),
         Row("  equal clients' most over least", found["kernels:most_over_least"], at_most=1.2, target="1.2"),
-        Row("realtime, new FFTs: frames over 33 ms", found["plans:late_frames"]),
+        Row("realtime, new FFTs: frames over 33 ms", found["plans:late_frames"], at_most=0, target="0"),
         Row("  longest, ms", found["plans:longest_ms"]),
     ]
 

@@ -15,5 +15,6 @@ target_compile_definitions(gp_helpers PRIVATE
 add_subdirectory(backend)
 add_subdirectory(worker)
 add_subdirectory(compiler)
+add_subdirectory(planner)
 add_subdirectory(supervisor)
 add_subdirectory(cli)

@@ -24,12 +24,15 @@ if(GPUPOOL_OPENBLAS AND GPUPOOL_OPENBLAS_LIBRARY)
 endif()
 
 if(GPUPOOL_HAS_CUDA)
+  # Apart, so that the planner loads no other library.
+  gpupool_library(gp_cufft SOURCES cuda/driver.cpp cuda/fft.cpp LINK gp_backend)
+  target_link_libraries(gp_cufft PRIVATE cuda_headers ${GPUPOOL_CUFFT})
   gpupool_library(gp_backend_cuda
-    SOURCES cuda/backend.cpp cuda/batch.cpp cuda/blas.cpp cuda/brief_product.cpp cuda/driver.cpp cuda/elementwise.cpp
-            cuda/fft.cpp cuda/fold.cpp cuda/launch_queue.cpp cuda/library.cpp cuda/memory.cpp cuda/module.cpp
+    SOURCES cuda/backend.cpp cuda/batch.cpp cuda/blas.cpp cuda/brief_product.cpp cuda/elementwise.cpp
+            cuda/fold.cpp cuda/launch_queue.cpp cuda/library.cpp cuda/memory.cpp cuda/module.cpp
             cuda/own_kernels.cpp cuda/program.cpp cuda/shuttle.cpp cuda/sort.cpp cuda/stream.cpp cuda/variant.cpp
-    LINK gp_backend)
-  target_link_libraries(gp_backend_cuda PRIVATE cuda_headers ${GPUPOOL_CUBLAS} ${GPUPOOL_CUFFT})
+    LINK gp_cufft)
+  target_link_libraries(gp_backend_cuda PRIVATE cuda_headers ${GPUPOOL_CUBLAS})
   # These two are loaded on first use, so they are not linked.
   if(GPUPOOL_HAS_CUSOLVER)
     target_sources(gp_backend_cuda PRIVATE cuda/solver.cpp)

@@ -144,6 +144,9 @@ class Backend : public Interface {
     using Compiled = std::function<void(std::string, std::optional<Error>)>;
     enum class Need : uint8_t { kNow, kSometime };
     std::function<void(std::string source, Need, Compiled done)> compile;
+    // If a realtime client is at work, has the planner make this plan first. `then` runs on any thread, however that
+    // went.
+    std::function<void(const FftProblem&, std::function<void()> then)> rehearse;
     // If so, building anything would hold up every client, so what is optional should wait.
     std::function<bool()> has_long_job;
     // Whether more clients are at work than there are cores for.

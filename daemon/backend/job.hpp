@@ -104,6 +104,7 @@ struct Job {
   std::optional<Error> rejected;  // why the record is not a valid job
   std::optional<Error> lost;      // why it cannot run again, after the worker that began it has ended
   bool unread = false;            // nothing can observe its result
+  bool urgent = false;            // its client is realtime
   uint64_t dies_after = 0;        // kAllocate: the ticket of its buffer's last use, or kOutlivesGraph
   std::vector<Operand> operands;
 
@@ -145,6 +146,7 @@ std::optional<size_t> transposed_axis(const Job& job);
 struct FftProblem {
   enum class Type : uint8_t { kComplex, kRealToComplex, kComplexToReal };
 
+  FftProblem() = default;
   explicit FftProblem(const Job& job) {
     const Operand& out = job.operands[0];
     const Operand& in = job.operands[1];
@@ -156,10 +158,10 @@ struct FftProblem {
     lengths = shape.part(1, shape.size() - 1);
   }
 
-  Type type;
-  bool is_double;
-  bool interleaved;  // the batch is the fastest axis
-  int64_t batch;
+  Type type = Type::kComplex;
+  bool is_double = false;
+  bool interleaved = false;  // the batch is the fastest axis
+  int64_t batch = 1;
   Dims lengths;  // of the signal, not of a half spectrum
 };
 

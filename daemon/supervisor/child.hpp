@@ -9,7 +9,7 @@
 
 namespace gp {
 
-// A worker or compiler process, with its link. What it prints goes to the log. Destroying it kills the process.
+// A worker or a helper, with its link. What it prints goes to the log. Destroying it kills the process.
 class Child {
  public:
   struct Handlers {

@@ -35,7 +35,8 @@ void HelperPool::assign() {
     }
     helper->done = std::move(next.done);
     helper->child->send(next.message);
-    helper->timer.start(next.limit, [this, helper, limit = next.limit] { end(*helper, cat("took more than ", limit)); });
+    helper->timer.start(next.limit,
+                        [this, helper, limit = next.limit] { end(*helper, cat("took more than ", limit)); });
   }
 }
 

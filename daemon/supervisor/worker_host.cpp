@@ -48,6 +48,7 @@ WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string ba
       counters_(*counters_memory_),
       offers_memory_(os::share(OfferLedger::create())),
       compilers_(loop, "compiler", backend_, std::min(os::usable_cores(), kMaxCompilers)),
+      planners_(loop, "planner", backend_, 1),
       timer_(loop),
       standby_timer_(loop) {
   start_.set_device(ordinal);
@@ -274,6 +275,15 @@ void WorkerHost::compile(pb::Compile request, HelperPool::Done done) {
   compilers_.ask({std::move(message), limit, std::move(done)}, urgent);
 }
 
+void WorkerHost::rehearse(pb::Link message, HelperPool::Done done) {
+  message.mutable_rehearse()->set_device(start_.device());
+  planners_.ask({std::move(message), kOwnKernelsLimit, [done = std::move(done)](const pb::Answer& answer) {
+                   if (answer.has_failure())
+                     log::warn("an FFT plan may hold up realtime clients: ", answer.failure().message());
+                   done(answer);
+                 }});
+}
+
 void WorkerHost::drain() {
   draining_ = true;
   standby_.reset();
@@ -339,6 +349,8 @@ void WorkerHost::on_message(pb::Link& message, os::Frame& frame) {
     if (const auto request = requests_.extract(message.id())) request.mapped().done(message.answer());
   } else if (message.has_compile()) {
     compile(std::move(*message.mutable_compile()), reply);
+  } else if (message.has_rehearse()) {
+    rehearse(std::move(message), reply);
   } else {
     try {
       reply(serve(message, frame));

@@ -89,6 +89,7 @@ class WorkerHost {
   void tell_limits(ClientRecord& client) const;
   void hand_over();
   void on_message(pb::Link& message, os::Frame& frame);
+  void rehearse(pb::Link message, HelperPool::Done done);
   pb::Answer serve(const pb::Link& message, os::Frame& frame);
   void on_exit(const os::Exit& exit, const std::string& last_line);
   void on_ended(const Ending& ending);
@@ -107,6 +108,7 @@ class WorkerHost {
   os::Mapping counters_;
   os::SharedDescriptor offers_memory_;
   HelperPool compilers_;
+  HelperPool planners_;
   Inquest inquest_;
   Timer timer_;
   Timer standby_timer_;

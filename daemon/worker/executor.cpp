@@ -47,7 +47,8 @@ Executor::~Executor() {
 
 size_t Executor::execute(std::span<Job> pending, Lane& lane, Time now) {
   now_ = now;
-  lane.set_urgent(pace_.priority() == wire::Priority::kRealtime);
+  lane.set_urgent(pace_.is_realtime());
+  if (pace_.is_realtime()) context_.load.note_realtime_job(now);
   if (!lane.has_room() || !buffers_.has_room()) return 0;
   if (found_.records == 0) {
     const bool seated = lane.could_seat(pending) && is_ordinary(pending);
@@ -223,6 +224,7 @@ bool Executor::launch(Job& job, Lane& lane) {
   // Integers combine to the same in any order.
   job.fold.in_order = context_.optimisations.deterministic && job.opcode == Opcode::kScatter &&
                       (job.fold.function == ops::Function::kCopy || is_inexact(job.fold.loop));
+  job.urgent = pace_.is_realtime();
   Needs& needs = needs_ ? *needs_ : needs_.emplace(prepare(job));
   const auto& resource = needs.resource;
   if (resource && !resource->ready()) return false;

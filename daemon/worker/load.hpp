@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "proto/base/units.hpp"
+
 namespace gp {
 
 // What the dispatch threads tell each other of how busy the machine is. Thread-safe.
@@ -22,11 +24,18 @@ class Load {
   void add_running_clients(int64_t change) { running_clients_.fetch_add(change, std::memory_order_relaxed); }
   int64_t running_clients() const { return running_clients_.load(std::memory_order_relaxed); }
 
+  // A realtime client counts for 10 to 11 seconds after each job, since it may be realtime for only a part of its work.
+  void note_realtime_job(Time now) {
+    if (!has_realtime_client(now + 10s)) realtime_until_.store(now + 11s, std::memory_order_relaxed);
+  }
+  bool has_realtime_client(Time now) const { return now < realtime_until_.load(std::memory_order_relaxed); }
+
  private:
   const int64_t spare_cores_;
   std::atomic<int64_t> active_clients_ = 0;
   std::atomic<int64_t> long_jobs_ = 0;
   std::atomic<int64_t> running_clients_ = 0;
+  std::atomic<Time> realtime_until_ = Time::min();
 };
 
 }  // namespace gp

@@ -18,7 +18,7 @@ class Pace {
 
   Pace(Turnstile& turnstile, const Backend::Speeds& speeds) : member_(turnstile), speeds_(speeds) {}
 
-  wire::Priority priority() const { return priority_; }
+  bool is_realtime() const { return priority_ == wire::Priority::kRealtime; }
   void set_priority(wire::Priority priority) { priority_ = priority; }
 
   // If true, the job must be launched. If false, it must wait, and a mark must follow those before it.

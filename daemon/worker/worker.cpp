@@ -118,11 +118,24 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           kernels_,
           graphs_,
           compile,
+          [this](const FftProblem& problem, std::function<void()> then) { rehearse(problem, std::move(then)); },
           [this] { return load_.has_long_job(); },
           [this] { return load_.is_crowded(); },
           optimisations_of(start),
           !start.predecessor_end().empty(),
           !start.keeps_slabs()};
+}
+
+void Worker::rehearse(const FftProblem& problem, std::function<void()> then) {
+  if (!load_.has_realtime_client(Clock::now())) return then();
+  pb::Link message;
+  pb::Rehearse& request = *message.mutable_rehearse();
+  request.set_type(static_cast<uint32_t>(problem.type));
+  request.set_is_double(problem.is_double);
+  request.set_interleaved(problem.interleaved);
+  request.set_batch(problem.batch);
+  request.mutable_lengths()->Add(problem.lengths.begin(), problem.lengths.end());
+  link_.ask(std::move(message), [then = std::move(then)](const pb::Answer& /*answer*/) { then(); });
 }
 
 SlabPool::Keeper Worker::slab_keeper(bool keeps_slabs) {

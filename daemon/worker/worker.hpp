@@ -24,6 +24,7 @@ class Worker {
   using Incoming = SupervisorLink::Incoming;
 
   Backend::Services backend_services(const pb::Start& start);
+  void rehearse(const FftProblem& problem, std::function<void()> then);
   SlabPool::Keeper slab_keeper(bool keeps_slabs);
   Context::Notices notices();
 

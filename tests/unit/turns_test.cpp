@@ -8,6 +8,7 @@
 
 #include "daemon/supervisor/inquest.hpp"
 #include "daemon/supervisor/settings.hpp"
+#include "daemon/worker/load.hpp"
 #include "daemon/worker/local_memory.hpp"
 #include "daemon/worker/pace.hpp"
 #include "daemon/worker/watchdog.hpp"
@@ -257,6 +258,17 @@ TEST(LocalMemory, IsRefusedWithTheFiguresOrReturnedOnceUnused) {
   EXPECT_FALSE(memory.is_due(Time() + 9s));
   EXPECT_TRUE(memory.is_due(Time() + 10s));
   EXPECT_FALSE(memory.is_due(Time() + 11s));
+}
+
+TEST(Load, RemembersARealtimeClientForTenSecondsAfterEachJob) {
+  Load load(1);
+  Time now{};
+  EXPECT_FALSE(load.has_realtime_client(now));
+  for (int frame = 0; frame < 100; ++frame) {
+    load.note_realtime_job(now += 33ms);
+    EXPECT_TRUE(load.has_realtime_client(now + 10s));
+    EXPECT_FALSE(load.has_realtime_client(now + 11s));
+  }
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ class CudaBackend final : public Backend {
              stack_bytes,
              list_uuids(),
              attribute(device_, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0 ? os::gpu::watchdog_delay() : Duration{}};
-    if (!services_.hurries) warm_fft(driver_);
+    if (!services_.hurries) warm_fft();
   }
 
   const Info& info() const override { return info_; }
@@ -130,7 +130,7 @@ class CudaBackend final : public Backend {
       case Opcode::kGather:
       case Opcode::kScatter:
       case Opcode::kGenerate: return {kernels_.builtin(job)};
-      case Opcode::kFft: return prepare_fft(driver_, services_.plans, job);
+      case Opcode::kFft: return prepare_fft(driver_, services_, job);
       default:
         return is_inexact(job.operands[0].dtype) && !is_thin_product(job) ? Needs{nullptr, Blas::scratch_bytes(job)}
                                                                           : Needs{kernels_.builtin(job)};
@@ -194,6 +194,12 @@ class CudaBackend final : public Backend {
     driver_.check(driver_.cuDevicePrimaryCtxRetain(&context_, device), "create a context");
     enter_thread();
     return device;
+  }
+
+  void warm_fft() const {
+    FftProblem problem;
+    problem.lengths = {64};
+    rehearse_fft(driver_, problem);
   }
 
   // cuBLAS sets much of itself up at its first product.

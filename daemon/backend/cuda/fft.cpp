@@ -8,8 +8,6 @@
 namespace gp::cuda {
 namespace {
 
-using Type = FftProblem::Type;
-
 void check(const Driver& driver, CUstream stream, cufftResult result, std::string_view doing) {
   if (result == CUFFT_SUCCESS) return;
   driver.check_health(stream);
@@ -29,8 +27,8 @@ struct Plan final : Resource::Value {
   std::mutex mutex;  // from setting the stream and work area to the launch
 };
 
-std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double, bool interleaved, int64_t batch,
-                                const Dims& lengths) {
+std::unique_ptr<Plan> make_plan(const Driver& driver, const FftProblem& problem) {
+  const auto& [type, is_double, interleaved, batch, lengths] = problem;
   constexpr std::array<std::array<cufftType, 2>, 3> kTypes{
       {{CUFFT_C2C, CUFFT_Z2Z}, {CUFFT_R2C, CUFFT_D2Z}, {CUFFT_C2R, CUFFT_Z2D}}};
   const std::string doing = cat("plan ", batch, " transforms of shape ", lengths);
@@ -56,14 +54,15 @@ std::unique_ptr<Plan> make_plan(const Driver& driver, Type type, bool is_double,
 
 }  // namespace
 
-Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job) {
+Needs prepare_fft(const Driver& driver, const Backend::Services& services, const Job& job) {
   const FftProblem problem(job);
   std::string key = ResourceCache::key(problem.type, problem.is_double, problem.interleaved, problem.batch);
   for (const int64_t length : problem.lengths) key += ResourceCache::key(length);
-  return {plans.get(key, [&](const ResourceCache::Build& build) {
-    build([&driver, problem] {
-      return make_plan(driver, problem.type, problem.is_double, problem.interleaved, problem.batch, problem.lengths);
-    });
+  return {services.plans.get(key, [&](const ResourceCache::Build& build) {
+    const auto make = [&driver, problem, build] { build([&driver, problem] { return make_plan(driver, problem); }); };
+    // Starting a planner takes several frames, and most plans need no kernel that is new to the driver.
+    if (job.urgent) return make();
+    services.rehearse(problem, make);
   })};
 }
 
@@ -79,6 +78,6 @@ void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resour
         "transform");
 }
 
-void warm_fft(const Driver& driver) { make_plan(driver, Type::kComplex, false, false, 1, {64}); }
+void rehearse_fft(const Driver& driver, const FftProblem& problem) { make_plan(driver, problem); }
 
 }  // namespace gp::cuda

@@ -8,10 +8,11 @@ struct cublasContext;
 
 namespace gp::cuda {
 
-Needs prepare_fft(const Driver& driver, ResourceCache& plans, const Job& job);
+Needs prepare_fft(const Driver& driver, const Backend::Services& services, const Job& job);
 void run_fft(const Driver& driver, CUstream stream, const Job& job, const Resource& plan, std::byte* scratch);
-// Has cuFFT do its one-time set-up, which takes long and stalls every thread.
-void warm_fft(const Driver& driver);
+// Makes a plan and drops it. cuFFT has then done its one-time set-up, and the driver has compiled the plan's kernels;
+// both take long, and stall every thread.
+void rehearse_fft(const Driver& driver, const FftProblem& problem);
 
 // A cuBLAS handle, for one thread.
 class Blas {

@@ -1,0 +1,70 @@
+// A planner: makes FFT plans and throws them away, for as long as its link is open.
+//
+// cuFFT brings most of its kernels as PTX. The driver takes up to half a second to compile one, launches nothing in
+// that context meanwhile, and keeps the result in its cache on disk. So a plan that has been made here, in a context
+// that nobody waits for, takes the worker a millisecond or two.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "daemon/backend/cuda/operations.hpp"
+#include "daemon/common/link.hpp"
+#include "proto/os/channel.hpp"
+#include "proto/os/process.hpp"
+#include "proto/os/system.hpp"
+
+namespace gp {
+namespace {
+
+// It takes half of a usual context's memory.
+void enter_small_context(const cuda::Driver& driver, unsigned ordinal) {
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  driver.check(driver.cuDeviceGet(&device, static_cast<int>(ordinal)), "open the GPU");
+  driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "create a context");
+  driver.check(driver.cuCtxSetCurrent(context), "enter the context");
+  driver.check(driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0), "return local memory");
+}
+
+FftProblem problem_of(const pb::Rehearse& request) {
+  FftProblem problem;
+  problem.type = static_cast<FftProblem::Type>(request.type());
+  problem.is_double = request.is_double();
+  problem.interleaved = request.interleaved();
+  problem.batch = request.batch();
+  for (const int64_t length : request.lengths()) problem.lengths.push_back(length);
+  return problem;
+}
+
+[[noreturn]] void serve() {
+  os::Channel link(os::inherited_link(), kMaxLinkFrameBytes);
+  const auto receive = [&] { return parse<pb::Link>(link.receive().bytes).rehearse(); };
+  os::set_environment("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+  const cuda::Driver driver;
+  pb::Rehearse request = receive();
+  enter_small_context(driver, request.device());
+  for (;; request = receive()) {
+    pb::Link reply;
+    try {
+      cuda::rehearse_fft(driver, problem_of(request));
+      reply.mutable_answer();
+    } catch (...) {
+      *reply.mutable_answer() = failed_answer(current_error());
+    }
+    link.send(reply.SerializeAsString());
+  }
+}
+
+}  // namespace
+}  // namespace gp
+
+int main() {
+  try {
+    gp::serve();
+  } catch (const gp::os::HungUp&) {
+    gp::os::exit_now(EXIT_SUCCESS);
+  } catch (...) {
+    std::ignore = std::fprintf(stderr, "%s\n", gp::current_error().what());
+    gp::os::exit_now(EXIT_FAILURE);
+  }
+}
