@@ -131,6 +131,7 @@ def test_a_released_token_lasts_only_while_its_array_is_held(site):
     site.start_daemon()
     a = gp.ones(1000)
     tokens = [a.share() for _ in range(50)]
+    gp.synchronize()
     assert gp.status()["devices"][0]["handles"] == 1
     tokens[0].release()
     assert tokens[1].open()[0].item() == 1
