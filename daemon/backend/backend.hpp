@@ -149,7 +149,8 @@ class Backend : public Interface {
     std::function<void(const FftProblem&, std::function<void()> then)> rehearse;
     // If so, building anything would hold up every client, so what is optional should wait.
     std::function<bool()> has_long_job;
-    // Whether more clients are at work than there are cores for.
+    // Whether more than one client is at work, and whether more are than there are cores for.
+    std::function<bool()> has_several_clients;
     std::function<bool()> is_crowded;
     Optimisations optimisations;
     // Clients are waiting, so nothing is warmed up before it is needed.

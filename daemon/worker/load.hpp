@@ -15,6 +15,7 @@ class Load {
 
   void add_active_clients(int64_t change) { active_clients_.fetch_add(change, std::memory_order_relaxed); }
   bool is_idle() const { return active_clients_.load(std::memory_order_relaxed) == 0; }
+  bool has_several_clients() const { return active_clients_.load(std::memory_order_relaxed) > 1; }
   bool is_crowded() const { return active_clients_.load(std::memory_order_relaxed) > spare_cores_; }
 
   void add_threads_with_long_jobs(int64_t change) { long_jobs_.fetch_add(change, std::memory_order_relaxed); }

@@ -120,6 +120,7 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           compile,
           [this](const FftProblem& problem, std::function<void()> then) { rehearse(problem, std::move(then)); },
           [this] { return load_.has_long_job(); },
+          [this] { return load_.has_several_clients(); },
           [this] { return load_.is_crowded(); },
           optimisations_of(start),
           !start.predecessor_end().empty(),

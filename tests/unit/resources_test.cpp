@@ -67,7 +67,7 @@ class Memory : public testing::Test {
   std::atomic<uint64_t> unused_;
   TaskThread gate_{"gate"};
   ResourceCache cache_{gate_, {}, unused_};
-  std::unique_ptr<Backend> backend_ = create_backend(0, {cache_, cache_, cache_, {}, {}, {}, {}, {}});
+  std::unique_ptr<Backend> backend_ = create_backend(0, {cache_, cache_, cache_, {}, {}, {}, {}, {}, {}});
   uint64_t slabs_made_ = 0;
   SlabPool pool_{*backend_, {[this](os::Descriptor, uint64_t) { return ++slabs_made_; }, [](uint64_t) {}}, 64 * kMiB};
   Heap heap_{pool_, 1};

@@ -35,6 +35,7 @@ void run_builtin(const Launcher& launch, const Job& job) {
 CudaStream::CudaStream(const Driver& driver, const Backend::Services& services, std::shared_ptr<Blas> blas,
                        MarkCounter counter, bool urgent)
     : driver_(driver),
+      services_(services),
       blas_(std::move(blas)),
       queue_(driver, services, urgent),
       brief_launcher_(driver, queue_.stream()),
@@ -61,7 +62,9 @@ void CudaStream::transfer(const Job& job, const Resource* courier) {
   const CUdeviceptr device = device_pointer(job.operands[0].data);
   const CUdeviceptr pinned = device_pointer(job.host_on_device);
   const uint64_t bytes = job.operands[0].bytes();
-  if (courier != nullptr && pinned != 0 && bytes <= kMostCarriedBytes && (device | pinned) % kVectorBytes == 0) {
+  const bool carries =
+      courier != nullptr && pinned != 0 && bytes <= kMostCarriedBytes && (device | pinned) % kVectorBytes == 0;
+  if (carries) {
     Launcher{driver_, queue_, *courier, nullptr, {}}(
         OwnKernels::kCarry, divide_up(bytes, kCopyTileBytes), kBlockThreads,
         CopyArgs::Copy{{}, up ? device : pinned, up ? pinned : device, bytes});
@@ -70,7 +73,8 @@ void CudaStream::transfer(const Job& job, const Resource* courier) {
   } else {
     driver_.check(driver_.cuMemcpyDtoHAsync(job.host, device, bytes, queue_.stream()), "download");
   }
-  if (!up && courier != nullptr) marker_ = &courier->value<Module>();
+  // A kernel's mark spares a busy link. But after a copy engine it comes 8 microseconds later than the stream's own.
+  if (!up && courier != nullptr && (carries || services_.has_several_clients())) marker_ = &courier->value<Module>();
 }
 
 void CudaStream::run_program(const Job& job, const Resource& module, std::byte* scratch) {

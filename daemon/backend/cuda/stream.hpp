@@ -32,6 +32,7 @@ class CudaStream final : public Stream {
   void flush_prints();
 
   const Driver& driver_;
+  const Backend::Services& services_;
   std::shared_ptr<Blas> blas_;
   LaunchQueue queue_;
   BriefProgram brief_;  // it comes after all in the queue, and waits for its mark
