@@ -4,7 +4,7 @@ gpupool_embed_table(gp_compiler user_headers daemon/compiler/include daemon/comp
                     daemon/compiler/include/cupy/carray.cuh daemon/compiler/include/cupy/complex.cuh)
 
 add_library(gp_compiler_main OBJECT main.cpp)
-target_link_libraries(gp_compiler_main PUBLIC gp_compiler)
+target_link_libraries(gp_compiler_main PUBLIC gp_answering gp_compiler)
 
 gpupool_program(gpupool-compiler-cpu HELPER SOURCES native.cpp LINK gp_compiler_main)
 gpupool_embed(gpupool-compiler-cpu daemon/backend/cpu/kernel_abi.hpp daemon/compiler/cpu_prelude.cuh)

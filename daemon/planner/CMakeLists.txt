@@ -1,3 +1,3 @@
 if(GPUPOOL_HAS_CUDA)
-  gpupool_program(gpupool-planner-cuda HELPER SOURCES main.cpp LINK gp_cufft gp_link_pb cuda_headers)
+  gpupool_program(gpupool-planner-cuda HELPER SOURCES main.cpp LINK gp_answering gp_cufft cuda_headers)
 endif()

@@ -4,13 +4,8 @@
 // that context meanwhile, and keeps the result in its cache on disk. So a plan that has been made here, in a context
 // that nobody waits for, takes the worker a millisecond or two.
 
-#include <cstdio>
-#include <cstdlib>
-
 #include "daemon/backend/cuda/operations.hpp"
-#include "daemon/common/link.hpp"
-#include "proto/os/channel.hpp"
-#include "proto/os/process.hpp"
+#include "daemon/common/answering.hpp"
 #include "proto/os/system.hpp"
 
 namespace gp {
@@ -36,35 +31,17 @@ FftProblem problem_of(const pb::Rehearse& request) {
   return problem;
 }
 
-[[noreturn]] void serve() {
-  os::Channel link(os::inherited_link(), kMaxLinkFrameBytes);
-  const auto receive = [&] { return parse<pb::Link>(link.receive().bytes).rehearse(); };
+Answerer prepare(const pb::Link& first) {
   os::set_environment("CUDA_DEVICE_MAX_CONNECTIONS", "1");
-  const cuda::Driver driver;
-  pb::Rehearse request = receive();
-  enter_small_context(driver, request.device());
-  for (;; request = receive()) {
-    pb::Link reply;
-    try {
-      cuda::rehearse_fft(driver, problem_of(request));
-      reply.mutable_answer();
-    } catch (...) {
-      *reply.mutable_answer() = failed_answer(current_error());
-    }
-    link.send(reply.SerializeAsString());
-  }
+  static const cuda::Driver driver;
+  enter_small_context(driver, first.rehearse().device());
+  return [](const pb::Link& request) {
+    cuda::rehearse_fft(driver, problem_of(request.rehearse()));
+    return pb::Answer();
+  };
 }
 
 }  // namespace
 }  // namespace gp
 
-int main() {
-  try {
-    gp::serve();
-  } catch (const gp::os::HungUp&) {
-    gp::os::exit_now(EXIT_SUCCESS);
-  } catch (...) {
-    std::ignore = std::fprintf(stderr, "%s\n", gp::current_error().what());
-    gp::os::exit_now(EXIT_FAILURE);
-  }
-}
+int main() { gp::answer_requests(gp::prepare); }
