@@ -225,11 +225,12 @@ def test_the_deadline_is_for_each_job_and_not_for_the_queue(site):
     assert (x.item(), site.device()["restarts"]) == (8, 0)
 
 
-@pytest.mark.skipif(BACKEND != "cpu" or SANITIZED, reason="these are sized to be slow on a CPU")
-@pytest.mark.parametrize("name", ["gemm", "conv2d"])
+@pytest.mark.skipif(SANITIZED, reason="making the input would pass the deadline")
+@pytest.mark.parametrize("name", ["gemm", "conv2d"] if BACKEND == "cpu" else ["gemm"])
 def test_built_in_jobs_have_the_deadline_too(site, name):
     site.start_daemon("--job-timeout", "2")
-    a = gp.ones((1, 6000), "i4" if name == "gemm" else "f4") * gp.ones((6000, 1), "i1")
+    side, dtype = (6000, "i4") if BACKEND == "cpu" else (32_768, "i1")  # a product that takes many seconds
+    a = gp.ones((1, side), dtype if name == "gemm" else "f4") * gp.ones((side, 1), "i1")
     with pytest.raises(gp.JobTimeout, match=f"^{name}: "):
         (a @ a if name == "gemm" else gp.nn.conv2d(a[None, None], a[None, None, :100, :100])).get()
     assert a[0, 5].item() == 1

@@ -1,5 +1,6 @@
 """Limits, and memory that stays level. GPUPOOL_TEST_FULL=1 runs the full counts."""
 
+import itertools
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -130,14 +131,6 @@ def test_results_past_the_pinned_quota_are_ordinary_arrays(site):
     assert all(result[0] == result[-1] == 3 for result in results)
 
 
-def test_the_plan_cache_is_bounded(site):
-    site.start_daemon()
-    for batch in range(1, count(2000, 400)):
-        n = 8 if ON_GPU else batch  # a GPU's plan is also per batch size, which is far quicker to vary
-        assert_near(gp.fft.fft(gp.ones((batch if ON_GPU else 1, n), "c8"))[-1, 0], n, "c8")
-    assert site.device()["fft_plans"] == min(batch, 256)
-
-
 def footprint(site):
     """In MiB and in descriptors, once all that is idle has been given back."""
     eventually(lambda: site.device()["bytes_reserved"] == 0)
@@ -156,7 +149,7 @@ def footprint(site):
     return figures
 
 
-def assert_level(site, work, rounds):
+def assert_level(site, work, rounds, cache_mib=0):
     """Compare the footprint after a tenth of the rounds with that after all, and bound the peak in between."""
     site.start_daemon()
     work(max(rounds // 10, 1))
@@ -171,7 +164,7 @@ def assert_level(site, work, rounds):
         if "descriptors" in name:
             assert figure <= before[name] + 2, name  # the last status query may still hold two
         elif not SANITIZED:  # they hold freed memory back
-            assert figure <= before[name] + 8, name
+            assert figure <= before[name] + 8 + (cache_mib if name in ("worker MiB", "GPU MiB") else 0), name
 
 
 def test_level_through_fresh_thread_pools(site):
@@ -199,6 +192,19 @@ def test_level_with_each_step_on_another_thread(site, rng):
                     assert abs(result.result() - corner) < 1
 
         assert_level(site, work, count(100_000, 200))
+
+
+def test_level_through_ever_new_fft_plans(site):
+    numbers = itertools.count(1)
+
+    def work(plans):
+        for number in itertools.islice(numbers, plans):
+            # A GPU's plan is also per batch size, which is far quicker to vary.
+            shape = (number, 8) if ON_GPU else (1, number)
+            assert_near(gp.fft.fft(gp.ones(shape, "c8"))[-1, 0], shape[1], "c8")
+
+    assert_level(site, work, count(20_000, 400), cache_mib=512)
+    assert 64 < site.device()["fft_plans"] <= 256  # long ones reach the limit in bytes first
 
 
 def test_level_through_clients_that_come_and_go(site):
