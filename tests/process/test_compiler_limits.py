@@ -29,3 +29,12 @@ def test_a_compile_has_a_memory_limit(site):
     x = gp.zeros(1, "i4")
     gp.RawKernel("__global__ void k(int* x) { *x = 7; }", "k")((1,), (1,), (x,))
     assert x.tolist() == [7]
+
+
+@pytest.mark.parametrize("padding", ["", "x", "xx"])  # so that the cut falls inside a character
+def test_a_long_log_is_cut_to_its_start(site, padding):
+    site.start_daemon()
+    source = f"#error first{padding} {'€' * 40_000} last\n__global__ void k() {{}}"
+    with pytest.raises(gp.CompileError, match="first") as caught:
+        gp.RawKernel(source, "k").compile()
+    assert len(str(caught.value).encode()) < 65 * 1024
