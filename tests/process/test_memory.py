@@ -203,8 +203,13 @@ def test_level_through_ever_new_fft_plans(site):
             shape = (number, 8) if ON_GPU else (1, number)
             assert_near(gp.fft.fft(gp.ones(shape, "c8"))[-1, 0], shape[1], "c8")
 
-    assert_level(site, work, count(20_000, 400), cache_mib=512)
-    assert 64 < site.device()["fft_plans"] <= 256  # long ones reach the limit in bytes first
+    plans = count(20_000, 400)
+    # Otherwise the cache is still filling after a tenth of them, or its plans get longer.
+    assert_level(site, work, plans, cache_mib=0 if FULL and ON_GPU else 512)
+    if FULL and not ON_GPU:
+        assert 64 < site.device()["fft_plans"] < 256  # such long ones reach the limit in bytes first
+    else:
+        assert site.device()["fft_plans"] == min(plans, 256)
 
 
 def test_level_through_clients_that_come_and_go(site):
