@@ -57,7 +57,7 @@ std::shared_ptr<ModelStore::Upload> ModelStore::begin_upload(uint64_t user, cons
   for (const pb::ModelSource::File& file : files) bytes += std::min<uint64_t>(file.bytes(), UINT64_MAX / files.size());
   if (bytes > most_bytes_on(device)) {
     fail(Code::kOutOfMemory, "the model has ", Bytes{bytes}, ", but the limit is ", Bytes{most_bytes_on(device)},
-         ": the less of what a client may hold and a quarter of the host's memory");
+         ": the smaller of what a client may hold and a quarter of the host's memory");
   }
 
   std::erase_if(uploads_, [](const auto& entry) { return entry.second.expired(); });

@@ -75,6 +75,12 @@ std::vector<std::string> split(std::string_view list, char separator) {
   return items;
 }
 
+std::optional<uint64_t> whole_number(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
 uint64_t parse_bytes(std::string_view text) {
   double value = -1;
   const char* rest = std::from_chars(text.data(), text.data() + text.size(), value).ptr;

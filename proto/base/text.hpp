@@ -4,6 +4,7 @@
 #include <chrono>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -46,6 +47,9 @@ std::string join(const Items& items, std::string_view separator = ", ") {
   for (bool first = true; const auto& item : items) out += cat(std::exchange(first, false) ? "" : separator, item);
   return out;
 }
+
+// Nothing unless the text is all decimal digits, and the number fits.
+std::optional<uint64_t> whole_number(std::string_view text);
 
 // Reads "4096", "512MiB", "1.5 GB" or "2G". K, M, G and T alone are powers of 1024.
 uint64_t parse_bytes(std::string_view text);

@@ -4,7 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <charconv>
+#include <utility>
 #include <vector>
 
 #include "proto/base/error.hpp"
@@ -20,9 +20,7 @@ uint64_t find(const char* kind, const std::string& name, int (*look_up)(const ch
   Entry entry{};
   Entry* found = nullptr;
   if (look_up(name.c_str(), &entry, text.data(), text.size(), &found) == 0 && found != nullptr) return entry.*id;
-  Id number = 0;
-  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
-  if (error == std::errc() && end == name.data() + name.size()) return number;
+  if (const auto number = whole_number(name); number && std::in_range<Id>(*number)) return *number;
   fail(Code::kInvalidValue, "there is no ", kind, " '", printable(name), "'");
 }
 
