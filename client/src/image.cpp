@@ -1,4 +1,4 @@
-// The daemon works in float32 or float64. Other dtypes are cast here.
+// The daemon works in float32 or float64, and also resamples uint8. Other dtypes are cast here.
 
 #include "client/src/image.hpp"
 
@@ -57,7 +57,8 @@ Array resample(const Array& input, const Array& map, ops::Sampling settings, DTy
   const auto [least, past] = is_integer(dtype) ? integer_range(dtype) : IntegerRange{};
   settings.least = least;
   settings.greatest = std::floor(std::nextafter(past, 0));
-  const DType working = working_dtype(input.dtype, dtype, false);
+  const bool in_bytes = input.dtype == DType::kUInt8 && dtype == DType::kUInt8;
+  const DType working = in_bytes ? dtype : working_dtype(input.dtype, dtype, false);
   return as_dtype(
       run(ops::Resample{settings}, packed(input, working), packed(map, promote(map.dtype, DType::kFloat32)), shape),
       dtype);

@@ -1,4 +1,4 @@
-// Image jobs in the form that proto/ops/image.hpp works on. A task's layout is the same for either T.
+// Image jobs in the form that proto/ops/image.hpp works on. A task's layout is the same for any T.
 #pragma once
 
 #include "daemon/backend/job.hpp"

@@ -167,8 +167,11 @@ struct MapForm {
   bool narrow;        // the map is float32
 };
 
+// T is float or double, or unsigned char, which is interpolated in float.
 template <class T>
 struct SamplingTask {
+  using Work = decltype(T{} * 1.0F);
+
   T* out;
   const T* in;
   const void* map;
@@ -272,10 +275,10 @@ struct Taps {
 };
 
 // With kInterior, no tap is the fill value.
-template <bool kInterior, unsigned kAxis = 0, class T, unsigned kTaps, unsigned kAxes>
-T interpolated(const Taps<T, kTaps> (&taps)[kAxes], const T* in, int offset, T fill) {
+template <bool kInterior, unsigned kAxis = 0, class T, unsigned kTaps, unsigned kAxes, class Stored>
+T interpolated(const Taps<T, kTaps> (&taps)[kAxes], const Stored* in, int offset, T fill) {
   if constexpr (kAxis == kAxes) {
-    return !kInterior && offset < 0 ? fill : in[offset];
+    return !kInterior && offset < 0 ? fill : static_cast<T>(in[offset]);
   } else {
     T sum = 0;
     for (unsigned tap = 0; tap < kTaps; ++tap) {
@@ -291,13 +294,18 @@ constexpr unsigned taps_of(Sampling::Kernel kernel) {
   return kernel == Sampling::Kernel::kNearest ? 1 : kernel == Sampling::Kernel::kLinear ? 2 : 4;
 }
 
-template <class T>
-T rounded(T value, const Sampling& sampling) {
-  if (sampling.least == sampling.greatest) return value;
-  const T whole = trunc(value + copysign(T{0.5}, value));
-  return whole < sampling.least      ? static_cast<T>(sampling.least)
-         : whole > sampling.greatest ? static_cast<T>(sampling.greatest)
-                                     : whole;
+// Bytes are always rounded and kept in range, and a NaN gives 0.
+template <class Stored, class T>
+Stored rounded(T value, const Sampling& sampling) {
+  if constexpr (sizeof(Stored) == 1) {
+    return static_cast<Stored>(value >= 255 ? T{255} : value > 0 ? value + T{0.5} : T{0});
+  } else {
+    if (sampling.least == sampling.greatest) return value;
+    const T whole = trunc(value + copysign(T{0.5}, value));
+    return whole < sampling.least      ? static_cast<T>(sampling.least)
+           : whole > sampling.greatest ? static_cast<T>(sampling.greatest)
+                                       : whole;
+  }
 }
 
 // Whether a coordinate is so far out that the result is the fill value.
@@ -306,8 +314,9 @@ inline bool is_beyond(double x, int length, Border border) {
   return (border == Border::kCutOff || border == Border::kConstant) && (x < -margin || x > length - 1 + margin);
 }
 
-template <unsigned kTaps, class T, unsigned kAxes>
-T sampled(const SamplingTask<T>& task, const Point<kAxes>& point) {
+template <unsigned kTaps, class Stored, unsigned kAxes>
+Stored sampled(const SamplingTask<Stored>& task, const Point<kAxes>& point) {
+  using T = typename SamplingTask<Stored>::Work;
   const Sampling& sampling = task.sampling;
   const Border border = sampling.border >= Border::kCutOff ? Border::kMirror : sampling.border;
   Taps<T, kTaps> taps[kAxes];
@@ -327,9 +336,10 @@ T sampled(const SamplingTask<T>& task, const Point<kAxes>& point) {
       return place < 0 ? -1 : place * task.strides[axis];
     });
   }
-  if (unknown && keeps_nan && !outside) return static_cast<T>(sqrt(-1.0));
+  if (unknown && keeps_nan && !outside) return rounded<Stored>(static_cast<T>(sqrt(-1.0)), sampling);
   const auto fill = static_cast<T>(sampling.fill);
-  return rounded(outside || unknown ? fill : interpolated<false>(taps, task.in + point.channel, 0, fill), sampling);
+  return rounded<Stored>(outside || unknown ? fill : interpolated<false>(taps, task.in + point.channel, 0, fill),
+                         sampling);
 }
 
 }  // namespace gp::ops

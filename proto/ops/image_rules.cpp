@@ -16,12 +16,13 @@ void check_axes(size_t count, const char* what) {
   if (count < 1 || count > kMaxImageAxes) fail(Code::kUnsupported, what, " 1 to ", kMaxImageAxes, " axes, not ", count);
 }
 
-void require_images(Operands operands) {
+bool is_float(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
+
+void require_images(Operands operands, bool takes_bytes) {
   require_operands(operands, 3, wire::Access::kWrite);
-  for (const Operand& operand : operands) {
-    require(operand.dtype == DType::kFloat32 || operand.dtype == DType::kFloat64, operands, "the dtypes do not match");
-  }
-  require(operands[0].dtype == operands[1].dtype, operands, "the dtypes do not match");
+  const DType dtype = operands[0].dtype;
+  const bool is_allowed = is_float(dtype) || (takes_bytes && dtype == DType::kUInt8);
+  require(is_allowed && operands[1].dtype == dtype && is_float(operands[2].dtype), operands, "the dtypes do not match");
   require_packed_and_apart(operands);
 }
 
@@ -74,14 +75,14 @@ void check_sampling(const Sampling& sampling, const Dims& output, const Dims& in
 }
 
 void ImageFilter::check(Operands operands) const {
-  require_images(operands);
+  require_images(operands, false);
   require(operands[2].dtype == operands[0].dtype, operands, "the dtypes do not match");
   require(operands[0].shape == operands[1].shape, operands, "the shapes do not match");
   check_filter(settings, operands[1].shape, operands[2].shape);
 }
 
 void Resample::check(Operands operands) const {
-  require_images(operands);
+  require_images(operands, true);
   check_sampling(settings, operands[0].shape, operands[1].shape, operands[2].shape);
 }
 

@@ -21,7 +21,7 @@ struct ImageFilter {
   static Cost cost(Operands operands) { return {.flops = 4 * count_of(operands[0]) * count_of(operands[2])}; }
 };
 
-// Operands: the output and the input, as for a filter; the map, contiguous, and float32 or float64.
+// Operands: the output and the input, as for a filter or both uint8; the map, contiguous, and float32 or float64.
 struct Resample {
   static constexpr Properties kProperties{};
 

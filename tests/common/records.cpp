@@ -58,7 +58,10 @@ Records samples(ops::ImageFilter op) {
 }
 Records samples(ops::Resample op) {
   op.settings = {ops::Sampling::Kernel::kKeys, {}, 2, 1, 0, 0, 255};
-  return {job_on(op, {{kF4, {3, 4, 2}}, {kF4, {5, 2, 2}}, {DType::kFloat64, {2, 3}}})};
+  const auto in_dtype = [&](DType dtype) {
+    return job_on(op, {{dtype, {3, 4, 2}}, {dtype, {5, 2, 2}}, {DType::kFloat64, {2, 3}}});
+  };
+  return {in_dtype(kF4), in_dtype(DType::kUInt8)};
 }
 Records samples(ops::Convolution op) {
   using enum ops::Convolution::Pass;

@@ -280,6 +280,14 @@ TEST(Nvrtc, ImageKernelsCompile) {
   }
 }
 
+TEST(Nvrtc, PicturesAreResampledInBytesAndByWholePixels) {
+  for (const int64_t channels : {1, 2, 3, 4}) {
+    const Layout picture = Layout::contiguous(DType::kUInt8, {5, 5, channels});
+    const ops::Resample resample{{static_cast<ops::Sampling::Kernel>(channels - 1), {}, 2, 1, 0, 0, 255}};
+    expect_compiles(checked_job(resample, {picture, picture, Layout::contiguous(DType::kFloat64, {2, 3})}));
+  }
+}
+
 TEST(Nvrtc, AKernelMayIncludeHalfComplexAndCubHeaders) {
   const auto image = compile(request_for(R"(
     #include <cupy/carray.cuh>

@@ -8,18 +8,21 @@ namespace {
 
 using Kind = ops::Filter::Kind;
 
-// Calls `visitor` with a zero of the dtype, and with the count of axes as a constant.
+// Calls `visitor` with `zero`, and with the count of axes as a constant.
+template <class T, class Visitor>
+void visit_axes(T zero, size_t axes, const Visitor& visitor) {
+  switch (axes) {
+    case 1: return visitor(zero, std::integral_constant<unsigned, 1>());
+    case 2: return visitor(zero, std::integral_constant<unsigned, 2>());
+    case 3: return visitor(zero, std::integral_constant<unsigned, 3>());
+    default: return visitor(zero, std::integral_constant<unsigned, ops::kMaxImageAxes>());
+  }
+}
+
+// The same, with a zero of float32 or float64.
 template <class Visitor>
 void visit_image(DType dtype, size_t axes, const Visitor& visitor) {
-  const auto with_axes = [&](auto zero) {
-    switch (axes) {
-      case 1: return visitor(zero, std::integral_constant<unsigned, 1>());
-      case 2: return visitor(zero, std::integral_constant<unsigned, 2>());
-      case 3: return visitor(zero, std::integral_constant<unsigned, 3>());
-      default: return visitor(zero, std::integral_constant<unsigned, ops::kMaxImageAxes>());
-    }
-  };
-  dtype == DType::kFloat32 ? with_axes(0.0F) : with_axes(0.0);
+  dtype == DType::kFloat32 ? visit_axes(0.0F, axes, visitor) : visit_axes(0.0, axes, visitor);
 }
 
 // The value of the given rank in a window. NaNs sort last, and a rank past the footprint gives NaN.
@@ -53,14 +56,17 @@ void run(const Checked<ops::ImageFilter>& job, const Prepared& prepared) {
 }
 
 void run(const Checked<ops::Resample>& job, const Prepared& /*prepared*/) {
-  visit_image(job.operands[0].dtype, job.op.settings.axes, [&]<class T, class Axes>(T, Axes) {
+  const auto resample = [&]<class T, class Axes>(T, Axes) {
     const auto task = sampling_task<T>(job);
     const unsigned taps = ops::taps_of(task.sampling.kernel);
     const auto sample = taps == 1   ? ops::sampled<1, T, Axes::value>
                         : taps == 2 ? ops::sampled<2, T, Axes::value>
                                     : ops::sampled<4, T, Axes::value>;
     for (uint64_t i = 0; i < task.count; ++i) task.out[i] = sample(task, {task, task.form, static_cast<unsigned>(i)});
-  });
+  };
+  const DType dtype = job.operands[0].dtype;
+  const size_t axes = job.op.settings.axes;
+  dtype == DType::kUInt8 ? visit_axes(uint8_t{0}, axes, resample) : visit_image(dtype, axes, resample);
 }
 
 }  // namespace gp::cpu

@@ -13,6 +13,8 @@ using ops::Int64, ops::UInt64;
 inline constexpr unsigned kWarp = 32;
 inline constexpr unsigned kBlockThreads = 256;
 inline constexpr unsigned kElementsPerThread = 4;
+// In a resampling, where a thread computes that many channels of each point.
+constexpr unsigned points_per_thread(unsigned channels) { return channels == 1 ? kElementsPerThread : 2; }
 inline constexpr unsigned kMaxOperands = 4;
 inline constexpr unsigned kSmallRank = 4;
 

@@ -145,10 +145,12 @@ void filter(const ops::FilterTask<T>& task) {
   }
 }
 
-// Samples one point. The result is valid only if `near_border` comes back false. The function has no branch, so that
-// several points' loads overlap.
-template <unsigned kTaps, class T, unsigned kAxes>
-T sampled_quickly(const ops::SamplingTask<T>& task, const ops::Point<kAxes>& point, bool& near_border) {
+// Samples kChannels channels of one point, and returns whether the values are valid: near a border they are not. The
+// function has no branch, so that several points' loads overlap.
+template <unsigned kTaps, unsigned kChannels, class Stored, unsigned kAxes>
+bool sample_quickly(const ops::SamplingTask<Stored>& task, const ops::Point<kAxes>& point,
+                    Stored (&values)[kChannels]) {
+  using T = typename ops::SamplingTask<Stored>::Work;
   using Taps = ops::Taps<T, kTaps>;
   bool interior = true;
   bool beyond = false;
@@ -165,36 +167,47 @@ T sampled_quickly(const ops::SamplingTask<T>& task, const ops::Point<kAxes>& poi
     taps[axis] = Taps(interior ? point.coordinates[axis] : 0, task.sampling.kernel,
                       [&](int position) { return position * stride; });
   }
-  near_border = !interior && !beyond;
-  const T value = ops::interpolated<true>(taps, task.in + point.channel, 0, T{});
-  return interior ? value : static_cast<T>(task.sampling.fill);
+#pragma unroll
+  for (unsigned channel = 0; channel < kChannels; ++channel) {
+    const T value = ops::interpolated<true>(taps, task.in + point.channel + channel, 0, T{});
+    values[channel] = ops::rounded<Stored>(interior ? value : static_cast<T>(task.sampling.fill), task.sampling);
+  }
+  return interior || beyond;
 }
 
-template <unsigned kAxes, unsigned kTaps, unsigned kOutAxes, class Map, class T>
-void resample(const ops::SamplingTask<T>& task) {
+// kChannels is 1, or the task's count of channels. A thread then takes whole pixels, whose channels share their taps.
+template <unsigned kAxes, unsigned kTaps, unsigned kOutAxes, unsigned kChannels, class Map, class Stored>
+void resample(const ops::SamplingTask<Stored>& task) {
+  constexpr unsigned kEach = points_per_thread(kChannels);
   const auto count = static_cast<unsigned>(task.count);
-  const auto element = [](unsigned i) { return blockIdx.x * kImageTile + threadIdx.x + i * kBlockThreads; };
+  const auto element = [](unsigned i) { return ((blockIdx.x * kEach + i) * kBlockThreads + threadIdx.x) * kChannels; };
   const auto point = [&](unsigned i) {
-    return ops::Point<kAxes>(task, {kOutAxes, sizeof(Map) == sizeof(float)}, min(element(i), count - 1));
+    return ops::Point<kAxes>(task, {kOutAxes, sizeof(Map) == sizeof(float)}, min(element(i), count - kChannels));
   };
   unsigned left = ~0U;
   if constexpr (kAxes <= 2 || kTaps <= 2) {  // larger windows would not fit the registers
-    T values[kElementsPerThread];
+    Stored values[kEach][kChannels];
 #pragma unroll
-    for (unsigned i = 0; i < kElementsPerThread; ++i) {
-      bool near_border;
-      values[i] = sampled_quickly<kTaps>(task, point(i), near_border);
-      if (!near_border) left &= ~(1U << i);
+    for (unsigned i = 0; i < kEach; ++i) {
+      if (sample_quickly<kTaps>(task, point(i), values[i])) left &= ~(1U << i);
     }
 #pragma unroll
-    for (unsigned i = 0; i < kElementsPerThread; ++i) {
-      if (element(i) < count) task.out[element(i)] = ops::rounded(values[i], task.sampling);
+    for (unsigned i = 0; i < kEach; ++i) {
+#pragma unroll
+      for (unsigned channel = 0; channel < kChannels; ++channel) {
+        if (element(i) < count) task.out[element(i) + channel] = values[i][channel];
+      }
     }
   }
 #pragma unroll 1
-  for (left %= 1U << kElementsPerThread; left != 0; left &= left - 1) {
+  for (left %= 1U << kEach; left != 0; left &= left - 1) {
     const unsigned i = __ffs(left) - 1;
-    if (element(i) < count) task.out[element(i)] = ops::sampled<kTaps>(task, point(i));
+    if (element(i) >= count) break;
+    ops::Point<kAxes> each = point(i);
+#pragma unroll 1
+    for (unsigned channel = 0; channel < kChannels; ++channel, ++each.channel) {
+      task.out[element(i) + channel] = ops::sampled<kTaps>(task, each);
+    }
   }
 }
 
