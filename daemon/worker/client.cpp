@@ -7,6 +7,8 @@ namespace {
 
 // Jobs that nobody waits for are launched after this much silence.
 constexpr Duration kSilence = 100us;
+// They are also launched once they have this much arithmetic, if the device has no other work of their client's.
+constexpr double kFlopsWorthStarting = 1e9;
 // Launching a long window takes a millisecond. The thread's other clients get a turn after this much of it.
 constexpr Duration kTurn = 80us;
 // Fences between the pieces of an upload can halve what the link carries both ways, so they are put off. A client waits
@@ -102,7 +104,8 @@ bool Client::read(Time now) {
     context_.notices.evicted(id_, error);
     abandon();
   }
-  if (silent && !window_.sealed() && !window_.empty()) {
+  const bool leaves_device_idle = window_.flops() >= kFlopsWorthStarting && !lane_.in_flight();
+  if ((silent || leaves_device_idle) && !window_.sealed() && !window_.empty()) {
     window_.seal();
     last_read_ = now;
   }

@@ -23,6 +23,9 @@ Job& JobWindow::next() {
 
 void JobWindow::commit() {
   const Job& job = jobs_[end_++];
+  if (job.opcode == Opcode::kOperation && !job.rejected) {
+    flops_ += job.checked().visit([](const auto& typed) { return typed.op.cost(typed.operands).flops; });
+  }
   if (job.flush || end_ == kMaxJobs) seal();
 }
 
@@ -62,6 +65,7 @@ void JobWindow::pop(size_t count) {
 
 void JobWindow::clear() {
   first_ = end_ = 0;
+  flops_ = 0;
   sealed_ = false;
 }
 

@@ -27,6 +27,9 @@ class JobWindow {
   void seal();
   bool sealed() const { return sealed_; }
 
+  // The arithmetic of the operations that have been committed.
+  double flops() const { return flops_; }
+
   bool empty() const { return first_ == end_; }
   std::span<Job> jobs() { return {jobs_.data() + first_, end_ - first_}; }
   void pop(size_t count);
@@ -44,6 +47,7 @@ class JobWindow {
   std::vector<Freed> freed_;
   size_t first_ = 0;
   size_t end_ = 0;
+  double flops_ = 0;
   bool sealed_ = false;
 };
 
