@@ -16,7 +16,8 @@ from gpupool import cv, ndarray
 MOST_COPIES = 3.0  # the target: a function's time over that of copying its input and output
 # Calls take turns among this many copies of the input. Otherwise, calls that are fused would share their reads.
 INPUT_SETS = 12
-WARM_UP_BURSTS = 3  # in which gpupool compiles its kernels and fills its memory pool
+WARM_UP_PASSES = 3  # over all the cases, while gpupool compiles their fused kernels in the background
+WARM_UP_BURSTS = 3  # in which gpupool fills its memory pool
 
 Case = tuple[str, Callable[..., Any], Sequence[ndarray]]  # a label, and a function of some images
 
@@ -125,21 +126,25 @@ def blob_cases(images: Images) -> Iterator[Case]:
     yield f"dnn.blobFromImages, two to {side}x{side}", lambda *pair: resized(pair), [images.colour, images.other]
 
 
-def burst(calls: Sequence[Callable[[], Any]], rounds: int) -> float:
-    """Return the microseconds per call. The results are kept, since gpupool skips jobs that nobody reads."""
+def burst(calls: Sequence[Callable[[], Any]], rounds: int) -> tuple[float, float]:
+    """Return the microseconds per call, and how many of those this process took to submit it.
+
+    The results are kept, since gpupool skips jobs that nobody reads.
+    """
     gpupool.synchronize()
     start = time.perf_counter()
     results = [call() for _ in range(rounds) for call in calls]
+    submitted = time.perf_counter()
     gpupool.synchronize()
-    return (time.perf_counter() - start) / len(results) * 1e6
+    return (time.perf_counter() - start) / len(results) * 1e6, (submitted - start) / len(results) * 1e6
 
 
 def copies(*arrays: ndarray) -> list[ndarray]:
     return [array.copy() for array in arrays]
 
 
-def compare(function: Callable[..., Any], inputs: Sequence[ndarray], rounds: int, bursts: int) -> tuple[float, float]:
-    """Return the microseconds of a call, and those of copying its inputs and outputs."""
+def compare(function: Callable[..., Any], inputs: Sequence[ndarray], rounds: int, bursts: int) -> list[float]:
+    """Return the microseconds of a call, of submitting it, and of copying its inputs and outputs."""
     calls, baselines = [], []
     for _ in range(INPUT_SETS):
         own = copies(*inputs)
@@ -147,9 +152,8 @@ def compare(function: Callable[..., Any], inputs: Sequence[ndarray], rounds: int
         outputs = copies(*result) if isinstance(result, tuple) else copies(result)
         calls.append(partial(function, *own))
         baselines.append(partial(copies, *own, *outputs))
-    turns = [(burst(calls, rounds), burst(baselines, rounds)) for _ in range(WARM_UP_BURSTS + bursts)]
-    call, baseline = (statistics.median(times) for times in zip(*turns[WARM_UP_BURSTS:], strict=True))
-    return call, baseline
+    turns = [(*burst(calls, rounds), burst(baselines, rounds)[0]) for _ in range(WARM_UP_BURSTS + bursts)]
+    return [statistics.median(times) for times in zip(*turns[WARM_UP_BURSTS:], strict=True)]
 
 
 def main() -> int:
@@ -162,13 +166,17 @@ def main() -> int:
     options = parser.parse_args()
 
     images, missed = Images(*options.size), []
-    print(f"{'Microseconds per call':<44}{'Function':>12}{'Copies':>12}{'Ratio':>8}")
-    for family in (colour_cases, filter_cases, geometry_cases, arithmetic_cases, drawing_cases, blob_cases):
-        for label, function, inputs in family(images):
-            if options.only in label:
-                call, baseline = compare(function, inputs, options.rounds, options.bursts)
-                print(f"{label:<44}{call:>12,.1f}{baseline:>12,.1f}{call / baseline:>8.2f}", flush=True)
-                missed += [label] * (call > MOST_COPIES * baseline)
+    families = colour_cases, filter_cases, geometry_cases, arithmetic_cases, drawing_cases, blob_cases
+    cases = [case for family in families for case in family(images) if options.only in case[0]]
+    for _ in range(WARM_UP_PASSES):
+        for _, function, inputs in cases:
+            compare(function, inputs, rounds=1, bursts=1)
+        time.sleep(1)
+    print(f"{'Microseconds per call':<44}{'Function':>12}{'Submitting':>12}{'Copies':>12}{'Ratio':>8}")
+    for label, function, inputs in cases:
+        call, submitting, baseline = compare(function, inputs, options.rounds, options.bursts)
+        print(f"{label:<44}{call:>12,.1f}{submitting:>12,.1f}{baseline:>12,.1f}{call / baseline:>8.2f}", flush=True)
+        missed += [label] * (call > MOST_COPIES * baseline)
     print(f"The target is a ratio of at most {MOST_COPIES}. Over it: {'; '.join(missed) or 'none'}")
     return 1 if missed else 0
 
