@@ -49,8 +49,8 @@ class Call {
       : session_(std::move(session)), model_(model), info_(info), inputs_(inputs), outputs_(outputs) {}
 
   // Submits one record, and does not wait. Nothing if the run does not fit in one.
-  std::optional<std::vector<Array>> run_at_once(const std::vector<Dims>& shapes) const {
-    std::vector<Array> results = make_outputs(shapes);
+  std::optional<std::vector<Array>> run_at_once(const std::vector<Dims>& shapes, bool packs) const {
+    std::vector<Array> results = packs ? make_packed_outputs(shapes) : make_outputs(shapes);
     std::vector<Array> all = inputs_.arrays;
     all.insert(all.end(), results.begin(), results.end());
     if (count_fitting(all, 0) != all.size()) return std::nullopt;
@@ -70,13 +70,33 @@ class Call {
   }
 
  private:
+  DType dtype_of_output(size_t index) const {
+    const gpupool_dtype dtype = info_.outputs[outputs_[index]].dtype;
+    return dtype != GPUPOOL_ENCODED ? checked_dtype(dtype) : DType::kUInt8;
+  }
+
   std::vector<Array> make_outputs(const std::vector<Dims>& shapes) const {
     std::vector<Array> results;
     results.reserve(shapes.size());
     for (size_t index = 0; index < shapes.size(); ++index) {
-      const gpupool_dtype dtype = info_.outputs[outputs_[index]].dtype;
-      results.push_back(
-          Array::empty(session_, dtype != GPUPOOL_ENCODED ? checked_dtype(dtype) : DType::kUInt8, shapes[index]));
+      results.push_back(Array::empty(session_, dtype_of_output(index), shapes[index]));
+    }
+    return results;
+  }
+
+  std::vector<Array> make_packed_outputs(const std::vector<Dims>& shapes) const {
+    std::vector<Array> results;
+    results.reserve(shapes.size());
+    int64_t total_bytes = 0;
+    for (size_t index = 0; index < shapes.size(); ++index) {
+      Layout layout = Layout::contiguous(dtype_of_output(index), shapes[index]);
+      const int64_t bytes = wire::packed_bytes(layout.bytes());
+      layout.offset_bytes = std::exchange(total_bytes, total_bytes + bytes);
+      results.push_back(bytes != 0 ? Array{layout, nullptr} : Array::empty(session_, layout.dtype, layout.shape));
+    }
+    const auto packed = total_bytes != 0 ? Array::empty(session_, DType::kUInt8, {total_bytes}).buffer : nullptr;
+    for (Array& result : results) {
+      if (!result.buffer) result.buffer = packed;
     }
     return results;
   }
@@ -188,7 +208,8 @@ std::shared_ptr<const Model::Registration> Model::registration(uint32_t device) 
   return fresh;
 }
 
-std::vector<Array> Model::run(std::span<const Input> inputs, std::span<const std::string_view> outputs) const {
+std::vector<Array> Model::run(std::span<const Input> inputs, std::span<const std::string_view> outputs,
+                              bool packs) const {
   if (outputs.empty() || outputs.size() > wire::kMaxRunOutputs) {
     fail(Code::kInvalidValue, "a run gives 1 to ", wire::kMaxRunOutputs, " outputs, not ", outputs.size());
   }
@@ -212,7 +233,8 @@ std::vector<Array> Model::run(std::span<const Input> inputs, std::span<const std
   auto lock = ForkGuard::lock();
   const auto known = known_shapes_.contains(key) ? known_shapes_.at(key) : nullptr;
   lock.unlock();
-  if (auto results = known ? call.run_at_once(*known) : std::nullopt) return std::move(*results);
+  if (auto results = known ? call.run_at_once(*known, packs && wanted.size() > 1) : std::nullopt)
+    return std::move(*results);
 
   for (int tries = 1;; ++tries) {
     try {

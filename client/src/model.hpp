@@ -23,7 +23,8 @@ class Model {
   const gpupool_model_info& info() const { return info_->plain(); }
 
   // On the device of its inputs. It waits unless it knows the outputs' shapes from an earlier run.
-  std::vector<Array> run(std::span<const Input> inputs, std::span<const std::string_view> outputs) const;
+  // If it `packs`, the small outputs may be views of one buffer.
+  std::vector<Array> run(std::span<const Input> inputs, std::span<const std::string_view> outputs, bool packs) const;
 
  private:
   struct Registration;

@@ -86,6 +86,64 @@ void download_in_pieces(const Array& source, const Take& take) {
   }
 }
 
+// Has several downloads under way at once. Small neighbours in one buffer share a transfer.
+class DownloadBatch {
+ public:
+  void add(const Download& each) {
+    const auto& [from, to] = each;
+    const auto place = to.size() >= kSmallBytes ? from.session().locate_host(to.data(), to.size()) : std::nullopt;
+    if (to.empty() || (!place && to.size() > kChunkBytes)) {
+      download(from, to);
+    } else if (place) {
+      started_.push_back({Future::download(contiguous(from), place), {}});
+    } else {
+      gather(contiguous(from), to);
+    }
+    if (started_.size() >= kMostStarted) finish();
+  }
+
+  void finish() {
+    start_gathered();
+    for (const auto& [future, parts] : std::exchange(started_, {})) {
+      future.wait();
+      for (const auto& [offset_bytes, to] : parts) std::copy_n(future.staged() + offset_bytes, to.size(), to.data());
+    }
+  }
+
+ private:
+  static constexpr size_t kMostStarted = 64;
+  static constexpr int64_t kMostGapBytes = 256;
+
+  struct Part {
+    int64_t offset_bytes;  // in its transfer
+    std::span<std::byte> to;
+  };
+  struct Started {
+    Future future;
+    std::vector<Part> parts;  // none if the device writes the result itself
+  };
+
+  void gather(const Array& from, std::span<std::byte> to) {
+    const int64_t offset_bytes = from.offset_bytes - gathered_.offset_bytes;
+    const int64_t end_bytes = offset_bytes + from.bytes();
+    const bool follows = from.buffer == gathered_.buffer && offset_bytes >= gathered_.bytes() &&
+                         offset_bytes <= gathered_.bytes() + kMostGapBytes &&
+                         std::cmp_less_equal(end_bytes, kChunkBytes);
+    if (!follows) start_gathered();
+    gathered_ = follows ? byte_range(gathered_, 0, end_bytes) : from;
+    parts_.push_back({follows ? offset_bytes : 0, to});
+  }
+
+  void start_gathered() {
+    if (!parts_.empty()) started_.push_back({Future::download(gathered_, std::nullopt), std::exchange(parts_, {})});
+    gathered_.buffer = nullptr;
+  }
+
+  Array gathered_{};  // what the next transfer will fetch for `parts_`
+  std::vector<Part> parts_;
+  std::vector<Started> started_;
+};
+
 }  // namespace
 
 Future::Future(const std::shared_ptr<Session>& session, Opcode opcode, const Array* array,
@@ -153,30 +211,11 @@ void download(const Array& from, std::span<std::byte> to) {
 }
 
 void download_all(std::span<const Download> downloads) {
-  constexpr size_t kMostStarted = 64;
-  struct Started {
-    Future future;
-    std::span<std::byte> to;  // empty if the device writes the result itself
-  };
   for (const auto& [from, to] : downloads) check_size(from, to.size());
   const Wait wait;
-  std::vector<Started> started;
-  const auto finish = [&] {
-    for (const auto& [future, to] : std::exchange(started, {})) {
-      future.wait();
-      std::copy_n(future.staged(), to.size(), to.data());
-    }
-  };
-  for (const auto& [from, to] : downloads) {
-    const auto place = to.size() >= kSmallBytes ? from.session().locate_host(to.data(), to.size()) : std::nullopt;
-    if (to.empty() || (!place && to.size() > kChunkBytes)) {
-      download(from, to);
-    } else {
-      started.push_back({Future::download(contiguous(from), place), place ? std::span<std::byte>() : to});
-    }
-    if (started.size() == kMostStarted) finish();
-  }
-  finish();
+  DownloadBatch batch;
+  for (const Download& each : downloads) batch.add(each);
+  batch.finish();
 }
 
 Array copy_to(const std::shared_ptr<Session>& session, const Array& from) {

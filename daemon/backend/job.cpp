@@ -30,8 +30,14 @@ void check_model_run(const Job& job) {
   require(operands.size() == inputs + (names_outputs ? run.outputs.size() : 1) &&
               (run.step != kCollect || inputs == 0) && run.outputs.empty() == (run.step == kStage),
           operands, "wrong number of operands");
-  ops::require_packed_and_apart(operands);
   for (size_t i = 0; i < operands.size(); ++i) {
+    require(operands[i].is_contiguous(), operands, "the operands must be contiguous");
+    for (size_t earlier = 0; i >= inputs && earlier < i; ++earlier) {
+      const Operand& other = operands[earlier];
+      const bool follows = earlier >= inputs && other.offset_bytes + other.bytes() <= operands[i].offset_bytes;
+      require(other.handle != operands[i].handle || follows, operands,
+              "an output must not share a buffer, except by following an earlier output");
+    }
     require(operands[i].access == (i < inputs ? Access::kRead : Access::kWrite), operands,
             "an operand is wrongly marked");
     require(operands[i].offset_bytes % wire::kModelOperandAlignment == 0, operands, "an operand is not aligned");

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "daemon/backend/interface.hpp"
 
@@ -27,9 +28,11 @@ class ModelStream : public Interface {
   virtual void copy(std::byte* to, const std::byte* from, uint64_t bytes) = 0;
   // Waits for all that has been queued. Ends the process if the device has faulted.
   virtual void wait() = 0;
-  // Records the work that `run` queues, without doing it. Null if `run` throws, or if the work involves the host, and
+  // Copies bytes from the host to device memory that lasts as long as a capture, and returns their address there.
+  using Keep = std::function<std::byte*(std::span<const std::byte>)>;
+  // Records the work that `run` queues, without doing it. Throws if `run` does, or if the work involves the host, and
   // so could not be replayed. What `run` refers to must outlast the result.
-  virtual std::unique_ptr<CapturedRun> capture(std::function<void()> run) = 0;
+  virtual std::unique_ptr<CapturedRun> capture(std::function<void()> run, const Keep& keep) = 0;
 };
 
 // Thread-safe.

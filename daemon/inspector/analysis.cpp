@@ -99,6 +99,32 @@ bool is_static(const onnx::ValueInfo& value) {
          std::ranges::all_of(tensor.shape().dim(), [](const auto& axis) { return axis.dim_value() > 0; });
 }
 
+// Dense convolutions in two dimensions gain from channels last. Grouped ones lose, and so do weights that would have to
+// be transposed at every run. The runtime's other operators in that layout are less used, and are not relied on.
+bool suits_channels_last(const onnx::Graph& graph, const std::unordered_set<std::string_view>& varying) {
+  static const std::set<std::string_view> kUntried{"ConvTranspose", "GlobalMaxPool", "GridSample", "LRN",
+                                                   "SpaceToDepth"};
+  std::unordered_map<std::string_view, const onnx::Tensor*> initializers;
+  for (const onnx::Tensor& tensor : graph.initializer()) initializers[tensor.name()] = &tensor;
+  const auto is_grouped = [](const onnx::Attribute& attribute) {
+    return attribute.name() == "group" && attribute.i() != 1;
+  };
+  bool has_convolution = false;
+  for (const onnx::Node& node : graph.node()) {
+    if (kUntried.contains(node.op_type()) || (node.op_type() == "MaxPool" && node.output_size() > 1)) return false;
+    if (node.op_type() != "Conv") continue;
+    const auto weights = node.input_size() > 1 ? initializers.find(node.input(1)) : initializers.end();
+    if (weights == initializers.end() || weights->second->dims_size() != 4 ||
+        std::any_of(node.input().begin() + 1, node.input().end(),
+                    [&](const std::string& name) { return varying.contains(name); }) ||
+        std::ranges::any_of(node.attribute(), is_grouped)) {
+      return false;
+    }
+    has_convolution = true;
+  }
+  return has_convolution;
+}
+
 }  // namespace
 
 Analysis analyse(const onnx::ModelFile& model) {
@@ -128,6 +154,8 @@ Analysis analyse(const onnx::ModelFile& model) {
                               std::ranges::all_of(graph.output(), is_array) &&
                               std::ranges::all_of(graph.node(), depends_only_on_shapes);
   analysis.can_be_captured = analysis.has_fixed_shapes && std::ranges::none_of(graph.node(), is_random);
+  analysis.suits_channels_last =
+      analysis.can_be_captured && analysis.has_static_inputs && suits_channels_last(graph, varying);
   return analysis;
 }
 

@@ -10,6 +10,7 @@ struct Analysis {
   bool has_static_inputs = false;
   bool has_fixed_shapes = false;
   bool can_be_captured = false;
+  bool suits_channels_last = false;
 };
 
 Analysis analyse(const onnx::ModelFile& model);

@@ -1,7 +1,6 @@
 #include "daemon/inspector/image_builder.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <climits>
 
 #include "daemon/inspector/analysis.hpp"
@@ -38,9 +37,8 @@ const std::string& location_of(const onnx::Tensor& tensor) {
 std::optional<uint64_t> number_entry(const onnx::Tensor& tensor, std::string_view key) {
   const std::string* text = find_entry(tensor, key);
   if (text == nullptr) return std::nullopt;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), number);
-  if (error != std::errc() || end != text->data() + text->size()) {
+  const std::optional<uint64_t> number = whole_number(*text);
+  if (!number) {
     fail_as_runtime(kInvalidGraph, cat("the ", key, " of the tensor '", tensor.name(), "' is not a number"));
   }
   return number;
@@ -270,6 +268,7 @@ os::Descriptor ImageBuilder::build(bool captures_models, pb::ModelImage& image) 
     image.set_has_static_inputs(analysis.has_static_inputs);
     image.set_has_fixed_shapes(analysis.has_fixed_shapes);
     image.set_can_be_captured(analysis.can_be_captured && !image.writes_inputs());
+    image.set_suits_channels_last(analysis.suits_channels_last);
     if (captures_models && !analysis.has_static_inputs) share_weights(image);
     place_external_data();
   }

@@ -30,6 +30,8 @@ class Runtime {
   OrtEnv* environment() const { return environment_; }
   std::optional<unsigned> gpu() const { return gpu_; }
   std::string version() const { return base_.get_version(); }
+  // Whether the version is at least 1.`minor`.
+  bool is_at_least(unsigned minor) const { return whole_number(split(version(), '.').at(1)) >= minor; }
   bool has_cuda_provider() const;
 
   const OrtMemoryInfo* host_memory() const { return host_memory_; }

@@ -1,6 +1,6 @@
 #include "daemon/onnx/session.hpp"
 
-#include <charconv>
+#include <algorithm>
 
 #include "daemon/onnx/element_types.hpp"
 #include "proto/control/model_files.hpp"
@@ -10,13 +10,12 @@ namespace {
 
 int64_t number_in(const pb::Setting& option) {
   const std::string& text = option.value();
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < 0 || number > INT32_MAX) {
+  const std::optional<uint64_t> number = whole_number(text);
+  if (!number || *number > INT32_MAX) {
     fail_as_runtime(kInvalidArgument, cat("the option ", printable(option.name()), " must be a whole number, not '",
                                           printable(text), "'"));
   }
-  return number;
+  return static_cast<int64_t>(*number);
 }
 
 void apply(const Runtime& runtime, const pb::Setting& option, Options* options) {
@@ -40,6 +39,17 @@ void apply(const Runtime& runtime, const pb::Setting& option, Options* options) 
   fail(Code::kInvalidValue, "a model has no option '", printable(option.name()), "'");
 }
 
+// Without tensor cores, channels last is the slower layout.
+bool wants_channels_last(const Runtime& runtime, const pb::ModelImage& image) {
+  constexpr unsigned kFirstMinorVersion = 20;  // that has both options
+  const auto forbids = [](const pb::Setting& option) {
+    return (option.name() == "use_tf32" && number_in(option) == 0) ||
+           (option.name() == "use_deterministic_compute" && number_in(option) != 0);
+  };
+  return image.suits_channels_last() && runtime.is_at_least(kFirstMinorVersion) &&
+         std::ranges::none_of(image.options(), forbids);
+}
+
 void add_cuda_provider(const Runtime& runtime, unsigned gpu, const pb::ModelImage& image, void* stream,
                        Options* options) {
   const Api& api = runtime.api();
@@ -50,6 +60,10 @@ void add_cuda_provider(const Runtime& runtime, unsigned gpu, const pb::ModelImag
     if (kind_of_option(option.name()) != ModelOption::kCudaProvider) continue;
     names.push_back(option.name().c_str());
     values.push_back(option.value().c_str());
+  }
+  if (wants_channels_last(runtime, image)) {
+    names.insert(names.end(), {"prefer_nhwc", "fuse_conv_bias"});
+    values.insert(values.end(), {"1", "1"});
   }
   try {
     const auto cuda = runtime.make(api.ReleaseCUDAProviderOptions, api.CreateCUDAProviderOptions);

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "proto/base/dims.hpp"
 #include "proto/base/units.hpp"
@@ -19,6 +20,12 @@ inline constexpr size_t kMaxModelFiles = 4096;
 inline constexpr Duration kCallLifetime = 10s;
 // An operand starts at a multiple of this, since the runtime's kernels assume that they can load whole vectors.
 inline constexpr int64_t kModelOperandAlignment = 64;
+
+// In a *packed* run, the small outputs follow one another in one buffer, so that one copy moves them all. This is the
+// room that an output takes there, or 0 if it has a buffer of its own.
+constexpr int64_t packed_bytes(int64_t bytes) {
+  return std::cmp_less(bytes, 64 * kKiB) ? static_cast<int64_t>(round_up(bytes, kModelOperandAlignment)) : 0;
+}
 
 // In each comment: the views that follow those of the inputs.
 enum class ModelStep : uint32_t {  // NOLINT(performance-enum-size): the records have no padding

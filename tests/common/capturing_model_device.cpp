@@ -23,12 +23,8 @@ class CapturingStream final : public ModelStream {
   void copy(std::byte* to, const std::byte* from, uint64_t bytes) override { std::copy_n(from, bytes, to); }
   void wait() override {}
 
-  std::unique_ptr<CapturedRun> capture(std::function<void()> run) override {
-    try {
-      run();
-    } catch (const Error&) {
-      return nullptr;
-    }
+  std::unique_ptr<CapturedRun> capture(std::function<void()> run, const Keep& /*keep*/) override {
+    run();
     return std::make_unique<RepeatedRun>(std::move(run));
   }
 };

@@ -187,6 +187,77 @@ def test_an_output_whose_declared_shape_is_wrong_is_still_given(start):
     until_replayed(lambda: np.testing.assert_array_equal(session.run(None, {"x": x})[0], -x))
 
 
+def test_a_concat_of_unequal_parts_is_replayed(start):
+    """ONNX Runtime passes the parts' addresses through pinned memory, which it frees after the run."""
+    nodes = [node("Neg", ["b"], ["minus_b"]), node("Concat", ["a", "minus_b", "a"], ["y"], axis=1)]
+    ports = [value("a", FLOAT, ["n", 3]), value("b", FLOAT, ["n", 5])], [value("y", FLOAT, ["n", 11])]
+    start()
+    session = InferenceSession(models.model(nodes, *ports).SerializeToString())
+
+    def check(count, run=0):
+        a, b = models.rows(count, 3, run), models.rows(count, 5, run)
+        np.testing.assert_array_equal(session.run(None, {"a": a, "b": b})[0], np.hstack([a, -b, a]))
+
+    until_replayed(lambda: check(2))
+    for run in range(WARM_RUNS):
+        check(3 + run % 20, run)
+        check(2, run)
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_small_large_and_empty_outputs_each_get_their_own_values(start, on_device):
+    lengths = [1, 17, 20_000, 0, 16, 16_383, 3]
+    nodes = [node("Slice", ["x", f"start{i}", f"end{i}"], [f"y{i}"]) for i in range(len(lengths))]
+    bounds = {f"start{i}": [i] for i in range(len(lengths))} | {f"end{i}": [i + n] for i, n in enumerate(lengths)}
+    ports = [value("x", FLOAT, [30_000])], [value(f"y{i}", FLOAT, [n]) for i, n in enumerate(lengths)]
+    start()
+    session = InferenceSession(models.model(nodes, *ports, **bounds).SerializeToString())
+
+    def check(wanted, run=0):
+        x = np.arange(30_000, dtype="f4") + run
+        results = session.run([f"y{i}" for i in wanted], {"x": gp.asarray(x) if on_device else x})
+        for i, y in zip(wanted, results, strict=True):
+            np.testing.assert_array_equal(gp.asnumpy(y), x[i : i + lengths[i]])
+
+    for wanted in (range(len(lengths)), (6, 2, 0)):
+        until_replayed(lambda wanted=wanted: check(wanted))
+        check(wanted, run=1)
+
+
+@pytest.mark.parametrize("use_tf32", [0, 1])
+@pytest.mark.parametrize("channels", [3, 32])
+def test_a_network_of_dense_convolutions_is_right_in_either_layout(start, rng, channels, use_tf32):
+    """With TF32, a GPU runs such a network with its channels last."""
+    nodes = [
+        node("Conv", ["x", "w0", "b0"], ["c0"], pads=[1, 0, 2, 1], strides=[2, 1]),
+        node("Relu", ["c0"], ["r0"]),
+        node("MaxPool", ["r0"], ["p0"], kernel_shape=[3, 3], pads=[1, 1, 1, 1]),
+        node("Conv", ["p0", "w1"], ["c1"], pads=[2, 2, 2, 2], dilations=[2, 2]),
+        node("Add", ["c1", "r0"], ["sum"]),
+        node("BatchNormalization", ["sum", "b0", "b0", "b0", "variance"], ["norm"]),
+        node("Concat", ["norm", "p0"], ["joined"], axis=1),
+        node("DepthToSpace", ["joined"], ["spread"], blocksize=2, mode="CRD"),
+        node("Resize", ["spread", "", "scales"], ["larger"], mode="linear"),
+        node("AveragePool", ["larger"], ["y"], kernel_shape=[2, 3], ceil_mode=1, strides=[2, 2]),
+        node("GlobalAveragePool", ["c1"], ["means"]),
+    ]
+    shapes = {"w0": (16, channels, 3, 3), "w1": (16, 16, 3, 3), "b0": (16,)}
+    constants = {name: rng.standard_normal(shape, "f4") for name, shape in shapes.items()}
+    constants |= {"variance": rng.random(16, "f4") + 1, "scales": np.float32([1, 1, 2, 2])}
+    ports = [value("x", FLOAT, [2, channels, 21, 18])], [value(name, FLOAT, None) for name in ("y", "means")]
+    whole = models.model(nodes, *ports, **constants).SerializeToString()
+    start()
+    session = InferenceSession(whole, providers=[("CUDAExecutionProvider", {"use_tf32": use_tf32})])
+    reference = InferenceSession(whole, providers=["CPUExecutionProvider"])
+
+    def check():
+        feed = {"x": rng.standard_normal((2, channels, 21, 18), "f4")}
+        for got, want in zip(session.run(None, feed), reference.run(None, feed), strict=True):
+            np.testing.assert_allclose(got, want, atol=(3e-3 if use_tf32 else 2e-5) * abs(want).max())
+
+    until_replayed(check)
+
+
 def test_a_neighbours_fault_amid_replays_costs_only_a_pause(site, start):
     def neighbour(source):
         x = gp.zeros(1, "i4")

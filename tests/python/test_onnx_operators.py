@@ -1,10 +1,12 @@
 """ONNX's own operator tests pass through gpupool.onnxruntime wherever they pass on ONNX Runtime itself.
 
-The reference is the runtime's CPU provider. GPUPOOL_TEST_FULL=1 runs every case, and not only the sample.
+On a GPU, a case must pass on both of the runtime's providers. GPUPOOL_TEST_FULL=1 runs every case, and not only the sample.
 """
 
 import ctypes
+import multiprocessing
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import onnx
@@ -14,6 +16,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 import gpupool.onnxruntime as ort
+import onnx_models
 from support import BACKEND, FULL
 
 SAMPLE = """
@@ -39,6 +42,8 @@ SAMPLE = """
     cast_BFLOAT16_to_FLOAT cast_FLOAT_to_BFLOAT16 cast_FLOAT8E5M2_to_FLOAT cast_FLOAT_to_FLOAT8E4M3FN
     cast_UINT4_to_FLOAT cast_INT4_to_INT8 cast_INT2_to_INT8 cast_e8m0_FLOAT_to_FLOAT8E8M0
 """.split()  # noqa: SIM905  # a list would take a line for each name
+
+CUDA = ("CUDAExecutionProvider", {"use_tf32": 0})
 
 # The expected values of these cases come from one random draw, which no other process's generator repeats.
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
@@ -116,8 +121,25 @@ def check(package, provider, case):
             assert_same(actual, expected, case)
 
 
+def passes_on_the_runtimes_gpu(case):
+    real.preload_dlls()
+    assert "CUDAExecutionProvider" in real.InferenceSession(onnx_models.dense(1), providers=[CUDA]).get_providers()
+    try:
+        check(real, CUDA, case)
+    except Exception:
+        return False
+    return True
+
+
+@pytest.fixture(scope="module")
+def cuda_process():
+    """The process of the tests must not load CUDA."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
 @pytest.mark.parametrize("name", sorted(load_cases()) if FULL else SAMPLE)
-def test_operator(cases, name):
+def test_operator(cases, cuda_process, name):
     case = cases[name]
     if any(node.op_type in RANDOM_OPERATORS for node in case.model.graph.node):
         pytest.skip("its expected values are one random draw")
@@ -125,4 +147,9 @@ def test_operator(cases, name):
         check(real, "CPUExecutionProvider", case)
     except Exception as error:
         pytest.skip(f"it fails on ONNX Runtime itself ({type(error).__name__})")
-    check(ort, ("CUDAExecutionProvider", {"use_tf32": 0}), case)
+    try:
+        check(ort, CUDA, case)
+    except Exception as error:
+        if BACKEND != "cuda" or cuda_process.submit(passes_on_the_runtimes_gpu, case).result():
+            raise
+        pytest.skip(f"it fails on ONNX Runtime's CUDA provider too ({type(error).__name__})")

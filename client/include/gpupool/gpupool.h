@@ -785,6 +785,11 @@ typedef struct gpupool_model_input {
 GPUPOOL_API gpupool_status gpupool_model_run(const gpupool_model* model, size_t input_count,
                                              const gpupool_model_input* inputs, size_t output_count,
                                              const char* const* output_names, gpupool_array** outputs);
+/* The same, but the small outputs may be views of one buffer. gpupool_download_all then fetches them in one transfer.
+ */
+GPUPOOL_API gpupool_status gpupool_model_run_packed(const gpupool_model* model, size_t input_count,
+                                                    const gpupool_model_input* inputs, size_t output_count,
+                                                    const char* const* output_names, gpupool_array** outputs);
 
 #ifdef __cplusplus
 }

@@ -79,7 +79,8 @@ class Model {
     for (const size_t position : outputs) names.push_back(name_at({info().outputs, info().output_count}, position));
 
     std::vector<gpupool_array*> made(outputs.size());
-    check(gpupool_model_run(handle_.get(), given.size(), given.data(), names.size(), names.data(), made.data()));
+    const auto run_model = to_host ? gpupool_model_run_packed : gpupool_model_run;
+    check(run_model(handle_.get(), given.size(), given.data(), names.size(), names.data(), made.data()));
     std::vector<Array> results(made.begin(), made.end());
     if (to_host) return download_all(results);
     nb::list on_device;

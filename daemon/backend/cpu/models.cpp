@@ -10,7 +10,9 @@ class HostModelStream final : public ModelStream {
   void* handle() const override { return nullptr; }
   void copy(std::byte* to, const std::byte* from, uint64_t bytes) override { std::copy_n(from, bytes, to); }
   void wait() override {}
-  std::unique_ptr<CapturedRun> capture(std::function<void()> /*run*/) override { return nullptr; }
+  std::unique_ptr<CapturedRun> capture(std::function<void()> /*run*/, const Keep& /*keep*/) override {
+    fail(Code::kUnsupported, "the CPU backend captures nothing");
+  }
 };
 
 class HostModelDevice final : public ModelDevice {

@@ -26,7 +26,7 @@
   ROW(cuCtxSetLimit) ROW(cuCtxGetStreamPriorityRange) ROW(cuStreamCreateWithPriority) ROW(cuDeviceGetUuid) \
   ROW(cuModuleGetGlobal) ROW(cuMemcpyAsync) ROW(cuStreamBeginCapture) ROW(cuStreamEndCapture) ROW(cuGraphGetNodes) \
   ROW(cuGraphNodeGetType) ROW(cuGraphAddChildGraphNode) ROW(cuGraphExecChildGraphNodeSetParams) \
-  ROW(cuGraphMemcpyNodeGetParams) ROW(cuPointerGetAttribute) ROW(cuStreamDestroy)
+  ROW(cuGraphMemcpyNodeGetParams) ROW(cuPointerGetAttribute) ROW(cuStreamDestroy) ROW(cuGraphMemcpyNodeSetParams)
 // clang-format on
 
 namespace gp::cuda {

@@ -1,7 +1,9 @@
 #include "daemon/backend/cuda/models.hpp"
 
-#include <algorithm>
+#include <optional>
 #include <vector>
+
+#include "proto/base/error.hpp"
 
 namespace gp::cuda {
 namespace {
@@ -14,15 +16,14 @@ class RunGraph final : public CapturedRun {
     driver_.cuGraphDestroy(graph_);
   }
 
-  // False if the graph must not be replayed.
-  bool instantiate() {
+  // Throws if the graph must not be replayed.
+  void instantiate(const ModelStream::Keep& keep) {
     size_t count = 0;
-    driver_.check(driver_.cuGraphGetNodes(graph_, nullptr, &count), "read a graph");
+    check(driver_.cuGraphGetNodes(graph_, nullptr, &count));
     std::vector<CUgraphNode> nodes(count);
-    if (count != 0) driver_.check(driver_.cuGraphGetNodes(graph_, nodes.data(), &count), "read a graph");
-    if (!std::ranges::all_of(nodes, [&](CUgraphNode node) { return stays_on_device(node); })) return false;
-    driver_.check(driver_.cuGraphInstantiateWithFlags(&executable_, graph_, 0), "make a graph");
-    return true;
+    if (count != 0) check(driver_.cuGraphGetNodes(graph_, nodes.data(), &count));
+    for (CUgraphNode node : nodes) make_replayable(node, keep);
+    check(driver_.cuGraphInstantiateWithFlags(&executable_, graph_, 0));
   }
 
   void launch(void* stream) override {
@@ -30,26 +31,53 @@ class RunGraph final : public CapturedRun {
   }
 
  private:
-  // Whether a node leaves host memory alone. ONNX Runtime frees its pinned arguments after a run, so a node that reads
-  // them, or frees them, is valid only once.
-  bool stays_on_device(CUgraphNode node) const {
-    CUgraphNodeType type{};
-    driver_.check(driver_.cuGraphNodeGetType(node, &type), "read a graph");
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-      CUDA_MEMCPY3D copy{};
-      driver_.check(driver_.cuGraphMemcpyNodeGetParams(node, &copy), "read a graph");
-      return is_on_device(copy.srcMemoryType, copy.srcDevice) && is_on_device(copy.dstMemoryType, copy.dstDevice);
+  enum class Memory : uint8_t { kDevice, kPinned, kPageable };
+
+  void check(CUresult result) const { driver_.check(result, "make a model's graph"); }
+
+  Memory memory_at(CUdeviceptr address) const {
+    unsigned type = 0;
+    if (driver_.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS) {
+      return Memory::kPageable;
     }
-    // While it is being captured, cuBLAS takes its workspace through the graph's own allocations.
-    return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY ||
-           type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+    return type == CU_MEMORYTYPE_DEVICE ? Memory::kDevice : Memory::kPinned;
   }
 
-  bool is_on_device(CUmemorytype stated, CUdeviceptr address) const {
-    if (stated != CU_MEMORYTYPE_UNIFIED) return stated == CU_MEMORYTYPE_DEVICE;
-    unsigned found = 0;
-    return driver_.cuPointerGetAttribute(&found, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) == CUDA_SUCCESS &&
-           found == CU_MEMORYTYPE_DEVICE;
+  void make_replayable(CUgraphNode node, const ModelStream::Keep& keep) const {
+    CUgraphNodeType type{};
+    check(driver_.cuGraphNodeGetType(node, &type));
+    switch (type) {
+      case CU_GRAPH_NODE_TYPE_KERNEL:
+      case CU_GRAPH_NODE_TYPE_MEMSET:
+      case CU_GRAPH_NODE_TYPE_EMPTY:
+      // While it is being captured, cuBLAS takes its workspace through the graph's own allocations.
+      case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+      case CU_GRAPH_NODE_TYPE_MEM_FREE: return;
+      case CU_GRAPH_NODE_TYPE_MEMCPY: return make_copy_replayable(node, keep);
+      default: fail(Code::kUnsupported, "its graph has a node of CUDA's type ", static_cast<int>(type));
+    }
+  }
+
+  // ONNX Runtime passes the longer arguments of some kernels, such as a Concat's, through pinned memory. It frees that
+  // memory at the end of the session's next ordinary run, so the graph gets a copy. Pageable memory holds what an
+  // operator has computed on the host, and may already have been overwritten.
+  void make_copy_replayable(CUgraphNode node, const ModelStream::Keep& keep) const {
+    CUDA_MEMCPY3D copy{};
+    check(driver_.cuGraphMemcpyNodeGetParams(node, &copy));
+    const auto address = [](CUmemorytype type, CUdeviceptr device, const void* host) {
+      return type == CU_MEMORYTYPE_HOST ? reinterpret_cast<CUdeviceptr>(host) : device;
+    };
+    const CUdeviceptr from = address(copy.srcMemoryType, copy.srcDevice, copy.srcHost);
+    const bool ends_on_device = memory_at(address(copy.dstMemoryType, copy.dstDevice, copy.dstHost)) == Memory::kDevice;
+    if (ends_on_device && memory_at(from) == Memory::kDevice) return;
+    if (!ends_on_device || memory_at(from) != Memory::kPinned || copy.Height > 1 || copy.Depth > 1) {
+      fail(Code::kUnsupported, "part of its work is done on the host");
+    }
+    copy.srcDevice = device_pointer(keep({address_of(from + copy.srcXInBytes), copy.WidthInBytes}));
+    copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
+    copy.srcHost = nullptr;
+    copy.srcXInBytes = 0;
+    check(driver_.cuGraphMemcpyNodeSetParams(node, &copy));
   }
 
   const Driver& driver_;
@@ -75,19 +103,23 @@ class CudaModelStream final : public ModelStream {
     if (const CUresult result = driver_.cuStreamSynchronize(stream_)) driver_.die(result);
   }
 
-  std::unique_ptr<CapturedRun> capture(std::function<void()> run) override {
+  std::unique_ptr<CapturedRun> capture(std::function<void()> run, const Keep& keep) override {
     // In the other modes, a capture would make some of the other threads' calls fail.
     driver_.check(driver_.cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "begin a capture");
-    bool succeeded = true;
+    std::optional<Error> error;
     try {
       run();
     } catch (...) {
-      succeeded = false;  // the capture must still be ended
+      error = current_error();  // the capture must still be ended
     }
     CUgraph graph = nullptr;
-    if (driver_.cuStreamEndCapture(stream_, &graph) != CUDA_SUCCESS || graph == nullptr) return nullptr;
+    if (driver_.cuStreamEndCapture(stream_, &graph) != CUDA_SUCCESS || graph == nullptr) {
+      throw error.value_or(Error(Code::kUnsupported, "it makes a call that CUDA cannot capture"));
+    }
     auto captured = std::make_unique<RunGraph>(driver_, graph);
-    return succeeded && captured->instantiate() ? std::move(captured) : nullptr;
+    if (error) throw Error(*error);
+    captured->instantiate(keep);
+    return captured;
   }
 
  private:

@@ -15,6 +15,32 @@ constexpr Duration kKeepIdleInstance = 10s;
 
 [[noreturn]] void fail_as_lost() { fail(Code::kStaleHandle, "the worker no longer holds the values of this call"); }
 
+struct OutputCopy {
+  const Operand* to;
+  const std::byte* from;
+  int64_t bytes;
+};
+
+// If the client has packed its outputs as the instance has, they need only one copy.
+std::vector<OutputCopy> copies_of_outputs(std::span<const HeldValue> outputs, std::span<const Operand> operands) {
+  std::vector<OutputCopy> copies;
+  std::optional<size_t> last_packed;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const OutputCopy next{&operands[index], outputs[index].data, outputs[index].layout.bytes()};
+    if (wire::packed_bytes(next.bytes) != 0) {
+      OutputCopy* earlier = last_packed ? &copies[*last_packed] : nullptr;
+      if (earlier != nullptr && earlier->to->handle == next.to->handle &&
+          next.to->data - earlier->to->data == next.from - earlier->from) {
+        earlier->bytes = next.from - earlier->from + next.bytes;
+        continue;
+      }
+      last_packed = copies.size();
+    }
+    copies.push_back(next);
+  }
+  return copies;
+}
+
 }  // namespace
 
 // No job of the client's is in flight any more. Instances are destroyed on the host's thread.
@@ -132,14 +158,16 @@ void ClientModels::replay(Job& job, Lane& lane) {
   shape.last_replay = job.ticket;
   shape.last_run = Clock::now();
   const Model::Instance& instance = *shape.instance;
-  const auto copy = [&](std::byte* to, const std::byte* from, const Layout& layout) {
-    if (layout.count() != 0) lane.run(copy_job(to, from, layout.bytes(), job.ticket).checked(), nullptr, nullptr);
+  const auto copy = [&](std::byte* to, const std::byte* from, int64_t bytes) {
+    if (bytes != 0) lane.run(copy_job(to, from, bytes, job.ticket).checked(), nullptr, nullptr);
   };
   const Operand* operand = job.operands.data();
-  for (const HeldValue& input : instance.inputs) copy(input.data, operand++->data, input.layout);
+  for (const HeldValue& input : instance.inputs) copy(input.data, operand++->data, input.layout.bytes());
   job.model.captured = instance.captured.get();
   lane.run(job.checked(), nullptr, nullptr);
-  for (const HeldValue& output : instance.outputs) copy(operand++->data, output.data, output.layout);
+  for (const auto& [to, from, bytes] : copies_of_outputs(instance.outputs, {operand, instance.outputs.size()})) {
+    copy(to->data, from, bytes);
+  }
   count_up(client_.ledger.model_replays);
 }
 
@@ -173,8 +201,9 @@ bool ClientModels::has_session(const Job& job) {
 // A capture that cannot be made is tried again, ever more seldom.
 bool ClientModels::is_due_for_capture(const Job& job) {
   Entry& entry = entry_for(job);
+  if (job.model.step != ModelStep::kRun || !entry.model->wants_instance()) return false;
   const auto found = entry.shapes.find(shape_of(job));
-  if (job.model.step != ModelStep::kRun || found == entry.shapes.end() || !entry.model->wants_instance()) return false;
+  if (found == entry.shapes.end()) return false;
   Shape& shape = found->second;
   const auto has_instance = [](const auto& each) { return each.second.instance != nullptr; };
   if (shape.runs < shape.capture_at ||

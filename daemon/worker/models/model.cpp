@@ -10,6 +10,7 @@
 #include "daemon/worker/models/model_host.hpp"
 #include "proto/os/fault.hpp"
 #include "proto/os/system.hpp"
+#include "proto/wire/model.hpp"
 
 namespace gp {
 namespace {
@@ -28,6 +29,24 @@ std::vector<HeldValue> allocate_like(std::span<const PortValue> values, RunMemor
   for (const PortValue& value : values) {
     Allocation allocation = memory.take(value.layout.bytes());
     held.push_back({{value.position, value.layout, allocation.get()}, std::move(allocation)});
+  }
+  return held;
+}
+
+// Lays the values out as a client does the outputs of a packed run.
+std::vector<HeldValue> allocate_packed(std::span<const PortValue> values, RunMemory& memory) {
+  int64_t total_bytes = 0;
+  for (const PortValue& value : values) total_bytes += wire::packed_bytes(value.layout.bytes());
+  Allocation packed = memory.take(total_bytes);
+  std::byte* next = packed.get();
+  std::vector<HeldValue> held;
+  for (const auto& [position, layout, data] : values) {
+    if (const int64_t bytes = wire::packed_bytes(layout.bytes()); bytes != 0) {
+      held.push_back({{position, layout, std::exchange(next, next + bytes)}, std::exchange(packed, nullptr)});
+    } else {
+      Allocation own = memory.take(layout.bytes());
+      held.push_back({{position, layout, own.get()}, std::move(own)});
+    }
   }
   return held;
 }
@@ -317,7 +336,9 @@ std::unique_ptr<Model::Instance> Model::capture(std::span<const PortValue> input
   try {
     return lock ? try_capturing(inputs, outputs, lease, limit_bytes) : nullptr;
   } catch (const Error& error) {
-    if (error.code() != Code::kOutOfMemory) ++failed_captures_;
+    if (error.code() != Code::kOutOfMemory && ++failed_captures_ == kMostFailedCaptures) {
+      std::ignore = std::fprintf(stderr, "a model will not be captured: %s\n", printable(error.what()).c_str());
+    }
     return nullptr;
   }
 }
@@ -332,24 +353,32 @@ std::unique_ptr<Model::Instance> Model::try_capturing(std::span<const PortValue>
   instance->memory = std::make_unique<RunMemory>(heap_, limit_bytes, nullptr);
   RunMemory& memory = *instance->memory;
   instance->inputs = allocate_like(inputs, memory);
-  instance->outputs = allocate_like(outputs, memory);
+  instance->outputs = allocate_packed(outputs, memory);
 
   const Session& session = lease.member();
   const os::FaultScope fault_scope(kExitDeviceFault);
   // The inputs are bound within the capture too. So if the runtime wants one on the host, the capture fails.
-  auto captured = session.stream->capture(
-      [this, &session, &memory, from = std::vector<PortValue>(instance->inputs.begin(), instance->inputs.end()),
-       to = std::vector<PortValue>(instance->outputs.begin(), instance->outputs.end())] {
-        const RunMemory::Scope scope(memory);
-        execute_into(session, from, to, host_.capture_options());
-      });
-  session.stream->wait();
-  if (memory.refusal()) return nullptr;
-  // If an operator replaces its own memory at each run, the capture would refer to memory that has been freed.
-  if (!captured || !memory.is_balanced()) {
-    ++failed_captures_;
-    return nullptr;
+  std::unique_ptr<CapturedRun> captured;
+  try {
+    captured = session.stream->capture(
+        [this, &session, &memory, from = std::vector<PortValue>(instance->inputs.begin(), instance->inputs.end()),
+         to = std::vector<PortValue>(instance->outputs.begin(), instance->outputs.end())] {
+          const RunMemory::Scope scope(memory);
+          execute_into(session, from, to, host_.capture_options());
+        },
+        [&](std::span<const std::byte> bytes) {
+          // Not from `memory`, whose freed blocks the captured kernels write.
+          std::byte* kept = instance->arguments.emplace_back(heap_->allocate(bytes.size(), false)).get();
+          session.stream->copy(kept, bytes.data(), bytes.size());
+          session.stream->wait();
+          return kept;
+        });
+  } catch (const Error& error) {
+    session.stream->wait();
+    throw Error(memory.refusal().value_or(error));
   }
+  // The capture would refer to memory that has been freed.
+  if (!memory.is_balanced()) fail(Code::kUnsupported, "an operator replaces its own memory at each run");
   failed_captures_ = 0;
   instance->captured = std::move(captured);
   ++instances_;

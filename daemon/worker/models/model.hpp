@@ -33,7 +33,8 @@ class Model : public std::enable_shared_from_this<Model> {
     std::shared_ptr<Model> model;
     SessionPool::Pin pin;
     std::unique_ptr<RunMemory> memory;
-    std::vector<HeldValue> inputs, outputs;
+    std::vector<HeldValue> inputs, outputs;  // the first packed output owns the memory of all that are packed
+    std::vector<Allocation> arguments;       // of kernels that take them from memory
     std::unique_ptr<CapturedRun> captured;
   };
 
