@@ -1,6 +1,6 @@
 """ONNX's own operator tests pass through gpupool.onnxruntime wherever they pass on ONNX Runtime itself.
 
-On a GPU, a case must pass on both of the runtime's providers. GPUPOOL_TEST_FULL=1 runs every case, and not only the sample.
+On a GPU, that means on both of its providers. GPUPOOL_TEST_FULL=1 runs every case, and not only the sample.
 """
 
 import ctypes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import TYPE_CHECKING, Any
@@ -65,6 +66,8 @@ _SMALL_GAUSSIANS = {
 }
 
 _MAX_APERTURE = 31
+# Working out a kernel takes longer than a GPU takes to apply it. The cached arrays must not be changed.
+_MOST_KEPT_KERNELS = 32
 
 
 def _image_and_dtype(function: str, src: _Operand, depth: int) -> tuple[ndarray, np.dtype[Any]]:
@@ -181,6 +184,7 @@ def blur(
     return boxFilter(src, -1, ksize, dst, anchor, True, borderType)
 
 
+@functools.lru_cache(_MOST_KEPT_KERNELS)
 def _gaussian(size: int, sigma: float) -> _Weights:
     if not math.isfinite(sigma):
         raise ValueError(f"sigma must be finite, not {sigma}")
@@ -194,9 +198,10 @@ def _gaussian(size: int, sigma: float) -> _Weights:
     return np.asarray(weights / weights.sum(), np.float64)
 
 
-def _in_256ths(weights: _Weights) -> _Weights:
-    """Round a symmetric kernel as OpenCV does for uint8: each error is carried inwards, and the sum is 256."""
-    side = np.diff(np.rint(np.cumsum(weights[: len(weights) // 2]) * 256), prepend=0)
+@functools.lru_cache(_MOST_KEPT_KERNELS)
+def _gaussian_in_256ths(size: int, sigma: float) -> _Weights:
+    """Round the weights as OpenCV does for uint8: each error is carried inwards, and the sum is 256."""
+    side = np.diff(np.rint(np.cumsum(_gaussian(size, sigma)[: size // 2]) * 256), prepend=0)
     return np.array([*side, 256 - 2 * side.sum(), *side[::-1]])
 
 
@@ -205,7 +210,7 @@ def getGaussianKernel(ksize: int, sigma: float, ktype: int = CV_64F) -> NDArray[
     if ktype not in (CV_32F, CV_64F):
         raise unsupported("depth", "CV_", ktype, (CV_32F, CV_64F))
     check_window(1, operator.index(ksize))
-    return _gaussian(ksize, float(sigma))[:, None].astype(np.float32 if ktype == CV_32F else np.float64)
+    return _gaussian(operator.index(ksize), float(sigma))[:, None].astype(np.float32 if ktype == CV_32F else np.float64)
 
 
 def GaussianBlur(
@@ -228,11 +233,12 @@ def GaussianBlur(
     if width % 2 == 0 or height % 2 == 0:
         raise ValueError(f"ksize must be odd, or 0 with a positive, finite sigma, not {ksize} with sigmas {sigmas}")
     centre = anchor_of(None, width, height)
-    along_x, along_y = _gaussian(width, sigmas[0]), _gaussian(height, sigmas[1])
     if dtype != np.uint8:
+        along_x, along_y = _gaussian(width, sigmas[0]), _gaussian(height, sigmas[1])
         return _correlate_separably(image, dst, dtype, along_x, along_y, borderType)
 
-    along_x, along_y, border = _in_256ths(along_x), _in_256ths(along_y), border_of(borderType)
+    along_x, along_y = _gaussian_in_256ths(width, sigmas[0]), _gaussian_in_256ths(height, sigmas[1])
+    border = border_of(borderType)
     if max(width, height) <= MAX_SEPARABLE_TAPS:
         return separable("FixedPointSum", image, dst, dtype, along_x, along_y, centre, border)
     # These sums have 24 bits, so float32 holds them exactly.
@@ -240,6 +246,7 @@ def GaussianBlur(
     return into(dst, (sums + 0.5).astype(dtype))
 
 
+@functools.lru_cache(_MOST_KEPT_KERNELS)
 def _derivative(order: int, size: int) -> _Weights:
     """Return Sobel's weights along one axis: `order` differences, smoothed by binomial weights to `size` taps."""
     if size == FILTER_SCHARR:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -33,6 +34,12 @@ def _accumulator(reduction: Reduction, source: np.dtype[Any], result: np.dtype[A
     return np.dtype(np.int32), {"FixedPointSum": 0, "Minimum": 2**31 - 1, "Maximum": -(2**31)}[reduction]
 
 
+@functools.cache
+def _tap_dtype(work: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the kernels' `Tap<Work>`."""
+    return np.dtype([("x", np.int32), ("y", np.int32), ("weight", work)])
+
+
 def separable(
     reduction: Reduction,
     image: ndarray,
@@ -48,7 +55,7 @@ def separable(
     image = packed(image)
     out = output_for(dst, image.shape, dtype, image)
     work, identity = _accumulator(reduction, image.dtype, dtype)
-    weights = upload(np.concatenate([along_x, along_y]).astype(work), image)
+    weights = upload(np.concatenate([along_x, along_y], dtype=work, casting="unsafe"), image)
     taps = len(along_x), len(along_y)
     shared_rows = math.ceil((_SEPARABLE_ROWS + len(along_y) - 1) / _ROWS_AT_ONCE) * _ROWS_AT_ONCE
     kernel("cv_windows.cu", "separable", reduction, image.dtype, dtype, work)(
@@ -76,13 +83,15 @@ def stencil(
     image = packed(image)
     out = output_for(dst, image.shape, dtype, image)
     work, identity = _accumulator(reduction, image.dtype, dtype)
-    taps = np.empty(np.broadcast(*offsets).size, [("x", np.int32), ("y", np.int32), ("weight", work)])
+    count, channels = np.broadcast(*offsets).size, channels_of(image)
+    table = np.empty(count * _tap_dtype(work).itemsize + channels * work.itemsize, np.uint8)
+    taps = np.ndarray(count, _tap_dtype(work), table)
     taps["x"], taps["y"], taps["weight"] = *offsets, weights
-    table = np.concatenate([taps.view(work), np.full(channels_of(image), fills, work)])
-    reach = (int(abs(taps[axis]).max(initial=0)) for axis in "xy")
+    table.view(work)[-channels:] = fills
+    reach = (max(map(abs, taps[axis].tolist()), default=0) for axis in "xy")
     kernel("cv_windows.cu", "stencil", reduction, image.dtype, dtype, work)(
-        grid(image.shape[1] * channels_of(image), image.shape[0], _ROWS_AT_ONCE),
+        grid(image.shape[1] * channels, image.shape[0], _ROWS_AT_ONCE),
         (THREADS,),
-        (image, out, shape_of(image), upload(table.view(np.uint8), image), len(taps), *reach, border, identity, delta),
+        (image, out, shape_of(image), upload(table, image), count, *reach, border, identity, delta),
     )
     return deliver(dst, out)
