@@ -27,7 +27,7 @@ ClientMemory::ClientMemory(uint64_t client, const Context& context, Ledger& ledg
 
 uint64_t ClientMemory::used_bytes() const {
   return ledger_.bytes_in_use.load(std::memory_order_relaxed) + ledger_.model_bytes.load(std::memory_order_relaxed) +
-         spares_.bytes() + heap_->offered_bytes.load(std::memory_order_relaxed);
+         spares_.bytes() + job_bytes_ + heap_->offered_bytes.load(std::memory_order_relaxed);
 }
 
 bool ClientMemory::fits_quota(uint64_t bytes) const { return used_bytes() + bytes <= context_.client_memory_bytes; }

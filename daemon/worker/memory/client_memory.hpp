@@ -58,6 +58,8 @@ class ClientMemory {
   // The block is no longer the client's alone.
   void unlist(Block& block) { spares_.unlist(block); }
   uint64_t spare_bytes() const { return spares_.bytes(); }
+  // The blocks that the job under way has taken are neither spare nor an array's, but they count in the quota too.
+  void set_job_bytes(uint64_t bytes) { job_bytes_ = bytes; }
 
   void release_spares(uint64_t ticket);
   // Takes the spare blocks back from the client. It lets go of `until_done` once they are free, as are those of the
@@ -90,6 +92,7 @@ class ClientMemory {
   wire::Header& header_;
   const std::shared_ptr<Heap> heap_;
   SpareBlocks spares_;
+  uint64_t job_bytes_ = 0;
   uint64_t launched_;
   uint64_t fenced_;
   std::optional<uint64_t> revoked_at_;  // the lease's ticket, from its revocation to the next kReleaseSpares

@@ -4,10 +4,18 @@
 
 namespace gp {
 
+void JobMemory::count_bytes() {
+  uint64_t bytes = scratch_.bytes;
+  for (const Taken& each : taken_) bytes += each.block.bytes;
+  memory_.set_job_bytes(bytes);
+}
+
 bool JobMemory::take_scratch(uint64_t bytes, bool insists) {
   if (bytes <= scratch_.bytes) return true;
   memory_.give_back(std::exchange(scratch_, {}), ledger_.begun, false);
+  count_bytes();
   scratch_ = take({bytes, "a workspace", insists}).value_or(Block{});
+  count_bytes();
   return scratch_.bytes != 0;
 }
 
@@ -39,6 +47,7 @@ bool JobMemory::take_blocks_for(std::span<const Job> records) {
     const auto block = take({job.buffer.bytes, "an array", false});
     if (!block) return false;
     taken_.push_back({job.ticket, job.buffer, *block});
+    count_bytes();
   }
   return true;
 }
@@ -70,7 +79,9 @@ bool JobMemory::bind_fused(Operand& operand, uint64_t ticket) {
 
 Block JobMemory::block_for(const Job& allocation) {
   const auto found = std::ranges::find(taken_, allocation.ticket, &Taken::ticket);
-  return found != taken_.end() ? std::exchange(found->block, {}) : Block{};
+  const Block block = found != taken_.end() ? std::exchange(found->block, {}) : Block{};
+  count_bytes();
+  return block;
 }
 
 void JobMemory::end_job() {
@@ -79,6 +90,7 @@ void JobMemory::end_job() {
   memory_.give_back(std::exchange(scratch_, {}), last_use, false);
   for (const Taken& each : taken_) memory_.give_back(each.block, last_use, false);
   taken_.clear();
+  count_bytes();
 }
 
 }  // namespace gp

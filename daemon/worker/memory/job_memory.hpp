@@ -53,6 +53,7 @@ class JobMemory {
   };
 
   bool bind_fused(Operand& operand, uint64_t ticket);
+  void count_bytes();
 
   const Ledger& ledger_;
   HostSegments& host_;
