@@ -272,8 +272,9 @@ void set_defaults() {
   // With fewer hardware queues than streams, unrelated clients would wait for each other. More queues slow the driver's
   // start.
   set_default("CUDA_DEVICE_MAX_CONNECTIONS", cat(kMaxDispatchThreads * kStreamsPerThread + kBatcherStreams));
-  // Each job brings its own workspace, so the 64 MiB that every cuBLAS handle would take for one is never used.
-  set_default("CUBLAS_WORKSPACE_CONFIG", ":16:8");
+  // By default, each cuBLAS handle takes 64 MiB for workspaces. A job brings its own, so only models use those. With
+  // less than 4 MiB, their small matmuls get slower kernels.
+  set_default("CUBLAS_WORKSPACE_CONFIG", ":4096:2");
 }
 
 }  // namespace
