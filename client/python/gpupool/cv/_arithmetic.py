@@ -1,7 +1,11 @@
-"""Saturating arithmetic and bitwise functions. Each is a chain of elementwise calls, which the daemon fuses."""
+"""Saturating arithmetic and bitwise functions.
+
+Arithmetic on uint8 images has a kernel of its own. The rest is chains of elementwise calls, which the daemon fuses.
+"""
 
 from __future__ import annotations
 
+import struct
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +13,7 @@ import numpy as np
 from gpupool._core import apply, ndarray
 from gpupool.cv._common import (
     as_dst,
+    as_image,
     channels_of,
     check_dtype,
     dtype_of_depth,
@@ -18,6 +23,7 @@ from gpupool.cv._common import (
     saturate_on_host,
     working_dtype,
 )
+from gpupool.cv._launch import THREADS, deliver, kernel, output_for, packed
 from gpupool.cv._operands import (
     as_numeric_image,
     as_operand,
@@ -37,7 +43,42 @@ __all__ = [
     "convertScaleAbs", "multiply", "subtract",
 ]  # fmt: skip
 
-_INT32 = np.dtype(np.int32)
+_INT32, _UINT8 = np.dtype(np.int32), np.dtype(np.uint8)
+_ELEMENTS_AT_ONCE = 8  # as kElementsAtOnce
+_LARGEST_TERM = 1e30  # times two bytes, it is still a float32
+
+
+def _fits_kernel(src1: Any, src2: Any, depth: int, *terms: float) -> bool:
+    """Return whether `_combine` takes these operands: two uint8 images of one shape, on the device, for uint8."""
+    return (
+        isinstance(src1, ndarray)
+        and isinstance(src2, ndarray)
+        and src1.dtype == src2.dtype == dtype_of_depth(depth, _UINT8) == _UINT8
+        and src1.shape == src2.shape
+        and src1.ndim in (2, 3)
+        and all(abs(term) < _LARGEST_TERM for term in terms)
+    )
+
+
+def _combine(
+    src1: _Operand,
+    src2: _Operand,
+    dst: ndarray | None,
+    first: float = 0,
+    second: float = 0,
+    *,
+    product: float = 0,
+    offset: float = 0,
+    magnitude: bool = False,
+) -> ndarray:
+    """Launch _templates/cv_arithmetic.cu."""
+    a = packed(as_image(src1))
+    b = a if src2 is src1 else packed(as_image(src2))
+    out = output_for(dst, a.shape, _UINT8, a, b)
+    terms = struct.pack("4fi", first, second, product, offset, magnitude)
+    blocks = -(-a.size // (THREADS * _ELEMENTS_AT_ONCE))
+    kernel("cv_arithmetic.cu", "combine")((blocks,), (THREADS,), (a, b, out, a.size, terms))
+    return deliver(dst, out)
 
 
 def _result_dtype(function: str, image: ndarray, other: ndarray | None, depth: int) -> np.dtype[Any]:
@@ -74,6 +115,8 @@ def add(
     src1: _Operand, src2: _Operand, dst: ndarray | None = None, mask: _Operand | None = None, dtype: int = -1
 ) -> ndarray:
     """Return the saturated sum of two images, or of an image and a scalar. `dtype` is a depth, such as CV_16S."""
+    if mask is None and _fits_kernel(src1, src2, dtype):
+        return _combine(src1, src2, dst, 1, 1)
     first, second, result_dtype = _operands("add", src1, src2, dtype, is_sum=True)
     return into_masked(dst, saturate_cast(apply("add", (first, second)), result_dtype), mask)
 
@@ -82,18 +125,24 @@ def subtract(
     src1: _Operand, src2: _Operand, dst: ndarray | None = None, mask: _Operand | None = None, dtype: int = -1
 ) -> ndarray:
     """Return the saturated `src1 - src2`. Either may be a scalar."""
+    if mask is None and _fits_kernel(src1, src2, dtype):
+        return _combine(src1, src2, dst, 1, -1)
     first, second, result_dtype = _operands("subtract", src1, src2, dtype, is_sum=True)
     return into_masked(dst, saturate_cast(apply("subtract", (first, second)), result_dtype), mask)
 
 
 def absdiff(src1: _Operand, src2: _Operand, dst: ndarray | None = None) -> ndarray:
     """Return the saturated `abs(src1 - src2)`. Either may be a scalar."""
+    if _fits_kernel(src1, src2, -1):
+        return _combine(src1, src2, dst, 1, -1, magnitude=True)
     first, second, result_dtype = _operands("absdiff", src1, src2, -1, is_sum=True)
     return into(dst, saturate_cast(abs(apply("subtract", (first, second))), result_dtype))
 
 
 def multiply(src1: _Operand, src2: _Operand, dst: ndarray | None = None, scale: float = 1, dtype: int = -1) -> ndarray:
     """Return the saturated `scale * src1 * src2`. Either may be a scalar."""
+    if _fits_kernel(src1, src2, dtype, float(scale)):
+        return _combine(src1, src2, dst, product=float(scale))
     first, second, result_dtype = _operands("multiply", src1, src2, dtype, is_sum=False)
     product = apply("multiply", (first, second))
     return into(dst, saturate_cast(product if scale == 1 else product * float(scale), result_dtype))
@@ -109,16 +158,21 @@ def addWeighted(
     dtype: int = -1,
 ) -> ndarray:
     """Return the saturated `src1 * alpha + src2 * beta + gamma`."""
+    alpha, beta, gamma = float(alpha), float(beta), float(gamma)
+    if _fits_kernel(src1, src2, dtype, alpha, beta, gamma):
+        return _combine(src1, src2, dst, alpha, beta, offset=gamma)
     first, second, result_dtype = _operands("addWeighted", src1, src2, dtype, is_sum=False)
-    total = first * float(alpha) + second * float(beta)
-    return into(dst, saturate_cast(total + float(gamma) if gamma else total, result_dtype))
+    total = first * alpha + second * beta
+    return into(dst, saturate_cast(total + gamma if gamma else total, result_dtype))
 
 
 def convertScaleAbs(src: _Operand, dst: ndarray | None = None, alpha: float = 1, beta: float = 0) -> ndarray:
     """Return `abs(src * alpha + beta)`, saturated to uint8."""
-    image = as_numeric_image("convertScaleAbs", src)
-    values = image.astype(working_dtype(image.dtype), copy=False) * float(alpha)
-    return into(dst, saturate_cast(abs(values + float(beta) if beta else values), np.uint8))
+    image, alpha, beta = as_numeric_image("convertScaleAbs", src), float(alpha), float(beta)
+    if _fits_kernel(image, image, -1, alpha, beta):
+        return _combine(image, image, dst, alpha, offset=beta, magnitude=True)
+    values = image.astype(working_dtype(image.dtype), copy=False) * alpha
+    return into(dst, saturate_cast(abs(values + beta if beta else values), np.uint8))
 
 
 def accumulateWeighted(src: _Operand, dst: ndarray, alpha: float, mask: _Operand | None = None) -> ndarray:
