@@ -273,9 +273,9 @@ def test_memory_is_level_after_many_sessions_and_shapes(site):
 
     site.start_daemon()
     kept = InferenceSession(models.dense(64))
-    churn(range(20), range(1, 1000, 2))  # a GPU's libraries load their kernels as they need them
+    churn(range(20), range(1, 1500, 3))  # a GPU's libraries load their kernels as they need them
     before = resident_bytes()
-    churn(range(20, 20 + count(1000, 100)), range(2, 1001, 2))
+    churn(range(20, 20 + count(1000, 100)), range(2, 1501, 3))
     assert resident_bytes() < before + 16 * MIB
     assert site.device()["model_bytes"] < 4 * MIB
     assert site.status()["clients"][0]["models"] == 1

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from cv_images import any_form, assert_near, assert_writes_dst, noise, pick
+from cv_images import SIZES, any_form, assert_near, assert_writes_dst, noise, pick
 
 import gpupool as gp
 from gpupool import cv
@@ -24,8 +24,10 @@ def border_options(rng, image):
 @pytest.mark.parametrize("dtype", ["u1", "f4"])
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)
 def test_remap(dtype, interpolation, rng):
+    # With INTER_CUBIC, OpenCV 5.0 never returns from reflecting an axis of one pixel.
+    sizes = [size for size in SIZES if min(size) > 1 or interpolation != cv.INTER_CUBIC]
     for _ in range(20):
-        image = noise(rng, dtype)
+        image = noise(rng, dtype, pick(rng, sizes))
         # OpenCV 4 rounds coordinates to 1/32 of a pixel. Odd multiples are never halfway between two pixels.
         xs, ys = (
             (rng.integers(-160, 16 * length + 160, (9, 133)) * 2 + 1).astype("f4") / 32 for length in image.shape[1::-1]
