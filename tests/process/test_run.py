@@ -186,6 +186,51 @@ def test_aliases_are_the_same_modules(site):
     assert run(site, program) == "No module named 'onnxruntime.absent'\n"
 
 
+def test_cupy_has_gpupools_names_and_its_own_name_and_version(site):
+    def program():
+        import importlib.util
+        import sys
+        from importlib import metadata
+
+        assert importlib.util.find_spec("cupy").submodule_search_locations
+        assert importlib.util.find_spec("cupyx")
+        assert "gpupool" not in sys.modules
+        import cupy
+        import numpy as np
+
+        import gpupool
+
+        assert cupy.ndarray is gpupool.ndarray
+        assert cupy.add is gpupool.add
+        assert cupy.get_array_module(1, cupy.ones(2)) is cupy
+        assert cupy.get_array_module(np.ones(2)) is np
+        assert gpupool.get_array_module(cupy.ones(2)) is gpupool
+        assert metadata.version("cupy") == metadata.version("cupy-cuda12x") == cupy.__version__ != gpupool.__version__
+        assert {"zeros", "fft"} <= set(cupy.__all__)
+        assert "scipy" not in cupy.__all__
+        assert not hasattr(cupy, "absent")
+        print(cupy.__name__, cupy.__version__)
+
+    site.start_daemon()
+    assert run(site, program) == "cupy 14.2.0\n"
+
+
+def test_cupys_submodules_are_gpupools(site):
+    def program():
+        from importlib import import_module
+        from importlib.util import find_spec
+
+        for name in ("cupy.cuda.runtime", "cupy.lib.stride_tricks", "cupy.linalg", "cupy.typing", "cupyx.scipy.fft"):
+            assert import_module(name) is import_module(f"gpupool.{name.partition('.')[2]}")
+        import cupyx
+        from cupy.typing import NDArray
+
+        assert cupyx.scipy.fft is import_module("cupyx.scipy.fft")
+        print(NDArray[float].__origin__.__name__, *map(find_spec, ["cupy.cv", "cupy._core", "cupyx.scipy.absent"]))
+
+    assert run(site, program) == "ndarray None None None\n"
+
+
 def test_threads_that_import_at_once_get_one_module(site):
     def program():
         from concurrent.futures import ThreadPoolExecutor

@@ -42,7 +42,7 @@ _PARTS = (
 )  # fmt: skip
 _SUBMODULES = ("blas", "cuda", "cv", "fft", "lib", "linalg", "ndimage", "nn", "random", "scipy", "testing")
 # These stay out of `__all__` and `dir()`, so that `from gpupool import *` neither needs nor hides the real package.
-_STAND_INS = ("onnxruntime",)
+_STAND_INS = ("cupy", "cupyx", "onnxruntime", "typing")
 
 if TYPE_CHECKING:
     from gpupool import blas as blas

@@ -8,9 +8,9 @@ __all__ = ["install_aliases"]
 
 
 def install_aliases() -> None:
-    """Make `import onnxruntime` give `gpupool.onnxruntime`, in this process and in the children that it starts later.
+    """Make imports such as `import cupy` give gpupool's stand-ins, in this process and in its later children.
 
-    Raises RuntimeError, and changes nothing, if the real package has been imported already. A second call is harmless.
+    Raises RuntimeError, and changes nothing, if a real package has been imported already. A second call is harmless.
     """
     directory = sitecustomize.DIRECTORY
     if os.pathsep in directory:

@@ -1,4 +1,4 @@
-"""Makes `import onnxruntime` give gpupool's stand-in, in every Python that has this directory on PYTHONPATH.
+"""Makes imports such as `import cupy` give gpupool's stand-ins, in every Python that has this directory on PYTHONPATH.
 
 `gpupool run` and `gpupool.install_aliases()` put the directory there, and Python imports `sitecustomize` as it starts.
 That Python may be old, or have no gpupool, and most programs never import an alias. So this file stands alone, runs on
@@ -24,15 +24,28 @@ class Alias:
     """How one package is replaced.
 
     `stand_in` is the gpupool module that replaces it. `distributions` are the names under which `importlib.metadata`
-    reports the stand-in's version. `borrowed` are the subpackages that still come from the real package.
+    reports the stand-in's version. `borrowed` are the subpackages that still come from the real package. `top_level`
+    are the subpackages that gpupool has at its own top level, rather than inside the stand-in.
     """
 
-    def __init__(self, stand_in: str, distributions: Sequence[str], borrowed: Sequence[str] = ()) -> None:
-        self.stand_in, self.distributions, self.borrowed = stand_in, distributions, borrowed
+    def __init__(
+        self, stand_in: str, distributions: Sequence[str], borrowed: Sequence[str] = (), top_level: Sequence[str] = ()
+    ) -> None:
+        self.stand_in, self.distributions, self.borrowed, self.top_level = stand_in, distributions, borrowed, top_level
+
+    def submodule(self, name: str) -> str:
+        """Return the gpupool module that replaces a submodule. `name` leaves out the package, as in "cuda.runtime"."""
+        return f"gpupool.{name}" if name.partition(".")[0] in self.top_level else f"{self.stand_in}.{name}"
 
 
 # By the name that programs import.
 ALIASES = {
+    "cupy": Alias(
+        stand_in="gpupool.cupy",
+        distributions=("cupy", "cupy-cuda12x", "cupy-cuda13x"),
+        top_level=("cuda", "exceptions", "fft", "lib", "linalg", "polynomial", "random", "testing", "typing"),
+    ),
+    "cupyx": Alias(stand_in="gpupool.cupyx", distributions=(), top_level=("scipy",)),
     "onnxruntime": Alias(
         stand_in="gpupool.onnxruntime",
         distributions=("onnxruntime", "onnxruntime-gpu"),
@@ -127,7 +140,7 @@ class _AliasFinder:
             return _alias_spec(name, stand_in, _find_inside(self._find_gpupool(), stand_in))
         for package, alias in ALIASES.items():
             if name.startswith(f"{package}."):
-                return self._find_submodule(package, alias, name[len(package) + 1 :], path)
+                return self._find_submodule(package, alias, name[len(package) + 1 :])
             parent, _, child = name.rpartition(".")
             if parent == alias.stand_in and child in alias.borrowed and PathFinder.find_spec(name, path) is None:
                 # `from onnxruntime import tools` asks for the subpackage under the stand-in's name.
@@ -135,11 +148,11 @@ class _AliasFinder:
                 return real and _alias_spec(name, real.name, real)
         return None
 
-    def _find_submodule(self, package: str, alias: Alias, rest: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        name, stand_in = f"{package}.{rest}", f"{alias.stand_in}.{rest}"
-        if sys.modules.get(name.rpartition(".")[0]) is not sys.modules.get(stand_in.rpartition(".")[0]):
+    def _find_submodule(self, package: str, alias: Alias, rest: str) -> ModuleSpec | None:
+        name, stand_in = f"{package}.{rest}", alias.submodule(rest)
+        if "." in rest and sys.modules.get(name.rpartition(".")[0]) is not sys.modules.get(stand_in.rpartition(".")[0]):
             return None  # the parent is borrowed, so its modules are found in the usual way
-        spec = PathFinder.find_spec(stand_in, path or [])
+        spec = _find_inside(self._find_gpupool(), stand_in)
         if spec is None and rest in alias.borrowed:
             return _find_real(name)
         return _alias_spec(name, stand_in, spec) if spec is not None or stand_in in sys.modules else None
