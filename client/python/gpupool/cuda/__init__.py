@@ -5,13 +5,13 @@ from __future__ import annotations
 from gpupool._device import Device, MemoryPool, PinnedMemoryPool, is_available
 from gpupool._errors import OutOfMemoryError, UnsupportedError
 from gpupool._pointer import MemoryPointer
-from gpupool.cuda import memory, runtime, stream
+from gpupool.cuda import cufft, memory, runtime, stream
 from gpupool.cuda.stream import Event, Stream, get_current_stream, get_elapsed_time
 
 __all__ = [
     "Device", "Event", "MemoryPointer", "MemoryPool", "OutOfMemoryError", "PinnedMemoryPool", "Stream",
-    "get_current_stream", "get_device_id", "get_elapsed_time", "is_available", "memory", "runtime", "set_allocator",
-    "stream",
+    "cufft", "get_current_stream", "get_device_id", "get_elapsed_time", "is_available", "memory", "runtime",
+    "set_allocator", "stream",
 ]  # fmt: skip
 
 

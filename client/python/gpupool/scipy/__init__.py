@@ -1,5 +1,30 @@
-"""What cupyx.scipy has of SciPy's interface."""
+"""What cupyx.scipy has of SciPy's interface. Each submodule is imported on first use."""
 
-from gpupool.scipy import fft
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-__all__ = ["fft"]
+from gpupool._core import ndarray
+from gpupool._lazy import load
+
+__all__ = ["fft", "fftpack", "get_array_module", "sparse"]
+
+
+def get_array_module(*args: object) -> ModuleType:
+    """Return this module if any argument is a gpupool array, and otherwise SciPy."""
+    return sys.modules[__name__] if any(isinstance(arg, ndarray) for arg in args) else load("scipy")
+
+
+if TYPE_CHECKING:
+    from gpupool.scipy import fft as fft
+    from gpupool.scipy import fftpack as fftpack
+    from gpupool.scipy import sparse as sparse
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name in __all__:
+            return load(f"gpupool.scipy.{name}")
+        raise AttributeError(f"module 'gpupool.scipy' has no attribute {name!r}; docs/scipy.md lists what it has")
+
+    def __dir__() -> list[str]:
+        return __all__

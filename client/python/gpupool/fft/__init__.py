@@ -6,19 +6,20 @@ Half and single precision are transformed in single precision, and all else in d
 from __future__ import annotations
 
 import operator
+import sys
 from typing import TYPE_CHECKING, Any, Literal
 
 import gpupool
 from gpupool import _core
 from gpupool._common import all_axes
-from gpupool._core import fft as _one
-from gpupool._core import fftn as _many
 from gpupool._core import ndarray
+from gpupool._lazy import load
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from gpupool._core import _DType, _Operand
+    from gpupool.fft import config as config
 
     _Norm = Literal["backward", "ortho", "forward"] | None
     _Ints = Sequence[int] | None
@@ -27,6 +28,33 @@ __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "irfft",
     "irfft2", "irfftn", "rfft", "rfft2", "rfftfreq", "rfftn",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "config":
+            return load("gpupool.fft.config")
+        raise AttributeError(f"module 'gpupool.fft' has no attribute {name!r}")
+
+
+# Only a program that uses plans or their cache imports this module. Other programs' transforms skip the bookkeeping.
+_PLANNING = "gpupool.fft._planning"
+
+
+def _one(kind: int, a: _Operand, n: int | None, axis: int, norm: _Norm) -> ndarray:
+    result = _core.fft(kind, a, n, axis, norm)
+    if _PLANNING in sys.modules:
+        load(_PLANNING).note_transform(kind, a, result, None if n is None else [n], [axis])
+    return result
+
+
+def _many(kind: int, a: _Operand, s: _Ints, axes: _Ints, norm: _Norm) -> ndarray:
+    if isinstance(axes, tuple | list) and not axes and s is None and kind in (_core.FFT, _core.IFFT):
+        return _core.asarray(a)
+    result = _core.fftn(kind, a, s, axes, norm)
+    if _PLANNING in sys.modules:
+        load(_PLANNING).note_transform(kind, a, result, s, axes)
+    return result
 
 
 def fft(a: _Operand, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
