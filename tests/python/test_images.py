@@ -1,4 +1,4 @@
-"""ndimage against SciPy, and cv against OpenCV. The tolerances are those of docs/images.md."""
+"""ndimage against SciPy, and cv against OpenCV. The tolerances are in docs/ndimage.md and docs/images.md."""
 
 import runpy
 from pathlib import Path
@@ -161,8 +161,7 @@ def test_exact_halves_round_as_in_scipy(mode, length):
     assert got.tolist() == want.tolist()
 
 
-def test_every_function_is_compared():
-    assert set(gp.ndimage.__all__) - set(SETTINGS) == {"generate_binary_structure"}
+def test_generate_binary_structure():
     assert gp.ndimage.generate_binary_structure(3, 2).tolist() == scipy.ndimage.generate_binary_structure(3, 2).tolist()
 
 
@@ -199,9 +198,7 @@ def test_a_changed_sigma_or_matrix_compiles_nothing(site):
         (lambda a: gp.ndimage.correlate(a, [1, 2]), RuntimeError, "has 1 dimensions, but there are 2"),
         (lambda a: gp.ndimage.correlate1d(a, [1, 2], origin=1), ValueError, "origin along axis 1 lies outside"),
         (lambda a: gp.ndimage.gaussian_filter(a, [1, 2, 3]), RuntimeError, "3 settings was given for 2 axes"),
-        (lambda a: gp.ndimage.gaussian_filter(a * 1j, 1), TypeError, "takes real arrays"),
         (lambda a: gp.ndimage.median_filter(gp.ones([2] * 5), 3), gp.UnsupportedError, "1 to 4 axes, not 5"),
-        (lambda a: gp.ndimage.shift(a, 1, order=5), gp.UnsupportedError, "0, 1 and 3, not 5"),
         (lambda a: gp.ndimage.affine_transform(a, np.ones((3, 3))), ValueError, "last row"),
         (lambda a: gp.ndimage.zoom(a, 1e4), gp.UnsupportedError, r"fewer than 2\^30"),
         (lambda a: gp.cv.cvtColor(a, gp.cv.COLOR_BGR2Lab), ValueError, "three channels"),

@@ -1,19 +1,19 @@
-"""Geometric transforms, by splines of order 0, 1 or 3."""
+"""Geometric transforms."""
 
 from __future__ import annotations
 
 import math
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import gpupool
-from gpupool import _core
 from gpupool._common import inverse_of, normalize_axis_tuple
-from gpupool._core import B_SPLINE, CORRELATE, LINEAR, NEAREST, asarray, ndarray
-from gpupool._errors import UnsupportedError
-from gpupool.ndimage._filters import filtered
-from gpupool.ndimage._settings import SAMPLING_BORDERS, border_of, delivered, dtype_of, per_axis
+from gpupool._core import asarray, ndarray
+from gpupool.ndimage._sampling import Points, check_fill, sampled
+from gpupool.ndimage._settings import delivered, dtype_of, packed, per_axis
+from gpupool.ndimage._splines import check_order
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -23,69 +23,21 @@ if TYPE_CHECKING:
 
     _Floats = float | Sequence[float] | ndarray
 
-__all__ = ["affine_transform", "map_coordinates", "rotate", "shift", "spline_filter", "zoom"]
+__all__ = ["affine_transform", "map_coordinates", "rotate", "shift", "zoom"]
 
-_ORDERS = {0: NEAREST, 1: LINEAR, 3: B_SPLINE}
-# The inverse of the cubic B-spline's [1, 4, 1] / 6, to double precision. Single precision needs half as many weights.
-_INVERSE = math.sqrt(3) * (math.sqrt(3) - 2) ** abs(np.arange(-28, 29))
-# The padding for the two modes whose coefficients have no symmetry at the ends, as in SciPy.
-_MARGIN = 12
+# The modes of CuPy's textures, and the modes that give the same values.
+_TEXTURE_MODES = {"constant": "grid-constant", "nearest": "nearest"}
 
 
-def _interpolation_of(order: int) -> int:
-    if order not in _ORDERS:
-        raise UnsupportedError(f"the orders of interpolation are 0, 1 and 3, not {order!r}")
-    return _ORDERS[order]
-
-
-def _coefficients(a: ndarray, axes: int, mode: str, dtype: np.dtype[Any]) -> ndarray:
-    symmetry = {"reflect": "reflect", "grid-mirror": "reflect", "nearest": "reflect", "grid-wrap": "wrap"}.get(
-        mode, "mirror"
-    )
-    inverse = _INVERSE if dtype == np.float64 else _INVERSE[14:-14]
-    passes: list[Any] = [inverse] * axes
-    # Every coefficient depends on every element, so one that is not finite spoils them all, and not only its window's.
-    if a.dtype.kind == "f" and axes:
-        finite = _core.apply("isfinite", (a,)).all(tuple(range(axes)))
-        if finite.ndim:
-            a = _core.apply("where", (finite, a, math.nan))
-        else:  # spoiling the weights instead saves a pass over the array
-            passes[-1] = _core.apply("where", (finite, inverse.astype(dtype), math.nan))
-    for axis, weights in enumerate(passes):
-        a = filtered(a, weights, CORRELATE, symmetry, 0, [axis], 0, dtype)
+def _image(input: _Operand) -> ndarray:
+    a = asarray(input)
+    if a.ndim == 0:
+        raise RuntimeError("the input of a geometric transform must have at least one dimension")
     return a
 
 
-def spline_filter(input: _Operand, order: int = 3, output: Output = np.float64, mode: str = "mirror") -> ndarray:
-    """Return the coefficients of the cubic spline through the elements."""
-    if order != 3:
-        raise UnsupportedError(f"spline_filter has only order 3, not {order!r}")
-    a, dtype = asarray(input), dtype_of(output, np.float64)
-    border_of(mode, SAMPLING_BORDERS)
-    return delivered(output, _coefficients(a, a.ndim, mode, np.promote_types(dtype, np.float32)).astype(dtype))
-
-
-def _sampled(
-    a: ndarray,
-    table: Any,
-    affine: bool,
-    shape: Sequence[int],
-    dtype: np.dtype[Any],
-    order: int,
-    mode: str,
-    cval: float,
-    prefilter: bool,
-) -> ndarray:
-    """Interpolate along as many of the first axes as the table has rows."""
-    interpolation, border, axes = _interpolation_of(order), border_of(mode, SAMPLING_BORDERS), len(table)
-    if prefilter and order == 3 and a.size:
-        if mode in ("nearest", "grid-constant"):
-            widths = [(_MARGIN, _MARGIN)] * axes + [(0, 0)] * (a.ndim - axes)
-            fill = np.float64(cval)  # unlike a Python number, a float64 is cast whatever its range
-            a = gpupool.pad(a, widths, "edge") if mode == "nearest" else gpupool.pad(a, widths, constant_values=fill)
-            table = asarray(table) + (np.eye(table.shape[1])[-1] * _MARGIN if affine else np.float64(_MARGIN))
-        a = _coefficients(a, axes, mode, np.result_type(a.dtype, dtype, np.float32))
-    return _core.resample(a, asarray(table), interpolation, border, cval, affine, dtype, shape)
+def _scaled(steps: Sequence[float], offsets: Sequence[float], shape: Sequence[int]) -> Points:
+    return Points(np.column_stack([np.diag(np.array(steps, float)), np.array(offsets, float)]), True, tuple(shape))
 
 
 def map_coordinates(
@@ -94,16 +46,41 @@ def map_coordinates(
     output: Output = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
 ) -> ndarray:
     """Return the values at some points, whose coordinates lie along the first axis."""
-    a, points = asarray(input), asarray(coordinates)
-    if points.ndim < 2 or len(points) != a.ndim:
-        raise RuntimeError(f"coordinates of shape {points.shape} do not fit an input of {a.ndim} dimensions")
-    return delivered(
-        output, _sampled(a, points, False, points.shape[1:], dtype_of(output, a.dtype), order, mode, cval, prefilter)
-    )
+    a, table = _image(input), asarray(coordinates)
+    if table.ndim < 2 or len(table) != a.ndim:
+        raise RuntimeError(f"coordinates of shape {table.shape} do not fit an input of {a.ndim} dimensions")
+    return sampled(a, Points(table, False, table.shape[1:]), output, order, mode, cval, prefilter)
+
+
+def _affine_table(matrix: _Operand, offset: _Floats, ndim: int, out_ndim: int) -> Any:
+    """Return the matrix with the offset as its last column. It is on the device if either is, so that nothing waits."""
+    xp: Any = gpupool if isinstance(matrix, ndarray) or isinstance(offset, ndarray) else np
+    table = xp.asarray(matrix, np.float64)
+    if table.ndim == 1:
+        table = xp.diag(table)
+    if table.shape == (ndim, out_ndim):
+        offsets = xp.asarray(offset if isinstance(offset, ndarray) else per_axis(offset, ndim), np.float64)
+        return xp.concatenate([table, xp.broadcast_to(offsets, ndim)[:, None]], 1)
+    if table.shape not in ((ndim, out_ndim + 1), (ndim + 1, out_ndim + 1)):
+        raise RuntimeError(f"a matrix of shape {table.shape} does not map {out_ndim} dimensions to {ndim}")
+    if len(table) > ndim and table[-1].tolist() != [0] * out_ndim + [1]:
+        raise ValueError(f"the last row of a homogeneous matrix must be 0, ..., 0, 1, not {table[-1].tolist()}")
+    return table[:ndim]
+
+
+def _from_opencv(table: Any) -> Any:
+    """Convert OpenCV's map, which takes the input's (x, y) to the output's, to ndimage's."""
+    xp: Any = gpupool if isinstance(table, ndarray) else np
+    inverse = xp.linalg.inv(table[:, :-1])
+    table = xp.concatenate([inverse, -inverse @ table[:, -1:]], 1)
+    if len(table) == 1:
+        return table
+    axes = [1, 0, *range(2, len(table))]
+    return table[axes][:, [*axes, len(table)]]
 
 
 def affine_transform(
@@ -114,25 +91,26 @@ def affine_transform(
     output: Output = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
+    *,
+    texture_memory: bool = False,
+    float64_coords: bool = False,
 ) -> ndarray:
-    """Return the array whose element at `o` is the input's at `matrix @ o + offset`."""
-    a = asarray(input)
+    """Return the array whose element at `o` is the input's at `matrix @ o + offset`.
+
+    In the mode "opencv", the matrix is that of `cv2.warpAffine`. The last two arguments are CuPy's. `texture_memory`
+    gives the values of its textures, which interpolate at most linearly, but uses none. Coordinates are always float64.
+    """
+    a = _image(input)
     shape = output_shape if output_shape is not None else output.shape if isinstance(output, ndarray) else a.shape
-    xp: Any = gpupool if isinstance(matrix, ndarray) or isinstance(offset, ndarray) else np  # so that nothing waits
-    table = xp.asarray(matrix, np.float64)
-    if table.ndim == 1:
-        table = xp.diag(table)
-    if table.shape == (a.ndim, len(shape)):
-        table = xp.concatenate([table, xp.broadcast_to(xp.asarray(offset, np.float64), a.ndim)[:, None]], 1)
-    elif table.shape not in ((a.ndim, len(shape) + 1), (a.ndim + 1, len(shape) + 1)):
-        raise RuntimeError(f"a matrix of shape {table.shape} does not map {len(shape)} dimensions to {a.ndim}")
-    elif len(table) > a.ndim and table[-1].tolist() != [0] * len(shape) + [1]:
-        raise ValueError(f"the last row of a homogeneous matrix must be 0, ..., 0, 1, not {table[-1].tolist()}")
-    return delivered(
-        output, _sampled(a, table[: a.ndim], True, shape, dtype_of(output, a.dtype), order, mode, cval, prefilter)
-    )
+    if texture_memory:
+        if mode not in _TEXTURE_MODES:
+            raise ValueError(f"with texture_memory, the mode must be 'constant' or 'nearest', not {mode!r}")
+        order, mode, offset = min(order, 1), _TEXTURE_MODES[mode], 0
+    table = _affine_table(matrix, offset, a.ndim, len(shape))
+    points = Points(_from_opencv(table) if mode == "opencv" else table, True, tuple(shape))
+    return sampled(a, points, output, order, mode, cval, prefilter)
 
 
 def shift(
@@ -141,14 +119,13 @@ def shift(
     output: Output = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
 ) -> ndarray:
     """Return the array, moved."""
-    a = asarray(input)
-    return affine_transform(
-        a, np.ones(a.ndim), [-each for each in per_axis(shift, a.ndim)], a.shape, output, order, mode, cval, prefilter
-    )
+    a = _image(input)
+    points = _scaled([1] * a.ndim, [-float(each) for each in per_axis(shift, a.ndim)], a.shape)
+    return sampled(a, points, output, order, mode, cval, prefilter)
 
 
 def zoom(
@@ -157,21 +134,31 @@ def zoom(
     output: Output = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
     *,
     grid_mode: bool = False,
 ) -> ndarray:
-    """Return the array, scaled from its first element to its last or, with `grid_mode`, from edge to edge."""
-    a = asarray(input)
-    factors = per_axis(zoom, a.ndim)
+    """Return the array, scaled from its first element to its last or, with `grid_mode`, from edge to edge.
+
+    The mode "opencv" scales as `cv2.resize` does.
+    """
+    a = _image(input)
+    factors = [float(each) for each in per_axis(zoom, a.ndim)]
+    if mode == "opencv":
+        mode, grid_mode = "nearest", True
     if prefilter and all(factor == 1 for factor in factors):  # as in SciPy, a copy, in which no NaN spreads
-        return delivered(output, a.astype(dtype_of(output, a.dtype)))
+        dtype = dtype_of(output, a.dtype, a.dtype.kind == "c")
+        check_order(order)
+        check_fill(mode, cval, dtype)
+        return delivered(output, a.astype(dtype))
+    if grid_mode and mode in ("constant", "wrap"):
+        warnings.warn(f"It is recommended to use mode = grid-{mode} instead of {mode} with grid_mode.", stacklevel=2)
     shape = [round(length * factor) for length, factor in zip(a.shape, factors, strict=True)]
     spans = [(old, new) if grid_mode else (old - 1, new - 1) for old, new in zip(a.shape, shape, strict=True)]
     steps = [old / new if new else 1.0 for old, new in spans]
     offsets = [(step - 1) / 2 if grid_mode else 0 for step in steps]
-    return affine_transform(a, steps, offsets, shape, output, order, mode, cval, prefilter)
+    return sampled(a, _scaled(steps, offsets, shape), output, order, mode, cval, prefilter)
 
 
 def rotate(
@@ -182,7 +169,7 @@ def rotate(
     output: Output = None,
     order: int = 3,
     mode: str = "constant",
-    cval: float = 0.0,
+    cval: complex = 0.0,
     prefilter: bool = True,
 ) -> ndarray:
     """Return the array, turned by degrees about its centre in the plane of two axes."""
@@ -197,8 +184,6 @@ def rotate(
     a = a.transpose(order_of_axes)
     old = np.array(a.shape[:2])
     new = (abs(matrix) @ old + 0.5).astype(int) if reshape else old
-    table = np.column_stack([matrix, (old - 1) / 2 - matrix @ ((new - 1) / 2)])
-    result = _sampled(
-        a, table, True, (*new.tolist(), *a.shape[2:]), dtype_of(output, a.dtype), order, mode, cval, prefilter
-    )
-    return delivered(output, gpupool.asarray(result.transpose(inverse_of(order_of_axes)), order="C"))
+    points = Points(np.column_stack([matrix, (old - 1) / 2 - matrix @ ((new - 1) / 2)]), True, tuple(new.tolist()))
+    result = sampled(a, points, dtype_of(output, a.dtype, a.dtype.kind == "c"), order, mode, cval, prefilter)
+    return delivered(output, packed(result.transpose(inverse_of(order_of_axes))))

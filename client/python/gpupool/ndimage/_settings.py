@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpupool import _core
 from gpupool._common import into
-from gpupool._core import ndarray
+from gpupool._core import asarray, ndarray
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+    from collections.abc import Callable, Sequence
 
+    from numpy.typing import DTypeLike, NDArray
+
+    from gpupool._core import _Operand
+
+    Ints = int | Sequence[int]
+    Modes = str | Sequence[str]
     Output = ndarray | DTypeLike | None
 
 FILTER_BORDERS = {
@@ -46,9 +54,68 @@ def per_axis(value: Any, count: int) -> list[Any]:
     return values
 
 
-def dtype_of(output: Output, default: DTypeLike) -> np.dtype[Any]:
-    return output.dtype if isinstance(output, ndarray) else np.dtype(default if output is None else output)
+@functools.lru_cache(16)
+def neighbours(rank: int, connectivity: int) -> NDArray[np.bool_]:
+    """Return `generate_binary_structure` on the host."""
+    return np.asarray(abs(np.indices([3] * rank) - 1).sum(0) <= max(connectivity, 1))
+
+
+def real_input(input: _Operand) -> ndarray:
+    a = asarray(input)
+    if a.dtype.kind == "c":
+        raise TypeError(f"this function takes real arrays, not {a.dtype}")
+    return a
+
+
+def dtype_of(output: Output, default: DTypeLike, is_complex: bool = False) -> np.dtype[Any]:
+    """Return the dtype of a result, which with `is_complex` must be complex."""
+    dtype = output.dtype if isinstance(output, ndarray) else np.dtype(default if output is None else output)
+    if not is_complex or dtype.kind == "c":
+        return dtype
+    if isinstance(output, ndarray | str):
+        raise RuntimeError(f"output must have a complex dtype, not {dtype}")
+    if output is not None:
+        warnings.warn("promoting specified output dtype to complex", stacklevel=3)
+    return np.promote_types(dtype, np.complex64)
 
 
 def delivered(output: Output, result: ndarray) -> ndarray:
-    return into(output, result) if isinstance(output, ndarray) else result
+    if not isinstance(output, ndarray):
+        return result
+    if output.shape != result.shape:
+        raise RuntimeError(f"output has the shape {output.shape}, but the result has {result.shape}")
+    return into(output, result)
+
+
+def packed(a: ndarray, dtype: DTypeLike | None = None) -> ndarray:
+    """Return the array, or a copy, with its elements contiguous in row-major order."""
+    if _core.is_contiguous(a) and (dtype is None or dtype == a.dtype):
+        return a
+    return into(_core.empty(a.shape, a.dtype if dtype is None else dtype, a), a)
+
+
+def as_pairs(a: ndarray) -> ndarray:
+    """Return a complex array as a real one, with a last axis of the two parts."""
+    return packed(a)[..., None].view(np.finfo(a.dtype).dtype)
+
+
+def from_pairs(pairs: ndarray) -> ndarray:
+    return packed(pairs).view(np.promote_types(pairs.dtype, np.complex64))[..., 0]
+
+
+def by_parts(
+    function: Callable[[ndarray, Any, np.dtype[Any]], ndarray], a: ndarray, cval: complex, dtype: np.dtype[Any]
+) -> ndarray:
+    """Return `function(a, cval, dtype)` for a linear function of real arrays, though `a` or `dtype` may be complex.
+
+    The function must carry along an extra last axis of its input.
+    """
+    if dtype.kind != "c":
+        return function(a, cval, dtype)
+    real_dtype, fill = np.finfo(dtype).dtype, complex(cval)
+    if a.dtype.kind != "c":
+        return function(a, cval, real_dtype).astype(dtype)
+    if fill.real == fill.imag:
+        return from_pairs(function(as_pairs(a), fill.real, real_dtype))
+    parts = [function(a.real, fill.real, real_dtype), function(a.imag, fill.imag, real_dtype)]
+    return from_pairs(_core.stack(parts, parts[0].ndim))

@@ -1,0 +1,90 @@
+// The exact Euclidean distance transform, one axis at a time.
+//
+// An element's cost is its squared distance to the nearest zero, moving only along the axes done so far. Along the next
+// axis, each position finds the site in its line for which the site's cost plus the squared distance to it is least.
+// That site never moves backwards as the position moves forwards. So a line is solved from coarse to fine, and each
+// position searches only between the sites of the two coarser positions around it. Every position has its own thread.
+
+constexpr double kUnreachable = 1e300;  // the cost of an element that has found no zero
+constexpr int kBatch = 4;               // the search loads this many sites on each side at once
+
+__device__ inline double cost_of(bool is_set) { return is_set ? kUnreachable : 0; }
+__device__ inline double cost_of(double cost) { return cost; }
+
+// Solves every `step`th position of each line, given every `coarser`th, or none if that is 0. A line with no zero in
+// reach gets sites of -1. Of two sites that tie the first wins, as in SciPy.
+template <class Cost>
+__global__ void find_nearest(int* sites, double* totals, bool keeps_totals, const Cost* costs, int threads, int length,
+                             int stride, double squared_spacing, int per_line, int step, int coarser) {
+  int rest = thread_number();
+  if (rest >= threads) return;
+  const int inner = split_last(rest, stride);
+  const int position = split_last(rest, per_line) * step;
+  const int line = rest * length * stride + inner;
+
+  int low = 0, high = length - 1;
+  if (coarser != 0) {
+    const int before = position - position % coarser;
+    if (before == position) return;
+    const int first = sites[line + before * stride];
+    const int last = before + coarser < length ? sites[line + (before + coarser) * stride] : high;
+    low = min(first, last);  // rounding may swap two sites that tie
+    high = max(first, last);
+  }
+
+  double best = kUnreachable;
+  int best_site = -1;
+  const auto consider = [&](int site) {
+    const double distance = site - position;
+    const double total = cost_of(costs[line + site * stride]) + squared_spacing * (distance * distance);
+    if (total < best || (total == best && site < best_site)) {
+      best = total;
+      best_site = site;
+    }
+  };
+  if (low >= 0) {
+    const int centre = min(max(position, low), high);
+    consider(centre);
+    for (int reach = 1; centre - reach >= low || centre + reach <= high; reach += kBatch) {
+      const double distance = abs(centre - position) + reach;
+      if (squared_spacing * (distance * distance) > best) break;
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        consider(max(centre - reach - i, low));
+        consider(min(centre + reach + i, high));
+      }
+    }
+  }
+  sites[line + position * stride] = best_site;
+  if (keeps_totals) totals[line + position * stride] = best;
+}
+
+struct Spacings {
+  double along[kMaxRank];
+};
+
+// Follows each element's sites back through the axes, to its nearest zero. `sites` has a row for each axis.
+template <class Distance>
+__global__ void trace_nearest(Distance* distances, bool keeps_distances, int* indices, bool keeps_indices,
+                              const int* sites, Shape shape, Spacings spacings) {
+  const int element = thread_number();
+  if (element >= shape.size) return;
+  double total = 0;
+  bool has_zero = true;
+  for (int axis = shape.rank - 1, rest = element, place = element, stride = 1; axis >= 0; --axis) {
+    const long long row = static_cast<long long>(axis) * shape.size;
+    const int position = split_last(rest, shape.lengths[axis]);
+    int site = sites[row + place];
+    has_zero = has_zero && site >= 0;
+    if (has_zero) {
+      place += (site - position) * stride;
+    } else {
+      site = axis == 0 ? -1 : 0;  // SciPy measures from here if the array has no zero
+    }
+    const double distance = (site - position) * spacings.along[axis];
+    total += distance * distance;
+    if (keeps_indices) indices[row + element] = site;
+    stride *= shape.lengths[axis];
+  }
+  if (keeps_distances) distances[element] = static_cast<Distance>(sqrt(total));
+}
