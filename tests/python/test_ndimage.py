@@ -141,7 +141,9 @@ def test_every_order_and_mode(order, mode, d, rng):
             compare(rng, "zoom", host, 1.7, grid_mode=grid_mode, **settings)
 
 
-@pytest.mark.parametrize(("ndim", "order", "dtype"), [(1, 4, "f4"), (3, 5, "f4"), (3, 2, "c8"), (5, 0, "f8"), (5, 3, "f8")])
+@pytest.mark.parametrize(
+    ("ndim", "order", "dtype"), [(1, 4, "f4"), (3, 5, "f4"), (3, 2, "c8"), (5, 0, "f8"), (5, 3, "f8")]
+)
 def test_other_ranks_and_single_precision(ndim, order, dtype, d, rng):
     for mode in MODES if ndim < 5 else ("constant", "reflect", "mirror", "wrap", "grid-wrap"):
         host = random(rng, some_shape(d, ndim, ndim, 2, 6), dtype)

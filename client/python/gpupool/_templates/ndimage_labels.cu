@@ -94,7 +94,9 @@ __global__ void mark_roots(bool* marks, int* parents, const bool* seeds, int siz
 // Widens the box of each label from 1 to `count` to hold its elements. `starts` and `stops` have a row for each label.
 template <class Label>
 __global__ void widen_boxes(int* starts, int* stops, int count, const Label* labels, Shape shape) {
-  const int element = thread_number();
+  // In order, every row would widen a large box again. In a scrambled order, a box soon has nearly its final size.
+  constexpr unsigned long long kLargePrime = 2654435761;
+  const int element = static_cast<int>(blockIdx.x * kLargePrime % gridDim.x) * kThreads + threadIdx.x;
   if (element >= shape.size) return;
   const Label label = labels[element];
   if (label < 1 || static_cast<unsigned long long>(label) > static_cast<unsigned long long>(count)) return;

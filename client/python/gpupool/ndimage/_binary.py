@@ -94,7 +94,8 @@ def _binary(
     which = all_axes(axes, a.ndim)
     chosen = _structure_of(structure, len(which))
     check_rank(chosen, which)
-    if mask is not None and (mask := asarray(mask, bool)).shape != a.shape:
+    allowed = None if mask is None else asarray(mask, bool)
+    if allowed is not None and allowed.shape != a.shape:
         raise RuntimeError("mask and input must have equal sizes")
     if kind == MAXIMUM:
         chosen, origin = mirrored(chosen, origin)
@@ -105,12 +106,12 @@ def _binary(
         after = filtered(before, weights, kind, "constant", bool(border_value), ordered, origins, before.dtype)
         if kind == MINIMUM and not chosen.any():
             after.fill(1)
-        return after if mask is None else apply("where", (mask, after, before))
+        return after if allowed is None else apply("where", (allowed, after, before))
 
-    if iterations < 1 and kind == MAXIMUM and mask is not None and _is_connectivity(chosen, origins):
+    if iterations < 1 and kind == MAXIMUM and allowed is not None and _is_connectivity(chosen, origins):
         whole = np.zeros([3] * a.ndim, bool)
         whole[tuple(slice(None) if axis in which else 1 for axis in range(a.ndim))] = chosen
-        return delivered(output, a | connected_to(step(a) & mask, mask, whole))
+        return delivered(output, a | connected_to(step(a) & allowed, allowed, whole))
     result = a.astype(np.float32)  # the filter works in float32
     for count in range(iterations) if iterations >= 1 else itertools.count():
         before, result = result, step(result)

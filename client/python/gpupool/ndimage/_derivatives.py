@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from gpupool._core import _Axes, _Operand
     from gpupool.ndimage._settings import Modes, Output
 
-    _Derivative = Callable[..., ndarray | None]
+    _Derivative = Callable[..., Any]
 
 __all__ = [
     "gaussian_gradient_magnitude", "gaussian_laplace", "generic_gradient_magnitude", "generic_laplace", "laplace",

@@ -90,6 +90,8 @@ def variance(input: _Operand, labels: _Optional = None, index: _Optional = None)
     a, chosen = _selected(input, labels, index)
     if isinstance(chosen, Regions):
         deviations = a.reshape(-1) - chosen.spread(_mean(a, chosen))
+    elif a.dtype.kind in "fc":  # as in SciPy, one region's deviations keep the input's dtype
+        deviations = a - _mean(asarray(a, np.promote_types(a.dtype, np.float32)), chosen).astype(a.dtype)
     else:
         deviations = a - _mean(a, chosen)
     return _in_order(_mean(deviations * deviations.conj(), chosen), chosen)

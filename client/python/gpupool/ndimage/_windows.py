@@ -59,7 +59,7 @@ def filtered(
         return filtered(a, weights, kind, mode, cval, axes, origins, np.finfo(dtype).dtype, rank, skips_zeros).astype(
             dtype
         )
-    if np.iscomplexobj(cval):
+    if isinstance(cval, complex | np.complexfloating):
         raise ValueError("cval cannot be complex when the input is real")
     shifts, fill = per_axis(origins, len(axes)), float(cval.real)
     if weights.ndim == 0:
