@@ -28,7 +28,10 @@ TITLES = {
     "_device _status": "The device",
     "_errors": "Errors",
 }
-SUBMODULES = "fft linalg random ndimage cv cv.dnn nn blas scipy.fft scipy.interpolate cuda cuda.runtime lib.stride_tricks testing"
+SUBMODULES = (
+    "fft linalg random ndimage cv cv.dnn nn blas scipy.fft scipy.interpolate cuda cuda.runtime lib.stride_tricks "
+    "testing"
+)
 
 
 def exported(modules: str) -> list[str]:
