@@ -147,3 +147,22 @@ from gpupool.scipy import *
 assert "scipy" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.filterwarnings("ignore:singular")
+@pytest.mark.parametrize(("mu", "bias"), [(0.3, 0), (2, 0.8), (-1.2, -0.5), (-1, 0), (0.5, -1.5), (0.5, 1.5)])
+def test_hankel_transforms(mu, bias, rng):
+    offset = scipy.fft.fhtoffset(0.2, mu, 0.1, bias)
+    assert fft.fhtoffset(0.2, mu, 0.1, bias) == pytest.approx(offset, abs=1e-13)
+    for name in ("fht", "ifht"):
+        for shape in (9, (2, 16)):
+            values = random(rng, shape, "f8")
+            want = getattr(scipy.fft, name)(values, 0.2, mu, offset, bias)
+            assert_near(getattr(fft, name)(values, 0.2, mu, offset, bias), want, "f8", 1000)
+
+
+def test_numpys_dtypes_and_default_lengths(rng):
+    values = random(rng, (4, 6), "f2")
+    assert_near(gp.fft.irfft(gp.asarray(values)), np.fft.irfft(wide(values)), "f2")
+    assert_near(fft.irfft(gp.asarray(values)), np.fft.irfft(wide(values)), "f4")
+    assert_near(gp.fft.irfftn(values, (3, None)), np.fft.irfftn(wide(values), (3, 10), (0, 1)), "f4")

@@ -9,6 +9,8 @@ import operator
 import sys
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 import gpupool
 from gpupool import _core
 from gpupool._common import all_axes
@@ -48,13 +50,28 @@ def _one(kind: int, a: _Operand, n: int | None, axis: int, norm: _Norm) -> ndarr
     return result
 
 
+def _with_default_lengths(kind: int, a: ndarray, s: Sequence[int | None], axes: _Ints) -> list[int]:
+    lengths = [-1 if length is None else length for length in s]
+    if kind == _core.IRFFT and s[-1] is None:
+        lengths[-1] = 2 * (a.shape[all_axes(axes[-1] if axes else -1, a.ndim)[0]] - 1)
+    return lengths
+
+
 def _many(kind: int, a: _Operand, s: _Ints, axes: _Ints, norm: _Norm) -> ndarray:
     if isinstance(axes, tuple | list) and not axes and s is None and kind in (_core.FFT, _core.IFFT):
         return _core.asarray(a)
+    if isinstance(s, tuple | list) and any(length is None for length in s):
+        s = _with_default_lengths(kind, _core.asarray(a), s, axes)
     result = _core.fftn(kind, a, s, axes, norm)
     if _PLANNING in sys.modules:
         load(_PLANNING).note_transform(kind, a, result, s, axes)
     return result
+
+
+def _half_if_given(a: _Operand, signal: ndarray) -> ndarray:
+    """Return the real result of a transform along one axis. NumPy gives float16 for float16."""
+    dtype = getattr(a, "dtype", None)
+    return signal.astype(dtype) if dtype is not None and dtype.char == "e" else signal
 
 
 def fft(a: _Operand, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
@@ -104,17 +121,19 @@ def rfftn(a: _Operand, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) 
 
 def irfft(a: _Operand, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """Return the real signal with this half spectrum, along one axis."""
-    return _one(_core.IRFFT, a, n, axis, norm)
+    return _half_if_given(a, _one(_core.IRFFT, a, n, axis, norm))
 
 
 def irfft2(a: _Operand, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
     """Return the real signal with this half spectrum, by default over the last two axes."""
-    return _many(_core.IRFFT, a, s, axes, norm)
+    return irfftn(a, s, axes, norm)
 
 
 def irfftn(a: _Operand, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
     """Return the real signal with this half spectrum, by default over all axes."""
-    return _many(_core.IRFFT, a, s, axes, norm)
+    signal = _many(_core.IRFFT, a, s, axes, norm)
+    listed = s if axes is None else axes
+    return _half_if_given(a, signal) if (signal.ndim if listed is None else np.size(listed)) == 1 else signal
 
 
 def _opposite(norm: _Norm) -> Any:

@@ -33,6 +33,7 @@ from gpupool.scipy.fft._fourier import (
     rfft2,
     rfftn,
 )  # fmt: skip
+from gpupool.scipy.fft._hankel import fht, fhtoffset, ifht
 from gpupool.scipy.fft._lengths import next_fast_len, prev_fast_len
 from gpupool.scipy.fft._trigonometric import dct, dctn, dst, dstn, idct, idctn, idst, idstn
 
@@ -40,9 +41,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 __all__ = [
-    "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftfreq", "fftn", "fftshift", "get_fft_plan", "hfft", "hfft2",
-    "hfftn", "idct", "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "ihfft2", "ihfftn",
-    "irfft", "irfft2", "irfftn", "next_fast_len", "prev_fast_len", "rfft", "rfft2", "rfftfreq", "rfftn",
+    "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftfreq", "fftn", "fftshift", "fht", "fhtoffset", "get_fft_plan",
+    "hfft", "hfft2", "hfftn", "idct", "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift", "ifht", "ihfft",
+    "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "prev_fast_len", "rfft", "rfft2", "rfftfreq",
+    "rfftn",
 ]  # fmt: skip
 
 __ua_domain__ = "numpy.scipy.fft"
@@ -52,4 +54,5 @@ def __ua_function__(method: Callable[..., Any], args: tuple[Any, ...], kwargs: d
     if method.__name__ not in __all__:
         return NotImplemented
     result = globals()[method.__name__](*args, **kwargs)
-    return result if any(isinstance(arg, ndarray) for arg in (*args, *kwargs.values())) else result.get()
+    on_device = any(isinstance(arg, ndarray) for arg in (*args, *kwargs.values()))
+    return result.get() if isinstance(result, ndarray) and not on_device else result

@@ -8,6 +8,7 @@ import gpupool.fft as _fft
 from gpupool._core import asarray, ndarray
 from gpupool._errors import UnsupportedError
 from gpupool._lazy import load
+from gpupool.scipy._arrays import floating
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -69,15 +70,11 @@ def _planned(transform: Callable[..., ndarray], plan: Plan, *args: Any) -> ndarr
 
 
 def _run(transform: Callable[..., ndarray], overwrite_x: bool, plan: Plan | None, x: _Operand, *args: Any) -> ndarray:
+    if not isinstance(x, ndarray) or x.dtype.char == "e":
+        x, overwrite_x = floating(x), False
     result = transform(x, *args) if plan is None else _planned(transform, plan, x, *args)
     # Programs count on SciPy and CuPy doing a complex transform in place when they may.
-    if (
-        overwrite_x
-        and isinstance(x, ndarray)
-        and (x.dtype, x.shape) == (result.dtype, result.shape)
-        and x.dtype.kind == "c"
-        and x.flags.writeable
-    ):
+    if overwrite_x and (x.dtype, x.shape) == (result.dtype, result.shape) and x.dtype.kind == "c" and x.flags.writeable:
         x[...] = result
         return x
     return result

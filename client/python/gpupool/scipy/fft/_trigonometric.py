@@ -137,6 +137,8 @@ def _integers(values: Any, name: str) -> list[int]:
 
 def _steps(shape: Sequence[int], s: _Lengths, axes: _Lengths) -> list[tuple[int, int]]:
     lengths = None if s is None else _integers(s, "s")
+    if lengths is not None and len(lengths) > len(shape):
+        raise ValueError(f"s has {len(lengths)} lengths but the array has {len(shape)} axes")
     listed = range(-len(shape if lengths is None else lengths), 0) if axes is None else _integers(axes, "axes")
     which = normalize_axis_tuple(tuple(listed), len(shape))
     if lengths is not None and len(lengths) != len(which):
