@@ -74,16 +74,16 @@ def test_numpys_functions_run_on_the_device():
 def test_nothing_falls_back_to_the_host():
     a = gp.ones(3)
     for call, message in [
-        (lambda: np.roots(a), "gpupool has no roots"),
+        (lambda: np.polydiv(a, a), "gpupool has no polydiv"),
         (lambda: np.spacing(a), "gpupool has no spacing"),
-        (lambda: np.add.reduceat(a, [0]), "gpupool has no add.reduceat"),
+        (lambda: np.negative.at(a, [0]), "gpupool has no negative.at"),
         (lambda: np.add(a, 1, out=np.ones(3)), "out must be a gpupool array"),
         (lambda: np.asarray(a), r"call \.get\(\)"),
     ]:
         with pytest.raises(TypeError, match=message):
             call()
-    with pytest.raises(AttributeError, match="no attribute 'roots'"):
-        _ = gp.roots
+    with pytest.raises(AttributeError, match="no attribute 'busday_count'"):
+        _ = gp.busday_count
     with pytest.raises(gp.UnsupportedError, match="subtract cannot reduce"):
         gp.subtract.reduce(a)
 

@@ -149,6 +149,8 @@ nb::object apply(const char* function, std::span<const nb::handle> inputs, nb::h
 nb::object matmul(nb::handle a, nb::handle b);
 
 nb::object asarray(nb::handle source, nb::handle dtype, bool blocking = true);
+// Gives NumPy's ComplexWarning if a cast of `source` to the dtype drops imaginary parts.
+void warn_of_loss(const gpupool_operand& source, gpupool_dtype dtype);
 nb::object download(const Array& array);
 nb::list download_all(std::span<const Array> arrays);
 // ndarray.get

@@ -28,7 +28,8 @@ double to_real(nb::handle number) {
 
 // Calls `reduce` with the settings.
 template <class Reduce>
-Array reducing(nb::handle axis, nb::handle dtype, nb::handle keepdims, const Reduce& reduce) {
+Array reducing(const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims, const Reduce& reduce) {
+  warn_of_loss({a.handle(), {}}, optional_dtype(dtype));
   const Integers axes = axis.is_none() ? Integers() : Integers(axis);
   const gpupool_reduction how{axes.count, axis.is_none() ? nullptr : axes.values.data(), nb::bool_(keepdims) ? 1 : 0,
                               optional_dtype(dtype)};
@@ -97,7 +98,10 @@ void define_creation(nb::module_& module) {
         name,
         [call = function](const nb::list& arrays, nb::handle axis, nb::handle dtype) {
           std::vector<const gpupool_array*> handles;
-          for (const nb::handle array : arrays) handles.push_back(nb::cast<const Array&>(array).handle());
+          for (const nb::handle array : arrays) {
+            handles.push_back(nb::cast<const Array&>(array).handle());
+            warn_of_loss({handles.back(), {}}, optional_dtype(dtype));
+          }
           return Array::from(call, handles.size(), handles.data(), to_index(axis), optional_dtype(dtype));
         },
         "arrays"_a, "axis"_a, "dtype"_a = nb::none());
@@ -123,7 +127,7 @@ void define_reductions(nb::module_& module) {
   module.def(
       "reduce",
       [](const char* function, const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
-        return reducing(axis, dtype, keepdims,
+        return reducing(a, axis, dtype, keepdims,
                         [&](auto* how) { return Array::from(gpupool_reduce, function, a.handle(), how); });
       },
       "function"_a, "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a.none());
@@ -134,20 +138,21 @@ void define_reductions(nb::module_& module) {
     module.def(
         name,
         [call = function](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
-          return reducing(axis, dtype, keepdims, [&](auto* how) { return Array::from(call, a.handle(), how); });
+          return reducing(a, axis, dtype, keepdims, [&](auto* how) { return Array::from(call, a.handle(), how); });
         },
         "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a.none());
   }
   module.def(
       "var",
       [](const Array& a, nb::handle axis, nb::handle dtype, nb::handle keepdims, double correction) {
-        return reducing(axis, dtype, keepdims,
+        return reducing(a, axis, dtype, keepdims,
                         [&](auto* how) { return Array::from(gpupool_var, a.handle(), how, correction); });
       },
       "a"_a, "axis"_a.none(), "dtype"_a.none(), "keepdims"_a.none(), "correction"_a);
   module.def(
       "accumulate",
       [](const char* function, const Array& a, nb::handle axis, nb::handle dtype) {
+        warn_of_loss({a.handle(), {}}, optional_dtype(dtype));
         return Array::from(gpupool_accumulate, function, a.handle(), to_index(axis), optional_dtype(dtype));
       },
       "function"_a, "a"_a, "axis"_a, "dtype"_a.none());

@@ -66,7 +66,9 @@ Array index(const Array& array, nb::handle key) {
 void update(const Array& array, nb::handle key, nb::handle values, const char* function) {
   const Beside beside(array);
   const Key items(key);
-  check(gpupool_set(array.handle(), items.size(), items.data(), function, &Operand(values, &array).get()));
+  const Operand source(values, &array);
+  warn_of_loss(source.get(), array.layout().dtype);
+  check(gpupool_set(array.handle(), items.size(), items.data(), function, &source.get()));
 }
 
 }  // namespace gp::python

@@ -190,6 +190,8 @@ void define_methods(Class& type) {
         "__array_namespace__", "__contains__", "__divmod__", "__rdivmod__", "__repr__", "__str__"}) {
     type.attr(name) = LazyMethod{name, "gpupool._methods", name};
   }
+  for (const char* name : {"byteswap", "dump", "dumps", "__bytes__"})
+    type.attr(name) = LazyMethod{name, "gpupool._methods", name};
   for (const char* name : {"set", "wait"}) type.attr(name) = LazyMethod{name, "gpupool._transfers", name};
   for (const char* name : {"__dlpack__", "__dlpack_device__"})
     type.attr(name) = LazyMethod{name, "gpupool._dlpack", name};

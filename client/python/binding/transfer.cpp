@@ -11,6 +11,8 @@ using namespace nb::literals;
 
 // A smaller result is copied out of the arena, so that keeping many does not pin memory.
 constexpr size_t kMinPinnedResultBytes = size_t{64} << 10;
+// CuPy's name for the method by which an object that wraps an array gives that array.
+constexpr const char* kUnwrap = "__cupy_get_ndarray__";
 
 class Buffer {
  public:
@@ -103,17 +105,26 @@ PinnedMemory pin(size_t bytes) {
 
 }  // namespace
 
+void warn_of_loss(const gpupool_operand& source, gpupool_dtype dtype) {
+  if (dtype <= GPUPOOL_BOOL || dtype >= GPUPOOL_COMPLEX64) return;
+  if (source.array == nullptr && source.scalar.weak != 0) return;  // storing a Python complex number is an error
+  const gpupool_dtype from = source.array != nullptr ? gpupool_array_layout(source.array).dtype : source.scalar.dtype;
+  if (from >= GPUPOOL_COMPLEX64) python_function("gpupool._common", "warn_of_dropped_imaginary_part")();
+}
+
 nb::object asarray(nb::handle source, nb::handle dtype, bool blocking) {
   const Array* array = as_array(source);
   if (array == nullptr) {
     try {
       return nb::cast(upload(source, dtype, blocking));
     } catch (const nb::python_error& error) {
-      if (!error.matches(PyExc_TypeError) || !holds_arrays(source)) throw;
+      if (!error.matches(PyExc_TypeError) || !(holds_arrays(source) || nb::hasattr(source, kUnwrap))) throw;
     }
+    if (nb::hasattr(source, kUnwrap)) return asarray(source.attr(kUnwrap)(), dtype);
     return python_function("gpupool._creation", "from_nested")(source, dtype);
   }
   if (dtype.is_none() || to_dtype(dtype) == array->layout().dtype) return nb::borrow(source);
+  warn_of_loss({array->handle(), {}}, to_dtype(dtype));
   return nb::cast(Array::from(gpupool_cast, array->handle(), to_dtype(dtype)));
 }
 

@@ -39,8 +39,12 @@ _PARTS = (
     "creation", "elementwise", "reductions", "manipulation", "errors", "status", "dtypes", "device", "indexing", "math",
     "ranges", "joining", "products", "sorting", "kernel", "statistics", "padding", "nan", "einsum", "user_kernels",
     "transfers", "sharing", "priority", "aliases",
+    "numerics", "histograms", "samples", "files", "functional", "polynomials", "synonyms",
 )  # fmt: skip
-_SUBMODULES = ("blas", "cuda", "cv", "fft", "lib", "linalg", "ndimage", "nn", "random", "scipy", "testing")
+_SUBMODULES = (
+    "blas", "cuda", "cv", "exceptions", "fft", "lib", "linalg", "ndimage", "nn", "polynomial", "random", "scipy",
+    "testing",
+)  # fmt: skip
 # These stay out of `__all__` and `dir()`, so that `from gpupool import *` neither needs nor hides the real package.
 _STAND_INS = ("cupy", "cupyx", "onnxruntime", "typing")
 
@@ -48,12 +52,14 @@ if TYPE_CHECKING:
     from gpupool import blas as blas
     from gpupool import cuda as cuda
     from gpupool import cv as cv
+    from gpupool import exceptions as exceptions
     from gpupool import fft as fft
     from gpupool import lib as lib
     from gpupool import linalg as linalg
     from gpupool import ndimage as ndimage
     from gpupool import nn as nn
     from gpupool import onnxruntime as onnxruntime
+    from gpupool import polynomial as polynomial
     from gpupool import random as random
     from gpupool import scipy as scipy
     from gpupool import testing as testing
@@ -64,21 +70,28 @@ if TYPE_CHECKING:
     from gpupool._einsum import *
     from gpupool._elementwise import *
     from gpupool._errors import *
+    from gpupool._files import *
+    from gpupool._functional import *
+    from gpupool._histograms import *
     from gpupool._indexing import *
     from gpupool._joining import *
     from gpupool._kernel import *
     from gpupool._manipulation import *
     from gpupool._math import *
     from gpupool._nan import *
+    from gpupool._numerics import *
     from gpupool._padding import *
+    from gpupool._polynomials import *
     from gpupool._priority import *
     from gpupool._products import *
     from gpupool._ranges import *
     from gpupool._reductions import *
+    from gpupool._samples import *
     from gpupool._sharing import *
     from gpupool._sorting import *
     from gpupool._statistics import *
     from gpupool._status import *
+    from gpupool._synonyms import *
     from gpupool._transfers import *
     from gpupool._user_kernels import *
 else:

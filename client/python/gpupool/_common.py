@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import operator
+import sys
+import warnings
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from gpupool._core import asarray, devices, is_contiguous, ndarray, same_buffer, use_device, view
+from gpupool._core import (
+    apply,
+    asarray,
+    broadcast,
+    devices,
+    is_contiguous,
+    ndarray,
+    reduce,
+    same_buffer,
+    use_device,
+    view,
+)
 from gpupool._errors import UnsupportedError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from gpupool._core import _Operand
+    from gpupool._core import _Axes, _DType, _Operand
 
 __all__ = ["normalize_axis_index", "normalize_axis_tuple"]
 
@@ -68,11 +81,44 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> No
         raise TypeError(f"cannot cast from {source} to {target} according to the rule {casting!r}")
 
 
+def warn(message: str, category: type[Warning]) -> None:
+    """Give a warning that points at the line that called into the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "gpupool":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_of_dropped_imaginary_part() -> None:
+    warn("Casting complex values to real discards the imaginary part", np.exceptions.ComplexWarning)
+
+
 def cast_safely(values: _Operand, dtype: np.dtype[Any]) -> ndarray:
     """Return the values in a dtype. An array must cast to it safely, whereas numbers and lists are converted."""
     if isinstance(values, ndarray | np.ndarray):
         check_cast(values.dtype, dtype, "safe")
     return asarray(values, dtype)
+
+
+def fold(
+    function: str, a: _Operand, axis: _Axes, dtype: _DType, keepdims: bool, initial: Any, where: _Operand
+) -> ndarray:
+    """Return a reduction that starts from `initial`, unless that is None, and passes over what `where` leaves out."""
+    a = asarray(a)
+    if initial is None and where is True:
+        return reduce(function, a, axis, dtype, keepdims)
+    total = reduce(function, view(a, (1, 0), (0, 0)), 0, dtype, False).dtype
+    identity = getattr(np, function).identity
+    if where is not True:
+        if identity is None and initial is None:
+            raise ValueError(f"{function} has no identity, so a reduction with `where` needs `initial` too")
+        neutral = asarray(initial, total) if identity is None else np.array(identity).astype(total)[()]
+        a = apply("where", (broadcast(cast_safely(where, np.dtype(bool)), a.shape), asarray(a, total), neutral))
+    if initial is None:
+        return reduce(function, a, axis, total, keepdims)
+    if a.size == 0:
+        return broadcast(asarray(initial, total), reduce("add", a, axis, None, keepdims).shape).copy()
+    return apply(function, (reduce(function, a, axis, total, keepdims), asarray(initial, total)))
 
 
 def along(axis: int, item: Any) -> tuple[Any, ...]:

@@ -9,17 +9,18 @@ import numpy as np
 from gpupool import _core
 from gpupool._common import OnDevice, inverse_of
 from gpupool._core import is_contiguous, ndarray
+from gpupool._errors import UnsupportedError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     from numpy.typing import NDArray
 
     from gpupool._core import _DType, _Operand, _Shape
 
 __all__ = [
-    "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "asnumpy", "copy", "empty", "empty_like",
-    "from_dlpack", "frombuffer", "full", "full_like", "load", "ones", "ones_like", "save", "zeros", "zeros_like",
+    "array", "asanyarray", "asarray", "asarray_chkfinite", "ascontiguousarray", "asfortranarray", "asnumpy", "copy",
+    "empty", "empty_like", "from_dlpack", "full", "full_like", "ones", "ones_like", "require", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -123,16 +124,39 @@ def asfortranarray(a: _Operand, dtype: _DType = None) -> ndarray:
     return array(a, dtype, None, "F", ndmin=1)
 
 
+def asarray_chkfinite(a: _Operand, dtype: _DType = None, order: str | None = None) -> ndarray:
+    """Return `a` as an array, having waited to learn that it has no NaN or infinity."""
+    a = asarray(a, dtype, order)
+    if a.dtype.kind in "fc" and not _core.apply("isfinite", (a,)).all():
+        raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
+def require(a: _Operand, dtype: _DType = None, requirements: Iterable[str] | None = None) -> ndarray:
+    """Return `a`, or a copy if it lacks the dtype or one of the named flags. Every array is aligned."""
+    names = {"C": "C", "CONTIGUOUS": "C", "C_CONTIGUOUS": "C", "F": "F", "FORTRAN": "F", "F_CONTIGUOUS": "F"}
+    names |= {name[:end]: name[0] for name in ("ALIGNED", "ENSUREARRAY", "OWNDATA", "WRITEABLE") for end in (1, None)}
+    try:
+        wanted = {names[name.upper()] for name in requirements or ()}
+    except KeyError as error:
+        raise ValueError(f"there is no requirement {error}") from None
+    if wanted >= {"C", "F"}:
+        raise ValueError("an array cannot be required to have both 'C' and 'F' order")
+    order = "C" if "C" in wanted else "F" if "F" in wanted else "A"
+    a = asarray(a, dtype, order)
+    lacking = ("O" in wanted and not a.flags.owndata) or ("W" in wanted and not a.flags.writeable)
+    return a.copy(order) if lacking else a
+
+
 def asnumpy(
     a: _Operand, stream: object = None, order: Any = "C", out: NDArray[Any] | None = None, *, blocking: bool = True
 ) -> NDArray[Any]:
     """Return the values as a NumPy array, waiting for them if they are on the device."""
-    return a.get(stream, order, out, blocking) if isinstance(a, ndarray) else np.asarray(a, order=order)
-
-
-def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0) -> ndarray:
-    """Return a copy of a buffer's bytes, as an array."""
-    return asarray(np.frombuffer(buffer, dtype, count, offset))
+    if isinstance(a, ndarray):
+        return a.get(stream, order, out, blocking)
+    if hasattr(type(a), "__cuda_array_interface__") and not hasattr(a, "__array__"):
+        raise UnsupportedError(f"{type(a).__name__} has a __cuda_array_interface__, which only CUDA itself can read")
+    return np.asarray(a, order=order)
 
 
 def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -> ndarray:
@@ -144,16 +168,6 @@ def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -
     if x.__dlpack_device__()[0] == 1:  # kDLCPU
         return asarray(np.from_dlpack(x), device=device)
     return asarray(np.from_dlpack(x, device="cpu"), device=device)
-
-
-def load(file: Any) -> ndarray:
-    """Return the array in a .npy file."""
-    return asarray(np.load(file))
-
-
-def save(file: Any, arr: _Operand) -> None:
-    """Write a .npy file."""
-    np.save(file, asnumpy(arr))
 
 
 def empty(shape: _Shape, dtype: _DType = None, order: str | None = "C", *, device: object = None) -> ndarray:
@@ -212,9 +226,10 @@ def empty_like(
     if device is None and isinstance(a, ndarray) and _core.chosen_device() is None:
         device = _core.device_of(a)
     with OnDevice(device):
-        if shape is not None:
-            return empty(shape, dtype, "F" if order in ("F", "f") else "C")
-        return _in_order(model.shape, dtype, memory_order(model, order))
+        lengths = model.shape if shape is None else np.atleast_1d(np.asarray(shape, object)).tolist()
+        if len(lengths) == model.ndim:
+            return _in_order(lengths, dtype, memory_order(model, order))
+        return empty(lengths, dtype, "F" if order in ("F", "f") or (order in ("A", "a") and model.flags.fnc) else "C")
 
 
 def full_like(

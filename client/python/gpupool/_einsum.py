@@ -114,6 +114,8 @@ def einsum(
     inputs = [_labels(term, array.ndim) for term, array in zip(terms_text.split(","), arrays, strict=True)]
     output = _output(output_text if arrow else None, inputs)
     common = np.result_type(*(array.dtype for array in arrays)) if dtype is None else np.dtype(dtype)
+    if len(arrays) == 1 and out is None and set(inputs[0]) == set(output):
+        common = arrays[0].dtype  # with nothing to sum, NumPy returns a view whatever `dtype` says
     lengths: dict[int, int] = {}
     for array, labels in zip(arrays, inputs, strict=True):
         check_cast(array.dtype, common, casting)

@@ -12,19 +12,22 @@ from gpupool._common import cast_safely, diagonal_of, flat_or_axis, into, on_hos
 from gpupool._core import CLIP, RAISE, WRAP, apply, asarray, broadcast, is_contiguous, ndarray
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from gpupool._core import _Operand
 
 __all__ = [
-    "argwhere", "choose", "compress", "diag_indices", "diagonal", "extract", "fill_diagonal", "flatnonzero", "ix_",
-    "nonzero", "place", "put", "put_along_axis", "putmask", "ravel_multi_index", "take", "take_along_axis",
-    "tril_indices", "triu_indices", "unravel_index",
+    "argwhere", "choose", "compress", "diag_indices", "diag_indices_from", "diagonal", "extract", "fill_diagonal",
+    "flatnonzero", "ix_", "mask_indices", "nonzero", "place", "put", "put_along_axis", "putmask", "ravel_multi_index",
+    "take", "take_along_axis", "tril_indices", "tril_indices_from", "triu_indices", "triu_indices_from",
+    "unravel_index",
 ]  # fmt: skip
 
 
 def index_array(item: Any) -> tuple[ndarray] | tuple[ndarray, int, int]:
     """Return an item of a key as an array, with its least and greatest values if they are integers on the host."""
+    if hasattr(item, "__cupy_get_ndarray__"):
+        return (asarray(item),)
     try:
         values = np.asarray(item)
     except TypeError:  # a list of gpupool arrays
@@ -152,8 +155,8 @@ def extract(condition: _Operand, arr: _Operand) -> ndarray:
     return take(arr, flatnonzero(condition))
 
 
-def _by_columns(order: str) -> bool:
-    if order not in ("C", "F", "c", "f"):
+def _by_columns(order: str | None) -> bool:
+    if order not in ("C", "F", "c", "f", None):
         raise ValueError(f"order must be 'C' or 'F', not {order!r}")
     return order in ("F", "f")
 
@@ -207,18 +210,21 @@ def diagonal(a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> nd
     return diagonal_of(asarray(a), offset, axis1, axis2)
 
 
-def fill_diagonal(a: ndarray, val: _Operand) -> None:
-    """Write to the elements whose coordinates are all equal."""
+def fill_diagonal(a: ndarray, val: _Operand, wrap: bool = False) -> None:
+    """Write to the elements whose coordinates are all equal. With `wrap`, a tall matrix's diagonal starts again."""
     if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise ValueError(f"an array of shape {a.shape} has no diagonal")
-    line = _core.view(a, [min(a.shape)], [sum(a.strides)])
-    if (val := asarray(val, a.dtype)).size:
+    if wrap and a.ndim == 2:
+        step = a.shape[1] + 1
+        put(a, _core.sequence(np.int64, -(-a.size // step), 0, step), val, "wrap")
+    elif (val := asarray(val, a.dtype)).size:
+        line = _core.view(a, [min(a.shape)], [sum(a.strides)])
         line[...] = cycled(val, line.size, a.dtype)
 
 
 def diag_indices(n: int, ndim: int = 2) -> tuple[ndarray, ...]:
     """Return the coordinates of the main diagonal."""
-    return (_core.sequence(np.int64, n, 0, 1),) * ndim
+    return (_core.sequence(np.int64, max(n, 0), 0, 1),) * ndim
 
 
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
@@ -229,6 +235,36 @@ def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
     """Return the coordinates at and above diagonal `k`."""
     return nonzero(_core.triangle(broadcast(asarray(True), (n, n if m is None else m)), True, k))
+
+
+def diag_indices_from(arr: ndarray) -> tuple[ndarray, ...]:
+    """Return the coordinates of an array's main diagonal."""
+    if arr.ndim < 2 or len(set(arr.shape)) > 1:
+        raise ValueError(f"an array of shape {arr.shape} has no main diagonal")
+    return diag_indices(len(arr), arr.ndim)
+
+
+def _matrix_shape(arr: ndarray) -> tuple[int, int]:
+    if arr.ndim != 2:
+        raise ValueError("input array must be 2-d")
+    return arr.shape[0], arr.shape[1]
+
+
+def tril_indices_from(arr: ndarray, k: int = 0) -> tuple[ndarray, ...]:
+    """Return the coordinates at and below a matrix's diagonal `k`."""
+    rows, columns = _matrix_shape(arr)
+    return tril_indices(rows, k, columns)
+
+
+def triu_indices_from(arr: ndarray, k: int = 0) -> tuple[ndarray, ...]:
+    """Return the coordinates at and above a matrix's diagonal `k`."""
+    rows, columns = _matrix_shape(arr)
+    return triu_indices(rows, k, columns)
+
+
+def mask_indices(n: int, mask_func: Callable[[ndarray, int], ndarray], k: int = 0) -> tuple[ndarray, ...]:
+    """Return the coordinates that a function such as `triu` keeps of a square matrix."""
+    return nonzero(mask_func(broadcast(asarray(1), (n, n)).copy(), k))
 
 
 def place(arr: ndarray, mask: _Operand, vals: _Operand) -> None:

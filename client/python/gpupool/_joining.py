@@ -176,6 +176,10 @@ def repeat(a: _Operand, repeats: _Operand, axis: int | None = None) -> ndarray:
     counts = asarray(repeats)
     if counts.size and counts.dtype.kind not in "biu":
         raise TypeError(f"repeats must be integers, not {counts.dtype}")
+    if counts.ndim > 1 or counts.size not in (1, length):
+        raise ValueError(
+            f"repeats must be one count, or have the same length as the axis, {length}, not {counts.shape}"
+        )
     counts = broadcast(asarray(counts, np.int64), length)
     if (counts < 0).any():
         raise ValueError("repeats may not contain negative values.")
@@ -190,7 +194,7 @@ def roll(a: _Operand, shift: int | Sequence[int] | ndarray, axis: _Axes = None) 
         return roll(a.reshape(-1), shift, 0).reshape(a.shape)
     totals = [0] * a.ndim
     for amount, which in np.broadcast(on_host(shift), normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
-        totals[which] += operator.index(amount)
+        totals[which] += int(amount)
     result = a
     for which, (total, length) in enumerate(zip(totals, a.shape, strict=True)):
         if length and (cut := -total % length):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import broadcast_shapes
 
+from gpupool import _core
 from gpupool._common import all_axes, cast_safely, check_cast, normalize_axis_index, normalize_axis_tuple, overlap
-from gpupool._core import apply, asarray, broadcast, is_contiguous, ndarray, same_buffer
+from gpupool._core import apply, asarray, is_contiguous, ndarray, same_buffer
 from gpupool._creation import memory_order
 
 if TYPE_CHECKING:
@@ -18,9 +20,10 @@ if TYPE_CHECKING:
     from gpupool._core import _Axes, _Operand, _Shape
 
 __all__ = [
-    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "copyto",
-    "expand_dims", "flip", "fliplr", "flipud", "matrix_transpose", "may_share_memory", "moveaxis", "ndim",
-    "permute_dims", "ravel", "reshape", "rollaxis", "rot90", "shape", "size", "squeeze", "swapaxes", "transpose",
+    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast", "broadcast_arrays", "broadcast_shapes", "broadcast_to",
+    "copyto", "expand_dims", "flip", "fliplr", "flipud", "isfortran", "matrix_transpose", "may_share_memory",
+    "moveaxis", "ndim", "permute_dims", "ravel", "reshape", "rollaxis", "rot90", "shape", "shares_memory", "size",
+    "squeeze", "swapaxes", "transpose", "trim_zeros",
 ]  # fmt: skip
 
 
@@ -52,7 +55,9 @@ def reshape(
     a = asarray(a)
     if (shape := newshape if shape is None else shape) is None:
         raise TypeError("reshape needs a shape")
-    if order not in ("C", "F", "A"):
+    if isinstance(copy, str):
+        raise ValueError(f"copy must be True, False or None, not {copy!r}")
+    if (order := (order or "C").upper()) not in ("C", "F", "A"):
         raise ValueError(f"order must be 'C', 'F' or 'A', not {order!r}")
     by_columns = order == "F" or (order == "A" and a.flags.f_contiguous and not a.flags.c_contiguous)
     result = a.T.reshape(np.atleast_1d(shape)[::-1].tolist()).T if by_columns else a.reshape(shape)  # type: ignore[arg-type]
@@ -61,10 +66,21 @@ def reshape(
     return result.copy("K") if copy and same_buffer(a, result) else result
 
 
-def ravel(a: _Operand, order: str = "C") -> ndarray:
+def _memory_walk(a: ndarray) -> list[int]:
+    """Return the axes from the slowest to the fastest. As in NumPy, one that is broadcast does not compare."""
+    strides = [abs(stride) if length > 1 else 0 for length, stride in zip(a.shape, a.strides, strict=True)]
+    fastest_first: list[int] = []
+    for axis in reversed(range(a.ndim)):
+        slower = [place for place, other in enumerate(fastest_first) if 0 < strides[axis] < strides[other]]
+        fastest_first.insert(min(slower, default=len(fastest_first)), axis)
+    return fastest_first[::-1]
+
+
+def ravel(a: _Operand, order: str | None = "C") -> ndarray:
     """Return the elements as a contiguous vector."""
     a = asarray(a)
-    a = a if order == "C" else a.transpose(memory_order(a, order))
+    if order not in ("C", None):
+        a = a.transpose(_memory_walk(a) if order in ("K", "k") else memory_order(a, order))
     return (a if is_contiguous(a) else a.copy()).reshape(-1)
 
 
@@ -124,6 +140,7 @@ def expand_dims(a: _Operand, axis: int | Sequence[int] = 0) -> ndarray:
 def squeeze(a: _Operand, axis: _Axes = None) -> ndarray:
     """Remove axes of length 1."""
     a = asarray(a)
+    axis = None if a.ndim == 0 and axis in (0, -1) else axis
     axes = [place for place, length in enumerate(a.shape) if length == 1] if axis is None else all_axes(axis, a.ndim)
     if any(a.shape[place] != 1 for place in axes):
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
@@ -152,14 +169,14 @@ def atleast_3d(*arys: _Operand) -> Any:
 
 def broadcast_to(array: _Operand, shape: _Shape) -> ndarray:
     """Return a read-only view, repeated to fill `shape`."""
-    return broadcast(asarray(array), shape)
+    return _core.broadcast(asarray(array), shape)
 
 
 def broadcast_arrays(*args: _Operand) -> tuple[ndarray, ...]:
     """Return views of one shape."""
     arrays = [asarray(a) for a in args]
     common = broadcast_shapes(*(a.shape for a in arrays))
-    return tuple(broadcast(a, common) for a in arrays)
+    return tuple(_core.broadcast(a, common) for a in arrays)
 
 
 def flip(m: _Operand, axis: _Axes = None) -> ndarray:
@@ -198,9 +215,57 @@ def copyto(dst: ndarray, src: _Operand, casting: str = "same_kind", where: _Oper
     if where is None:
         dst[...] = values
     else:
-        apply("where", (cast_safely(where, np.dtype(bool)), asarray(values, dst.dtype), dst), dst)
+        values = asarray(values, dst.dtype)
+        while values.ndim > dst.ndim and len(values) == 1:
+            values = values[0]
+        apply("where", (cast_safely(where, np.dtype(bool)), values, dst), dst)
 
 
-def may_share_memory(a: object, b: object) -> bool:
+def may_share_memory(a: object, b: object, max_work: object = None) -> bool:
     """Return whether two arrays' ranges of bytes overlap."""
     return isinstance(a, ndarray) and isinstance(b, ndarray) and overlap(a, b)
+
+
+def shares_memory(a: object, b: object, max_work: int = -1) -> bool:
+    """Return whether two arrays have a byte in common."""
+    if not (isinstance(a, ndarray) and isinstance(b, ndarray) and overlap(a, b)):
+        return False
+    # NumPy decides from the layouts alone, so arrays over memory that is never read can stand in.
+    return bool(np.shares_memory(*(np.asarray(_Layout(each)) for each in (a, b)), max_work or 0))  # type: ignore[call-arg, arg-type]
+
+
+class _Layout:
+    def __init__(self, a: ndarray) -> None:
+        place = {"data": (4096 + a._offset, True), "shape": a.shape, "strides": a.strides}
+        self.__array_interface__ = {"version": 3, "typestr": a.dtype.str, **place}
+
+
+def isfortran(a: ndarray) -> bool:
+    """Return whether the array is column-major and not also row-major."""
+    return a.flags.fnc
+
+
+def trim_zeros(filt: _Operand, trim: str = "fb", axis: _Axes = None) -> ndarray:
+    """Return a view without the zeros at the front (f) or the back (b) of some axes. It waits, to find them."""
+    a, trim = asarray(filt), trim.lower()
+    if trim not in ("fb", "bf", "f", "b"):
+        raise ValueError(f"trim must be 'f', 'b' or 'fb', not {trim!r}")
+    key = [slice(None)] * a.ndim
+    for which in all_axes(axis, a.ndim):
+        used = a.any(tuple(other for other in range(a.ndim) if other != which))
+        if not used.any():
+            key[which] = slice(0)
+        else:
+            stop = used.size - int(used[::-1].argmax()) if "b" in trim else None
+            key[which] = slice(int(used.argmax()) if "f" in trim else 0, stop)
+    return a[tuple(key)]
+
+
+class broadcast:
+    """The arrays as `values` of one shape, and that shape."""
+
+    def __init__(self, *arrays: _Operand) -> None:
+        self.values = broadcast_arrays(*arrays)
+        self.shape = self.values[0].shape if arrays else ()
+        self.size, self.numiter = math.prod(self.shape), len(arrays)
+        self.nd = self.ndim = len(self.shape)

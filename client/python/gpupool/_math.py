@@ -9,8 +9,8 @@ import numpy as np
 
 from gpupool import _core
 from gpupool import _elementwise as each
-from gpupool._common import inexact, into, one_axis
-from gpupool._core import CLIP, apply, asarray, ndarray
+from gpupool._common import inexact, into
+from gpupool._core import apply, asarray, ndarray
 from gpupool._dtypes import result_type
 from gpupool._indexing import nonzero
 
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from gpupool._core import _Operand
 
 __all__ = [
-    "allclose", "angle", "around", "array_equal", "clip", "divmod", "fix", "float_power", "imag", "interp", "isclose",
-    "iscomplex", "iscomplexobj", "isneginf", "isposinf", "isreal", "isrealobj", "modf", "nan_to_num", "packbits",
-    "polyval", "real", "round", "select", "sinc", "unpackbits", "unwrap", "where",
+    "allclose", "angle", "around", "array_equal", "array_equiv", "clip", "fix", "imag", "isclose", "iscomplex",
+    "iscomplexobj", "isneginf", "isposinf", "isreal", "isrealobj", "nan_to_num", "real", "real_if_close", "round",
+    "select", "sinc", "where",
 ]  # fmt: skip
 
 
@@ -98,8 +98,17 @@ fix = each.trunc
 
 
 def real(val: _Operand) -> ndarray:
-    """Return a view of the real parts."""
-    return asarray(val).real
+    """Return a view of the real parts, or a real array itself."""
+    val = asarray(val)
+    return val.real if val.dtype.kind == "c" else val
+
+
+def real_if_close(a: _Operand, tol: float = 100) -> ndarray:
+    """Return the real parts if all the imaginary ones are below `tol`, which above 1 counts epsilons. It waits."""
+    a = asarray(a)
+    if a.dtype.kind == "c" and (abs(a.imag) < (tol * np.finfo(a.dtype).eps if tol > 1 else tol)).all():
+        return a.real
+    return a
 
 
 def imag(val: _Operand) -> ndarray:
@@ -114,39 +123,20 @@ def angle(z: _Operand, deg: bool = False) -> ndarray:
     return each.rad2deg(radians) if deg else radians
 
 
-def divmod(x1: _Operand, x2: _Operand, /) -> tuple[ndarray, ndarray]:
-    """Return the floored quotients and the remainders."""
-    return each.floor_divide(x1, x2), each.remainder(x1, x2)
-
-
-def modf(x: _Operand, /) -> tuple[ndarray, ndarray]:
-    """Return the fractional and the whole parts."""
-    x = asarray(x)
-    x = asarray(x, np.promote_types(x.dtype, np.float16))
-    whole = each.trunc(x)
-    return each.copysign(where(each.isinf(x), 0, x - whole), x), whole
-
-
-def float_power(x1: _Operand, x2: _Operand, /, out: ndarray | None = None) -> ndarray:
-    """Return powers, in double precision."""
-    x1 = asarray(x1)
-    return each.power(asarray(x1, np.promote_types(x1.dtype, np.float64)), x2, out)
-
-
 def sinc(x: _Operand) -> ndarray:
     """Return sin(pi x) / (pi x)."""
     angles = inexact(x) * np.pi
     return where(angles == 0, 1, each.sin(angles) / angles)
 
 
-def isposinf(x: _Operand) -> ndarray:
+def isposinf(x: _Operand, out: ndarray | None = None) -> ndarray:
     """Return where the values are plus infinity."""
-    return each.isinf(x) & ~each.signbit(x)
+    return each.logical_and(each.isinf(x), ~each.signbit(x), out)
 
 
-def isneginf(x: _Operand) -> ndarray:
+def isneginf(x: _Operand, out: ndarray | None = None) -> ndarray:
     """Return where the values are minus infinity."""
-    return each.isinf(x) & each.signbit(x)
+    return each.logical_and(each.isinf(x), each.signbit(x), out)
 
 
 def iscomplex(x: _Operand) -> ndarray:
@@ -170,18 +160,19 @@ def isrealobj(x: Any) -> bool:
 
 
 def nan_to_num(
-    x: _Operand, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+    x: _Operand, copy: bool = True, nan: _Operand = 0.0, posinf: _Operand | None = None, neginf: _Operand | None = None
 ) -> ndarray:
     """Replace NaNs, and infinities by default with the largest finite numbers."""
-    result = asarray(x).copy() if copy else asarray(x)
-    for part in (
-        {"f": [result], "c": [result.real, result.imag]}[result.dtype.kind] if result.dtype.kind in "fc" else []
-    ):
-        largest = float(np.finfo(part.dtype).max)
-        missing, above, below = each.isnan(part), isposinf(part), isneginf(part)
-        part[missing] = nan
-        part[above] = largest if posinf is None else posinf
-        part[below] = -largest if neginf is None else neginf
+    source = asarray(x)
+    if source.dtype.kind not in "fc":
+        return source.copy() if copy else source
+    result = _core.empty(source.shape, source.dtype, source) if copy else source
+    largest = float(np.finfo(source.dtype).max)
+    for name in ("real", "imag") if source.dtype.kind == "c" else ("real",):
+        part = getattr(source, name)
+        values = where(part == np.inf, largest if posinf is None else posinf, part)
+        values = where(part == -np.inf, -largest if neginf is None else neginf, values)
+        apply("where", (each.isnan(part), nan, values), getattr(result, name))
     return result
 
 
@@ -210,72 +201,11 @@ def array_equal(a1: _Operand, a2: _Operand, equal_nan: bool = False) -> ndarray:
     return ((a1 == a2) | each.isnan(a1) & each.isnan(a2) if equal_nan else a1 == a2).all()
 
 
-def polyval(p: _Operand, x: _Operand) -> ndarray:
-    """Return a polynomial's values. Its coefficients start with the highest power's."""
-    p, x = asarray(p), asarray(x)
-    result = _core.empty(x.shape, np.result_type(p.dtype, x.dtype))
-    result.fill(0)
-    for coefficient in p:
-        result = result * x + coefficient
-    return result
-
-
-def interp(
-    x: _Operand, xp: _Operand, fp: _Operand, left: _Operand | None = None, right: _Operand | None = None
-) -> ndarray:
-    """Interpolate linearly between points whose `xp` increase."""
-    x, xp = (asarray(places).astype(np.float64, casting="safe", copy=False) for places in (x, xp))
-    fp = asarray(fp)
-    fp = asarray(fp, np.promote_types(fp.dtype, np.float64))
-    if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
-        raise ValueError(
-            f"xp and fp must be vectors of one length, not empty, but have shapes {xp.shape} and {fp.shape}"
-        )
-    after = _core.searchsorted(xp, x, True)
-    (x0, y0), (x1, y1) = ([_core.take(points, at, 0, CLIP) for points in (xp, fp)] for at in (after - 1, after))
-    slope = (y1 - y0) / (x1 - x0)
-    from_left, from_right = slope * (x - x0) + y0, slope * (x - x1) + y1
-    # An infinity can make from_left or from_right NaN, or both where y0 equals y1.
-    from_right = where(each.isnan(from_right) & (y0 == y1) & ~each.isnan(x), y0, from_right)
-    inside = where(x == x0, y0, where(each.isnan(from_left), from_right, from_left))
-    return select(
-        [x < xp[0], x > xp[-1]], [fp[0] if left is None else left, fp[-1] if right is None else right], inside
-    )
-
-
-def unwrap(p: _Operand, discont: float | None = None, axis: int = -1, *, period: float = 2 * np.pi) -> ndarray:
-    """Return phases with whole periods added, so that no step is more than half of one."""
-    p = asarray(p)
-    result = p.astype(np.result_type(p.dtype, period))
-    whole = result.dtype.kind in "iu"
-    line, half = result.swapaxes(one_axis(axis), -1), period // 2 if whole else period / 2
-    steps = line[..., 1:] - line[..., :-1]
-    least = (steps + half) % period - half
-    if not whole or period % 2 == 0:  # a step of half a period keeps its direction
-        least = where((least == -half) & (steps > 0), half, least)
-    line[..., 1:] += where(abs(steps) < (period / 2 if discont is None else discont), 0, least - steps).cumsum(-1)
-    return result
-
-
-def _bit_shifts(bitorder: str) -> ndarray:
-    if bitorder not in ("big", "little"):
-        raise ValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
-    return _core.sequence(np.uint8, 8, *((7, -1) if bitorder == "big" else (0, 1)))
-
-
-def packbits(a: _Operand, *, bitorder: str = "big") -> ndarray:
-    """Return the flattened array's truth values, eight to a byte."""
-    a = asarray(a)
-    if a.dtype.kind not in "biu":
-        raise TypeError(f"packbits takes integers or bools, not {a.dtype}")
-    bits = _core.empty(-(-a.size // 8) * 8, np.uint8)
-    bits[: a.size], bits[a.size :] = a.reshape(-1) != 0, 0
-    return (bits.reshape(-1, 8) << _bit_shifts(bitorder)).sum(1, np.uint8)
-
-
-def unpackbits(a: _Operand, *, bitorder: str = "big") -> ndarray:
-    """Return the bits of the flattened array's bytes."""
-    a = asarray(a)
-    if a.dtype != np.uint8:
-        raise TypeError(f"unpackbits takes uint8, not {a.dtype}")
-    return (a.reshape(-1)[:, None] >> _bit_shifts(bitorder) & 1).reshape(-1)
+def array_equiv(a1: _Operand, a2: _Operand) -> ndarray:
+    """Return, as an array of no dimensions, whether the arrays broadcast together and are then equal."""
+    a1, a2 = asarray(a1), asarray(a2)
+    try:
+        np.broadcast_shapes(a1.shape, a2.shape)
+    except ValueError:
+        return asarray(False)
+    return (a1 == a2).all()

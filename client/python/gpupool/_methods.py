@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import operator
+import pickle
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -17,7 +19,7 @@ from gpupool._device import Device
 from gpupool._errors import UnsupportedError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Sequence
 
     from numpy.typing import NDArray
 
@@ -30,18 +32,45 @@ _NO_POINTER = (
 
 
 class Flags:
-    """How an array lies in memory."""
+    """How an array lies in memory. No flag can be set."""
+
+    __slots__ = ("_array",)
+    aligned = True
 
     def __init__(self, a: ndarray) -> None:
-        self.c_contiguous = self.contiguous = is_contiguous(a)
-        self.f_contiguous = is_contiguous(a.T)
-        self.fnc = self.f_contiguous and not self.c_contiguous
-        self.forc = self.f_contiguous or self.c_contiguous
-        self.owndata = a.base is None
-        self.writeable = all(stride or length < 2 for length, stride in zip(a.shape, a.strides, strict=True))
+        self._array = a
+
+    @property
+    def c_contiguous(self) -> bool:
+        return is_contiguous(self._array)
+
+    contiguous = c_contiguous
+
+    @property
+    def f_contiguous(self) -> bool:
+        return is_contiguous(self._array.T)
+
+    @property
+    def fnc(self) -> bool:
+        return not self.c_contiguous and self.f_contiguous
+
+    @property
+    def forc(self) -> bool:
+        return self.c_contiguous or self.f_contiguous
+
+    @property
+    def owndata(self) -> bool:
+        return self._array.base is None
+
+    @property
+    def writeable(self) -> bool:
+        return all(stride or length < 2 for length, stride in zip(self._array.shape, self._array.strides, strict=True))
 
     def __getitem__(self, name: str) -> bool:
-        return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
+        short = {"A": "aligned", "C": "c_contiguous", "F": "f_contiguous", "O": "owndata", "W": "writeable"}
+        if not isinstance(flag := getattr(self, short.get(name, name.lower()), None), bool):
+            raise KeyError(name)
+        return flag
 
     def __repr__(self) -> str:
         return "".join(
@@ -63,13 +92,19 @@ class Flat:
     """What `ndarray.flat` gives: the elements in row-major order."""
 
     def __init__(self, base: ndarray) -> None:
-        self.base = base
+        self.base, self.index = base, 0
 
     def __len__(self) -> int:
         return self.base.size
 
-    def __iter__(self) -> Iterator[ndarray]:
-        return iter(self.base.reshape(-1))
+    def __iter__(self) -> Flat:
+        return self
+
+    def __next__(self) -> ndarray:
+        if self.index == self.base.size:
+            raise StopIteration
+        self.index += 1
+        return self.base[np.unravel_index(self.index - 1, self.base.shape)]
 
     def __getitem__(self, key: Any) -> ndarray:
         return self.base.reshape(-1)[key].copy()
@@ -131,7 +166,7 @@ def compress(a: ndarray, condition: _Operand, axis: int | None = None, out: ndar
 
 
 def conjugate(a: ndarray) -> ndarray:
-    return _core.apply("conjugate" if a.dtype.kind == "c" else "copy", (a,))
+    return _core.apply("conjugate", (a,)) if a.dtype.kind == "c" else a
 
 
 conj = conjugate
@@ -156,6 +191,27 @@ def tobytes(a: ndarray, order: Any = "C") -> bytes:
     return a.get(order=order).tobytes(order)
 
 
+def __bytes__(a: ndarray) -> bytes:
+    return bytes(a.get())
+
+
+def byteswap(a: ndarray, inplace: bool = False) -> ndarray:
+    parts = a.real.itemsize  # each part of a complex number is swapped on its own
+    result = a if inplace else a.copy("A")
+    raw = _core.view(result, (*a.shape, a.itemsize // parts, parts), (*result.strides, parts, 1), 0, np.uint8)
+    raw[...] = raw[..., ::-1]
+    return result
+
+
+def dumps(a: ndarray) -> bytes:
+    return pickle.dumps(a)
+
+
+def dump(a: ndarray, file: Any) -> None:
+    with contextlib.nullcontext(file) if hasattr(file, "write") else open(file, "wb") as opened:
+        pickle.dump(a, opened)
+
+
 def tofile(a: ndarray, fid: Any, sep: str = "", format: str = "%s") -> None:
     a.get().tofile(fid, sep, format)
 
@@ -167,10 +223,11 @@ def compare_with_object(a: ndarray, other: Any, function: str) -> Any:
     values = np.asarray(other)
     if values.dtype.kind not in "OSU" or values.ndim or isinstance(other, numbers.Number):
         return _core.apply(function, (a, values))  # this refuses a dtype that gpupool lacks
-    equal = other.__eq__(a) if not isinstance(other, type) else NotImplemented
-    if equal is NotImplemented:
-        return gpupool.full(a.shape, function == "not_equal", device=device(a))
-    return equal if function == "equal" else other.__ne__(a)
+    method = getattr(type(other), "__eq__" if function == "equal" else "__ne__")
+    if method is object.__ne__:  # which would ask for an array's truth
+        return ~gpupool.asarray(compare_with_object(a, other, "equal"))
+    answer = method(other, a)
+    return gpupool.full(a.shape, function == "not_equal", device=device(a)) if answer is NotImplemented else answer
 
 
 def __contains__(a: ndarray, value: _Operand) -> bool:
@@ -178,11 +235,11 @@ def __contains__(a: ndarray, value: _Operand) -> bool:
 
 
 def __divmod__(a: ndarray, other: _Operand) -> tuple[ndarray, ndarray]:
-    return gpupool.divmod(a, other)
+    return a // other, a % other
 
 
 def __rdivmod__(a: ndarray, other: _Operand) -> tuple[ndarray, ndarray]:
-    return gpupool.divmod(other, a)
+    return gpupool.floor_divide(other, a), gpupool.remainder(other, a)
 
 
 def __array_namespace__(a: ndarray, /, *, api_version: str | None = None) -> Any:

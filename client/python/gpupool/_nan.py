@@ -63,14 +63,18 @@ def _searchable(a: _Operand, axis: int | None, stand_in: float) -> ndarray:
     return _without_nan(a, stand_in)
 
 
-def nanargmax(a: _Operand, axis: int | None = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def nanargmax(
+    a: _Operand, axis: int | None = None, out: _Out = None, keepdims: bool = False, *, dtype: _DType = None
+) -> ndarray:
     """Return the position of the largest number. It waits, to learn that there is one."""
-    return _searchable(a, axis, -math.inf).argmax(axis, None, out, keepdims)
+    return _searchable(a, axis, -math.inf).argmax(axis, dtype, out, keepdims)
 
 
-def nanargmin(a: _Operand, axis: int | None = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def nanargmin(
+    a: _Operand, axis: int | None = None, out: _Out = None, keepdims: bool = False, *, dtype: _DType = None
+) -> ndarray:
     """Return the position of the smallest number. It waits, to learn that there is one."""
-    return _searchable(a, axis, math.inf).argmin(axis, None, out, keepdims)
+    return _searchable(a, axis, math.inf).argmin(axis, dtype, out, keepdims)
 
 
 def _check_inexact(dtype: _DType) -> None:

@@ -14,6 +14,8 @@ from gpupool._core import asarray, ndarray
 from gpupool._manipulation import moveaxis
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from gpupool._core import _DType, _Operand
 
 __all__ = [
@@ -21,17 +23,33 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _conjugate(a: _Operand) -> ndarray:
-    a = asarray(a)
-    return a.conj() if a.dtype.kind == "c" else a
-
-
-def matmul(x1: _Operand, x2: _Operand, /, out: ndarray | None = None, *, tf32: bool = False) -> ndarray:
-    """Return the matrix product. Axes before the last two are batches.
+def matmul(
+    x1: _Operand,
+    x2: _Operand,
+    /,
+    out: ndarray | None = None,
+    *,
+    dtype: _DType = None,
+    casting: str = "same_kind",
+    axes: Sequence[Any] | None = None,
+    tf32: bool = False,
+) -> ndarray:
+    """Return the matrix product. Axes before the last two are batches, unless `axes` names each array's own.
 
     With `tf32`, a GPU may round float32 factors to 10 bits of mantissa, which is several times as fast.
     """
-    return into(out, _core.nn.matmul(x1, x2, tf32) if tf32 else _core.matmul(x1, x2), "same_kind")
+    if dtype is not None:
+        x1, x2 = (asarray(x).astype(dtype, casting=casting, copy=False) for x in (x1, x2))
+    if axes is not None:
+        if len(axes) != 3:
+            raise ValueError(f"axes must have an entry for each factor and one for the result, not {axes}")
+        x1, x2 = (
+            moveaxis(x, own, range(-min(x.ndim, 2), 0)) for x, own in ((asarray(x1), axes[0]), (asarray(x2), axes[1]))
+        )
+    product = _core.nn.matmul(x1, x2, tf32) if tf32 else _core.matmul(x1, x2)
+    if axes is not None:
+        product = moveaxis(product, range(-np.size(axes[2]), 0), axes[2])
+    return into(out, product, casting)
 
 
 def tensordot(a: _Operand, b: _Operand, axes: Any = 2) -> ndarray:
@@ -50,9 +68,10 @@ def tensordot(a: _Operand, b: _Operand, axes: Any = 2) -> ndarray:
 def dot(a: _Operand, b: _Operand, out: ndarray | None = None) -> ndarray:
     """Sum products over the last axis of `a` and the second to last of `b`."""
     a, b = asarray(a), asarray(b)
-    if a.ndim == 0 or b.ndim == 0:
-        return into(out, a * b, "no")
-    return into(out, a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2)), "no")
+    product = a * b if a.ndim == 0 or b.ndim == 0 else a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+    if isinstance(out, ndarray) and out.dtype != product.dtype:
+        raise ValueError(f"out is an array of {out.dtype} but the result is of {product.dtype}")
+    return into(out, product)
 
 
 def inner(a: _Operand, b: _Operand, /) -> ndarray:
@@ -63,12 +82,12 @@ def inner(a: _Operand, b: _Operand, /) -> ndarray:
 
 def vdot(a: _Operand, b: _Operand, /) -> ndarray:
     """Return the dot product of the flattened arrays, with `a` conjugated."""
-    return _conjugate(a).reshape(-1) @ asarray(b).reshape(-1)
+    return asarray(a).conj().reshape(-1) @ asarray(b).reshape(-1)
 
 
 def vecdot(x1: _Operand, x2: _Operand, /, out: ndarray | None = None, *, axis: int = -1) -> ndarray:
     """Return the dot products along an axis, with `x1` conjugated."""
-    a, b = moveaxis(_conjugate(x1), axis, -1), moveaxis(x2, axis, -1)
+    a, b = moveaxis(asarray(x1).conj(), axis, -1), moveaxis(x2, axis, -1)
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vecdot: the vectors have {a.shape[-1]} and {b.shape[-1]} elements")
     products = a * b
@@ -93,14 +112,20 @@ def kron(a: _Operand, b: _Operand) -> ndarray:
 def cross(
     a: _Operand, b: _Operand, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> ndarray:
-    """Return the cross products of vectors of three elements."""
+    """Return the cross products of vectors of three elements. One of two lacks its z, which is taken as 0."""
     if axis is not None:
         axisa = axisb = axisc = axis
     u, v = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
-    if u.shape[-1] != 3 or v.shape[-1] != 3:
-        raise ValueError(f"a cross product needs vectors of 3 elements, not {u.shape[-1]} and {v.shape[-1]}")
-    parts = [u[..., i, None] * v[..., j, None] - u[..., j, None] * v[..., i, None] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return moveaxis(_core.concatenate(parts, -1), -1, axisc)
+    if not {u.shape[-1], v.shape[-1]} <= {2, 3}:
+        raise ValueError(f"a cross product needs vectors of 2 or 3 elements, not {u.shape[-1]} and {v.shape[-1]}")
+
+    def term(i: int, j: int) -> ndarray | int:
+        return u[..., i] * v[..., j] if i < u.shape[-1] and j < v.shape[-1] else 0
+
+    if u.shape[-1] == v.shape[-1] == 2:
+        return asarray(term(0, 1) - term(1, 0))
+    parts = [asarray(term(i, j) - term(j, i)) for i, j in ((1, 2), (2, 0), (0, 1))]
+    return moveaxis(_core.stack(parts, -1), -1, axisc)
 
 
 def trace(
@@ -143,5 +168,7 @@ def convolve(a: _Operand, v: _Operand, mode: str = "full") -> ndarray:
 
 def correlate(a: _Operand, v: _Operand, mode: str = "valid") -> ndarray:
     """Return the cross-correlation of two vectors."""
-    a, v = asarray(a), _conjugate(v)
-    return convolve(a, v[::-1], mode) if a.size >= v.size else convolve(v, a[::-1], mode)[::-1]
+    a, v = asarray(a), asarray(v).conj()
+    if a.ndim != 1 or v.ndim != 1:
+        raise ValueError(f"correlate takes two vectors, not shapes {a.shape} and {v.shape}")
+    return convolve(a, v[::-1], mode) if a.size >= v.size else convolve(v, a[::-1], mode)[::-1].copy()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
+import gpupool
 from gpupool._common import OnDevice, diagonal_of, on_host
 from gpupool._core import apply, asarray, broadcast, concatenate, ndarray, sequence, triangle
 from gpupool._creation import ones, zeros
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from gpupool._core import _DType, _Operand
 
 __all__ = [
-    "arange", "blackman", "diag", "diagflat", "eye", "fromfunction", "hamming", "hanning", "identity", "indices",
-    "linspace", "logspace", "meshgrid", "mgrid", "ogrid", "tri", "tril", "triu", "vander",
+    "arange", "bartlett", "blackman", "diag", "diagflat", "eye", "fromfunction", "hamming", "hanning", "identity",
+    "indices", "kaiser", "linspace", "logspace", "meshgrid", "mgrid", "ogrid", "tri", "tril", "triu", "vander",
 ]  # fmt: skip
 
 
@@ -100,10 +101,17 @@ def _linspace(
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
     ends = [value if isinstance(value, int | float | complex) else asarray(value) for value in (start, stop)]
     natural = result_type(*ends, 1.0)
-    first, last = (asarray(value, np.promote_types(natural, np.float64)) for value in ends)
+    # Numbers stay on the host, as NumPy's scalars, which saves their uploads.
+    first, last = (asarray(end, natural) if isinstance(end, ndarray) else natural.type(end) for end in ends)
     intervals = num - 1 if endpoint else num
-    step = (last - first) / intervals if intervals > 0 else (last - first) * math.nan
-    values = arange(num, dtype=float).reshape(-1, *[1] * step.ndim) * step + first
+    with np.errstate(all="ignore"):
+        span = last - first
+        step = span / intervals if intervals > 0 else span * math.nan
+    counts = arange(num, dtype=natural).reshape(-1, *[1] * step.ndim)
+    if isinstance(vanishes := (step == 0).any(), ndarray):  # the step may underflow where the span does not
+        values = apply("where", (vanishes, counts / intervals * span, counts * step)) + first
+    else:
+        values = (counts / intervals * span if vanishes else counts * step) + first
     values[:1] = first
     if endpoint and num > 1:
         values[-1] = last
@@ -158,9 +166,12 @@ class _Grid:
 
     def __getitem__(self, key: slice | tuple[slice, ...]) -> Any:
         if isinstance(key, slice):
-            if isinstance(key.step, complex):
-                return linspace(key.start or 0, key.stop, int(abs(key.step)))
-            return arange(key.start or 0, key.stop, key.step)
+            start = 0 if key.start is None else key.start
+            if np.ndim(start) or np.ndim(key.stop):
+                raise TypeError("the ends of a grid's slice must be numbers, not arrays")
+            if np.iscomplexobj(key.step):
+                return linspace(start, key.stop, int(abs(key.step)))
+            return arange(start, key.stop, key.step)
         lines = [self[item] for item in key]
         dtype = np.result_type(*(line.dtype for line in lines))
         grids = meshgrid(*(asarray(line, dtype) for line in lines), copy=False, sparse=self._sparse, indexing="ij")
@@ -240,6 +251,19 @@ def blackman(M: int) -> ndarray:
     return _window(M, 0.42, 0.5, 0.08)
 
 
+def bartlett(M: int) -> ndarray:
+    """Return the triangular window that is zero at both ends."""
+    return ones(max(M, 0)) if M <= 1 else 1 - abs(arange(1 - M, M, 2)) / (M - 1)
+
+
+def kaiser(M: int, beta: float) -> ndarray:
+    """Return the Kaiser window."""
+    if M <= 1:
+        return ones(max(M, 0))
+    places = arange(1 - M, M, 2) / (M - 1)
+    return gpupool.i0(beta * apply("sqrt", (1 - places * places,))) / gpupool.i0(asarray(beta, float))
+
+
 def vander(x: _Operand, N: int | None = None, increasing: bool = False) -> ndarray:
     """Return the powers of a vector's elements, as columns."""
     x = asarray(x)
@@ -249,7 +273,7 @@ def vander(x: _Operand, N: int | None = None, increasing: bool = False) -> ndarr
         np.promote_types(x.dtype, int), order="C"
     )
     factors[:, :1] = 1
-    return factors.cumprod(1)[:, :: 1 if increasing else -1]
+    return factors.cumprod(1) if increasing else factors.cumprod(1)[:, ::-1].copy()
 
 
 def fromfunction(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import builtins
 import operator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gpupool import _core
-from gpupool._common import along, flat_or_axis, into, normalize_axis_index, one_axis
+from gpupool._common import along, check_cast, flat_or_axis, fold, into, normalize_axis_index, one_axis
 from gpupool._core import apply, asarray, ndarray, reduce
 
 if TYPE_CHECKING:
@@ -17,28 +17,58 @@ if TYPE_CHECKING:
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum", "cumulative_prod",
-    "cumulative_sum", "diff", "max", "mean", "min", "prod", "ptp", "std", "sum", "var",
+    "cumulative_sum", "diff", "ediff1d", "max", "mean", "min", "prod", "ptp", "std", "sum", "var",
 ]  # fmt: skip
 
 
-def sum(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def sum(
+    a: _Operand,
+    axis: _Axes = None,
+    dtype: _DType = None,
+    out: _Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: _Operand = True,
+) -> ndarray:
     """Return the sum. Small integers are added in 64 bits."""
-    return into(out, reduce("add", asarray(a), axis, dtype, keepdims))
+    return into(out, fold("add", a, axis, dtype, keepdims, initial, where))
 
 
-def prod(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def prod(
+    a: _Operand,
+    axis: _Axes = None,
+    dtype: _DType = None,
+    out: _Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: _Operand = True,
+) -> ndarray:
     """Return the product. Small integers are multiplied in 64 bits."""
-    return into(out, reduce("multiply", asarray(a), axis, dtype, keepdims))
+    return into(out, fold("multiply", a, axis, dtype, keepdims, initial, where))
 
 
-def max(a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def max(
+    a: _Operand,
+    axis: _Axes = None,
+    out: _Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: _Operand = True,
+) -> ndarray:
     """Return the largest element, or NaN if there is one."""
-    return into(out, reduce("maximum", asarray(a), axis, None, keepdims))
+    return into(out, fold("maximum", a, axis, None, keepdims, initial, where))
 
 
-def min(a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def min(
+    a: _Operand,
+    axis: _Axes = None,
+    out: _Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: _Operand = True,
+) -> ndarray:
     """Return the smallest element, or NaN if there is one."""
-    return into(out, reduce("minimum", asarray(a), axis, None, keepdims))
+    return into(out, fold("minimum", a, axis, None, keepdims, initial, where))
 
 
 amax, amin = max, min
@@ -50,14 +80,18 @@ def ptp(a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = Fals
     return into(out, max(a, axis, None, keepdims) - min(a, axis, None, keepdims))
 
 
-def all(a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def all(
+    a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = False, *, where: _Operand = True
+) -> ndarray:
     """Return whether every element is true."""
-    return into(out, reduce("logical_and", asarray(a), axis, None, keepdims))
+    return into(out, fold("logical_and", a, axis, None, keepdims, None, where))
 
 
-def any(a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = False) -> ndarray:
+def any(
+    a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = False, *, where: _Operand = True
+) -> ndarray:
     """Return whether some element is true."""
-    return into(out, reduce("logical_or", asarray(a), axis, None, keepdims))
+    return into(out, fold("logical_or", a, axis, None, keepdims, None, where))
 
 
 def count_nonzero(a: _Operand, axis: _Axes = None, *, keepdims: bool = False) -> ndarray:
@@ -173,3 +207,13 @@ def diff(
         later, earlier = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
         a = later != earlier if a.dtype.kind == "b" else later - earlier
     return a
+
+
+def ediff1d(ary: _Operand, to_end: _Operand | None = None, to_begin: _Operand | None = None) -> ndarray:
+    """Return the differences between neighbours in the flattened array, perhaps between other values."""
+    flat = asarray(ary).reshape(-1)
+    steps = flat[1:] - flat[:-1]
+    parts = [asarray(part).reshape(-1) for part in (to_begin, steps, to_end) if part is not None]
+    for part in parts:
+        check_cast(part.dtype, flat.dtype, "same_kind")
+    return steps if len(parts) == 1 else _core.concatenate(parts, 0, flat.dtype)

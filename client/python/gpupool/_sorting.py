@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+import gpupool
 from gpupool import _core
 from gpupool._common import flat_or_axis, normalize_axis_index, on_host
 from gpupool._core import CLIP, RAISE, WRAP, apply, asarray, ndarray
+from gpupool._lazy import load
 from gpupool._manipulation import moveaxis
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from gpupool._core import _Operand
+    from gpupool._user_kernels import ElementwiseKernel
 
 __all__ = [
     "argpartition", "argsort", "digitize", "intersect1d", "isin", "lexsort", "partition", "searchsorted", "setdiff1d",
-    "sort", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+    "setxor1d", "sort", "sort_complex", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values",
 ]  # fmt: skip
 
 
@@ -46,11 +51,21 @@ def argsort(
     return _core.argsort(*flat_or_axis(a, axis), bool(descending))
 
 
+def sort_complex(a: _Operand) -> ndarray:
+    """Return a sorted copy, as complex numbers."""
+    result = sort(a)
+    if result.dtype.kind == "c":
+        return result
+    return result.astype(np.complex64 if result.dtype.kind in "iu" and result.itemsize <= 2 else np.complex128)
+
+
 def lexsort(keys: Iterable[_Operand], axis: int = -1) -> ndarray:
     """Return the positions that sort by the last key, then by the one before, and so on."""
     order = None
     for key in map(asarray, keys):
-        if order is None:
+        if key.ndim == 0 and (order is None or order.ndim == 0):
+            order = asarray(0)
+        elif order is None:
             order = argsort(key, axis)
         elif key.shape != order.shape:
             raise ValueError("all keys need to be the same shape")
@@ -64,7 +79,8 @@ def lexsort(keys: Iterable[_Operand], axis: int = -1) -> ndarray:
 
 
 def _partitioned(a: _Operand, kth: int | Sequence[int], axis: int | None) -> tuple[ndarray, int]:
-    a, axis = flat_or_axis(a, axis)
+    a = asarray(a)
+    a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
     places = np.atleast_1d(on_host(kth))
     if places.dtype.kind == "b" or places.ndim > 1:
         raise ValueError(f"kth is a position or a list of them, not {kth}")
@@ -85,28 +101,52 @@ def argpartition(a: _Operand, kth: int | Sequence[int], axis: int | None = -1) -
     return argsort(*_partitioned(a, kth, axis))
 
 
+@functools.cache
+def _complex_search() -> ElementwiseKernel:
+    return gpupool.ElementwiseKernel(
+        "raw T sorted_re, raw T sorted_im, T re, T im, bool after_equals",
+        "int64 place",
+        "place = search(sorted_re, sorted_im, re, im, after_equals)",
+        "search_complex",
+        preamble=load("gpupool._kernel").read_template("search_complex.cuh"),
+    )
+
+
 def searchsorted(a: _Operand, v: _Operand, side: str = "left", sorter: _Operand | None = None) -> ndarray:
     """Return where values would go in a sorted vector."""
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     a = asarray(a)
     if sorter is not None:
-        if (sorter := asarray(sorter)).shape != a.shape:
+        if (sorter := asarray(sorter)).dtype.kind not in "iu":
+            raise TypeError(f"the sorter must be of integers, not {sorter.dtype}")
+        if sorter.shape != a.shape:
             raise ValueError(f"the sorter has shape {sorter.shape} but the array has {a.shape}")
         a = _core.take(a, sorter, 0, RAISE)
-    return _core.searchsorted(a, asarray(v), side == "right")
+    v = asarray(v)
+    if a.ndim != 1 or (dtype := np.promote_types(a.dtype, v.dtype)).kind != "c":
+        return _core.searchsorted(a, v, side == "right")
+    a, v = asarray(a, dtype), asarray(v, dtype)
+    return asarray(_complex_search()(a.real, a.imag, v.real, v.imag, side == "right"))
 
 
 def digitize(x: _Operand, bins: _Operand, right: bool = False) -> ndarray:
-    """Return the bin of each value."""
-    edges, side = asarray(bins), "left" if right else "right"
+    """Return the bin of each value. It waits, to learn whether the edges rise or fall."""
+    x, edges, side = asarray(x), asarray(bins), "left" if right else "right"
+    if "c" in (x.dtype.kind, edges.dtype.kind):
+        raise TypeError("digitize takes real values and edges")
     if edges.ndim != 1:
         raise ValueError(f"the bins' edges must be a vector, not of shape {edges.shape}")
-    if (edges[1:] >= edges[:-1]).all():
+    if edges.size < 2:
         return searchsorted(edges, x, side)
-    if (edges[1:] <= edges[:-1]).all():
-        return edges.size - searchsorted(edges[::-1], x, side)
-    raise ValueError("bins must be monotonically increasing or decreasing")
+    earlier, later = edges[:-1], edges[1:]
+    rises, differs = earlier < later, earlier != later
+    # The first two edges that differ give the direction. NumPy takes a NaN among them for a fall.
+    rising = _core.take(rises, differs.argmax(), 0, WRAP) | ~differs.any()
+    is_rising, has_rise, has_fall = _core.stack([rising, rises.any(), (earlier > later).any()], 0).tolist()
+    if has_fall if is_rising else has_rise:
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return searchsorted(edges, x, side) if is_rising else edges.size - searchsorted(edges[::-1], x, side)
 
 
 class UniqueAllResult(NamedTuple):
@@ -196,9 +236,6 @@ def isin(element: _Operand, test_elements: _Operand, assume_unique: bool = False
     element, table = asarray(element), asarray(test_elements).reshape(-1)
     if table.size == 0:
         found = _core.broadcast(asarray(False), element.shape).copy()
-    elif "c" in (element.dtype.kind, table.dtype.kind):  # complex numbers cannot be searched
-        _, labels = unique(_core.concatenate([element.reshape(-1), table], 0), return_inverse=True, equal_nan=False)
-        found = isin(labels[: element.size], labels[element.size :]).reshape(element.shape)
     else:
         # Where only float64 would hold both, integers are looked up by their bits and then compared exactly.
         mixed = {element.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (element.dtype, table.dtype)
@@ -219,11 +256,24 @@ def union1d(ar1: _Operand, ar2: _Operand) -> ndarray:
     return values
 
 
-def intersect1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:
-    """Return the distinct elements of both arrays."""
+def intersect1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False, return_indices: bool = False) -> Any:
+    """Return the distinct elements of both arrays, and perhaps their first positions in each."""
     ar1, ar2 = asarray(ar1), asarray(ar2)
-    values: ndarray = unique(asarray(ar1, np.promote_types(ar1.dtype, ar2.dtype)))
-    return values[isin(values, ar2)]
+    dtype = np.promote_types(ar1.dtype, ar2.dtype)
+    if not return_indices:
+        values = unique(asarray(ar1, dtype))
+        return values[isin(values, ar2)]
+    (values, firsts), (others, other_firsts) = (unique(asarray(each, dtype), True) for each in (ar1, ar2))
+    shared = _core.flatnonzero(isin(values, others))
+    values, firsts = (_core.take(each, shared, 0, WRAP) for each in (values, firsts))
+    return values, firsts, _core.take(other_firsts, searchsorted(others, values), 0, WRAP)
+
+
+def setxor1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:
+    """Return the distinct elements that just one of the arrays has."""
+    parts = [asarray(each).reshape(-1) if assume_unique else unique(each) for each in (ar1, ar2)]
+    values, counts = unique_counts(_core.concatenate(parts, 0))
+    return values[counts == 1]
 
 
 def setdiff1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:

@@ -1,34 +1,28 @@
-"""Order statistics, histograms, weighted means, covariance, and sampled derivatives and integrals."""
+"""Order statistics, weighted means and covariance."""
 
 from __future__ import annotations
 
 import math
-import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import all_axes, along, inexact, into, normalize_axis_index, on_host, one_axis
+from gpupool._common import all_axes, into, on_host, warn
 from gpupool._core import WRAP, apply, asarray, ndarray
-from gpupool._creation import zeros
 from gpupool._errors import UnsupportedError
 from gpupool._manipulation import atleast_2d, expand_dims, moveaxis
-from gpupool._reductions import diff
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from numpy.typing import NDArray
-
     from gpupool._core import _Axes, _DType, _Operand
 
-    _Range = tuple[float, float] | None
 
-__all__ = [
-    "average", "bincount", "corrcoef", "cov", "gradient", "histogram", "histogram2d", "histogramdd", "median",
-    "nanmedian", "percentile", "quantile", "trapezoid",
-]  # fmt: skip
+__all__ = ["average", "corrcoef", "cov", "median", "nanmedian", "percentile", "quantile"]
+
+_OTHER_METHODS = (
+    "inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull",
+    "median_unbiased", "normal_unbiased",
+)  # fmt: skip
 
 
 def _sorted_rows(a: ndarray, axes: tuple[int, ...]) -> ndarray:
@@ -73,12 +67,15 @@ def quantile(
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
+    *,
+    interpolation: str | None = None,
 ) -> ndarray:
-    """Return the values below which these fractions of the elements lie."""
-    a, fractions = asarray(a), np.asarray(on_host(q))
+    """Return the values below which these fractions of the elements lie. `interpolation` is `method`'s old name."""
+    a, fractions, method = asarray(a), np.asarray(on_host(q)), interpolation or method
     roundings: dict[str, Any] = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
     if method not in ("linear", "midpoint", *roundings):
-        raise UnsupportedError(f"the methods are linear, lower, higher, midpoint and nearest, not {method!r}")
+        error = UnsupportedError if method in _OTHER_METHODS else ValueError
+        raise error(f"the methods are linear, lower, higher, midpoint and nearest, not {method!r}")
     if a.dtype.kind == "c":
         raise TypeError("a must be an array of real numbers")
     if a.dtype.kind == "b" and method not in roundings and fractions.dtype.kind == "f":
@@ -104,7 +101,9 @@ def quantile(
         dtype = np.result_type(a.dtype, 1.0 if type(q) in (int, float) else np.result_type(fractions, 1.0))
         share = np.asarray(places % 1 if method == "linear" else (places % 1 > 0) / 2)
         weight = asarray(share.reshape(*share.shape, *[1] * (rows.ndim - 1)) if share.ndim else share, dtype)
-        low, high = asarray(at(np.floor), dtype), asarray(at(np.ceil), dtype)
+        low, high = (
+            asarray(at(rounding), a.dtype if a.dtype.kind == "f" else dtype) for rounding in (np.floor, np.ceil)
+        )
         # From the nearer end, so that the result stays between the two; an element itself is exact, even if infinite.
         between = apply("where", (weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight)))
         result = apply("where", (low == high, low, between))
@@ -120,123 +119,12 @@ def percentile(
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
+    *,
+    interpolation: str | None = None,
 ) -> ndarray:
     """Return the values below which these percentages of the elements lie."""
     fractions = q / 100 if isinstance(q, int | float) else np.true_divide(on_host(q), 100)
-    return quantile(a, fractions, axis, out, overwrite_input, method, keepdims)
-
-
-def _tally(bins: ndarray, count: int, weights: ndarray | None, dtype: _DType) -> ndarray:
-    totals = zeros(count, dtype)
-    _core.put_along_axis(totals, bins, 0, WRAP, 1 if weights is None else weights, "add")
-    return totals
-
-
-def bincount(x: _Operand, weights: _Operand | None = None, minlength: int | None = 0) -> ndarray:
-    """Return how often each integer occurs. It waits, to learn the largest."""
-    x, length = asarray(x), operator.index(minlength or 0)
-    weights = None if weights is None else asarray(weights).astype(np.float64, casting="safe", copy=False)
-    if x.size and x.dtype.kind not in "biu":
-        raise TypeError(f"bincount takes integers, not {x.dtype}")
-    if x.ndim != 1 or length < 0 or (weights is not None and weights.shape != x.shape):
-        raise ValueError("bincount takes a vector, as many weights, and a minlength that is not negative")
-    if x.size:
-        least, greatest = x.min(), x.max()
-        if int(least) < 0:
-            raise ValueError("bincount takes no negative values")
-        length = max(length, int(greatest) + 1)
-    return _tally(
-        x if x.dtype.kind in "iu" else x.astype(np.uint8), length, weights, np.int64 if weights is None else np.float64
-    )
-
-
-def _extremes(values: ndarray, bins: Any, bounds: _Range) -> NDArray[Any]:
-    """Return all that NumPy needs of the values to place the edges: their dtype, and perhaps the least and greatest."""
-    if isinstance(bins, str):
-        raise UnsupportedError(f"bins are a count or their edges, not an estimator such as {bins!r}")
-    if values.dtype.kind == "c":
-        raise TypeError("a histogram takes real values")
-    searched = bounds is None and np.ndim(bins) == 0 and values.size > 0
-    return asarray([values.min(), values.max()]).get() if searched else np.empty(0, values.dtype)
-
-
-def _limits(bounds: _Range) -> Any:
-    return None if bounds is None else [on_host(bound) for bound in bounds]
-
-
-def _edges_of_column(values: ndarray, bins: Any, bounds: _Range) -> ndarray:
-    """Return histogramdd's edges. Unlike histogram's, they are not rounded to the dtype of the values."""
-    bins = on_host(bins)
-    return asarray(np.histogramdd(_extremes(values, bins, bounds)[:, None], [bins], [_limits(bounds)])[1][0])
-
-
-def _count(columns: Sequence[ndarray], edges: Sequence[ndarray], weights: ndarray | None, density: bool) -> ndarray:
-    # Each axis gets an extra bin at each end, for the values beyond its edges.
-    flat, shape = asarray(0), [axis.size + 1 for axis in edges]
-    for values, axis in zip(columns, edges, strict=True):
-        bins = _core.searchsorted(axis, values, True) - (values == axis[-1])
-        flat = bins if flat.ndim == 0 else flat * (axis.size + 1) + bins
-    if weights is None:
-        counts = _tally(flat, math.prod(shape), None, np.int64)
-    else:
-        wide = np.int64 if weights.dtype.kind in "biu" else np.promote_types(weights.dtype, np.float64)
-        counts = asarray(_tally(flat, math.prod(shape), weights.reshape(-1), wide), weights.dtype)
-    counts = counts.reshape(shape)[(slice(1, -1),) * len(shape)].copy()
-    if not density:
-        return counts
-    total = counts.sum()
-    for which, axis in enumerate(edges):
-        counts = counts / diff(axis).astype(np.float64).reshape(-1, *[1] * (len(edges) - which - 1))
-    return counts / total
-
-
-def histogram(
-    a: _Operand, bins: Any = 10, range: _Range = None, density: bool = False, weights: _Operand | None = None
-) -> tuple[ndarray, ndarray]:
-    """Return the count in each bin, and the bins' edges. Without a range or edges it waits, to learn the extremes."""
-    a, bins, weights = asarray(a), on_host(bins), None if weights is None else asarray(weights)
-    if weights is not None and weights.shape != a.shape:
-        raise ValueError(f"the weights have shape {weights.shape} but the values have {a.shape}")
-    values = asarray(a, np.uint8 if a.dtype == bool else None).reshape(-1)
-    edges = asarray(np.histogram_bin_edges(_extremes(values, bins, range), bins, _limits(range)))
-    return _count([values], [edges], weights, density), edges
-
-
-def histogramdd(
-    sample: Any,
-    bins: Any = 10,
-    range: Sequence[_Range] | None = None,
-    density: bool = False,
-    weights: _Operand | None = None,
-) -> tuple[ndarray, list[ndarray]]:
-    """Return the count in each cell, and the edges along each axis. An array has a point in each row."""
-    points = asarray(sample)
-    columns = list(atleast_2d(points.T if hasattr(sample, "shape") else points))
-    each_axis = bins if isinstance(bins, list | tuple) or np.ndim(on_host(bins)) else [bins] * len(columns)
-    bounds = [None] * len(columns) if range is None else range
-    edges = [_edges_of_column(*axis) for axis in zip(columns, each_axis, bounds, strict=True)]
-    if weights is not None:
-        weights = asarray(weights).astype(np.float64, casting="safe", copy=False)
-        if weights.shape != columns[0].shape:
-            raise ValueError(f"the weights have shape {weights.shape} but there are {columns[0].size} points")
-    counts = _count(columns, edges, weights, density)
-    return asarray(counts, np.float64), edges
-
-
-def histogram2d(
-    x: _Operand,
-    y: _Operand,
-    bins: Any = 10,
-    range: Sequence[_Range] | None = None,
-    density: bool = False,
-    weights: _Operand | None = None,
-) -> tuple[ndarray, ndarray, ndarray]:
-    """Return the count in each cell, and the edges along x and y."""
-    shared_edges = hasattr(bins, "__len__") and len(bins) != 2
-    counts, edges = histogramdd(
-        [asarray(x), asarray(y)], [bins, bins] if shared_edges else bins, range, density, weights
-    )
-    return counts, edges[0], edges[1]
+    return quantile(a, fractions, axis, out, overwrite_input, interpolation or method, keepdims)
 
 
 def average(
@@ -262,29 +150,67 @@ def average(
     return (mean, _core.broadcast(total, mean.shape).copy()) if returned else mean
 
 
+def _sample_weights(name: str, weights: _Operand, count: int) -> ndarray:
+    w = asarray(weights, float)
+    if w.shape != (count,):
+        raise RuntimeError(f"{name} must be a vector of {count}, one for each observation, but has shape {w.shape}")
+    if name == "fweights" and (w != w.round()).any():
+        raise TypeError("fweights must be integer")
+    if (w < 0).any():
+        raise ValueError(f"{name} cannot be negative")
+    return w
+
+
 def cov(
     m: _Operand,
     y: _Operand | None = None,
     rowvar: bool = True,
     bias: bool = False,
     ddof: int | None = None,
+    fweights: _Operand | None = None,
+    aweights: _Operand | None = None,
     *,
     dtype: _DType = None,
 ) -> ndarray:
-    """Return the covariance matrix."""
+    """Return the covariance matrix. Checking weights means a wait."""
     parts = [asarray(part) for part in (m, y) if part is not None]
     if any(part.ndim > 2 for part in parts):
         raise ValueError("the data has more than 2 dimensions")
     if ddof is not None and ddof != int(ddof):
         raise ValueError(f"ddof must be an integer, not {ddof}")
+    ddof = int(not bias) if ddof is None else ddof
     dtype = dtype or np.result_type(*(part.dtype for part in parts), np.float64)
-    rows = _core.concatenate([atleast_2d(part if rowvar else part.T) for part in parts], 0, dtype)
-    rows -= rows.mean(1, keepdims=True)
-    return (rows @ rows.T.conj() / max(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)).squeeze()
+    blocks = [atleast_2d(part if rowvar else part.T) for part in parts]
+    if len(blocks[0]) == 0:
+        return _core.empty((0, 0), float)
+    if y is not None and not rowvar and len(atleast_2d(parts[1])) == 1:  # NumPy leaves a single row of y as it is
+        blocks[1] = atleast_2d(parts[1])
+    rows = _core.concatenate(blocks, 0, dtype)
+    count = rows.shape[1]
+    if fweights is None and aweights is None:
+        rows -= rows.mean(1, keepdims=True)
+        weighted, freedom = rows, count - ddof
+    else:
+        repeats = 1 if fweights is None else _sample_weights("fweights", fweights, count)
+        trust = 1 if aweights is None else _sample_weights("aweights", aweights, count)
+        w = asarray(repeats * trust)
+        rows -= average(rows, 1, w, keepdims=True)
+        weighted, freedom = rows * w, (w.sum() - ddof * (w * trust).sum() / w.sum()).item()
+    if freedom <= 0:
+        warn("Degrees of freedom <= 0 for slice", RuntimeWarning)
+    return (rows @ weighted.T.conj() / max(freedom, 0)).squeeze()
 
 
-def corrcoef(x: _Operand, y: _Operand | None = None, rowvar: bool = True, *, dtype: _DType = None) -> ndarray:
-    """Return the matrix of correlation coefficients."""
+def corrcoef(
+    x: _Operand,
+    y: _Operand | None = None,
+    rowvar: bool = True,
+    bias: object = None,
+    ddof: object = None,
+    *,
+    dtype: _DType = None,
+) -> ndarray:
+    """Return the matrix of correlation coefficients, in which `bias` and `ddof` cancel."""
     result = cov(x, y, rowvar, dtype=dtype)
     if result.ndim == 0:
         return result / result
@@ -293,31 +219,3 @@ def corrcoef(x: _Operand, y: _Operand | None = None, rowvar: bool = True, *, dty
     for part in (result.real, result.imag):
         part.clip(-1, 1, out=part)
     return result
-
-
-def trapezoid(y: _Operand, x: _Operand | None = None, dx: float = 1.0, axis: int = -1) -> ndarray:
-    """Return the integral, by the trapezoidal rule."""
-    y = moveaxis(y, one_axis(axis), -1)
-    steps = dx if x is None else diff(x if asarray(x).ndim == 1 else moveaxis(x, axis, -1))
-    return (steps * (y[..., 1:] + y[..., :-1]) / 2.0).sum(-1)
-
-
-def gradient(f: _Operand, *varargs: float, axis: _Axes = None) -> Any:
-    """Return the derivatives along some axes, of evenly spaced samples: central inside, one-sided at the ends."""
-    if (f := asarray(f)).dtype.kind == "b":
-        raise TypeError("bools cannot be subtracted, and so have no gradient")
-    f = inexact(f)
-    axes = all_axes(axis, f.ndim)
-    if any(np.ndim(on_host(step)) for step in varargs):
-        raise UnsupportedError("gradient takes a spacing for each axis, not coordinates")
-    if len(varargs) not in (0, 1, len(axes)):
-        raise TypeError("invalid number of arguments")
-    results = []
-    for which, step in zip(axes, varargs * (len(axes) // len(varargs)) if varargs else [1.0] * len(axes), strict=True):
-        if f.shape[normalize_axis_index(which, f.ndim)] < 2:
-            raise ValueError("a gradient needs at least two elements along each axis")
-        slope = _core.empty(f.shape, f.dtype)
-        for place, later, earlier, gap in ((slice(1, -1), slice(2, None), slice(-2), 2), (0, 1, 0, 1), (-1, -1, -2, 1)):
-            slope[along(which, place)] = (f[along(which, later)] - f[along(which, earlier)]) / (gap * step)
-        results.append(slope)
-    return results[0] if len(results) == 1 else tuple(results)

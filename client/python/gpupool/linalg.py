@@ -15,11 +15,13 @@ from numpy.linalg import LinAlgError
 from gpupool import _core, _products
 from gpupool._common import all_axes, diagonal_of, inexact
 from gpupool._core import apply, asarray, ndarray
+from gpupool._errors import UnsupportedError
 from gpupool._manipulation import expand_dims, matrix_transpose, moveaxis
 from gpupool._products import matmul, tensordot, vecdot
 from gpupool._ranges import eye
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from types import EllipsisType
 
     from gpupool._core import _Axes, _DType, _Operand
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq",
     "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "norm", "outer", "pinv", "qr",
-    "slogdet", "solve", "svd", "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
+    "slogdet", "solve", "svd", "svdvals", "tensordot", "tensorinv", "tensorsolve", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 
@@ -64,6 +66,25 @@ def solve(a: _Operand, b: _Operand) -> ndarray:
     return _core.solve(asarray(a), asarray(b))
 
 
+def tensorsolve(a: _Operand, b: _Operand, axes: Sequence[int] | None = None) -> ndarray:
+    """Return x such that tensordot(a, x, x.ndim) is b, once `axes` of `a` have moved to the end."""
+    a, b = asarray(a), asarray(b)
+    if axes is not None:
+        a = moveaxis(a, axes, range(-len(axes), 0))
+    shape = a.shape[b.ndim :]
+    if a.size != (side := math.prod(shape)) ** 2:
+        raise LinAlgError(f"an array of shape {a.shape} is not square when it is cut after {b.ndim} axes")
+    return solve(a.reshape(side, side), b.reshape(-1)).reshape(shape)
+
+
+def tensorinv(a: _Operand, ind: int = 2) -> ndarray:
+    """Return the inverse with respect to tensordot over `ind` axes."""
+    a = asarray(a)
+    if ind <= 0:
+        raise ValueError(f"ind must be positive, not {ind}")
+    return inv(a.reshape(math.prod(a.shape[ind:]), -1)).reshape((*a.shape[ind:], *a.shape[:ind]))
+
+
 def inv(a: _Operand) -> ndarray:
     """Return the inverse."""
     return _core.inv(asarray(a))
@@ -85,6 +106,8 @@ def qr(a: _Operand, mode: Literal["reduced", "complete"] = ...) -> QRResult: ...
 def qr(a: _Operand, mode: Literal["r"]) -> ndarray: ...
 def qr(a: _Operand, mode: str = "reduced") -> QRResult | ndarray:
     """Return an orthonormal and an upper triangular factor."""
+    if mode == "raw":
+        raise UnsupportedError("qr has no mode 'raw'; 'reduced' gives Q as a matrix")
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     factors = QRResult(*_core.qr(asarray(a), mode == "complete"))
@@ -124,7 +147,14 @@ def eigvalsh(a: _Operand, UPLO: str = "L") -> ndarray:
 
 def eig(a: _Operand) -> EigResult:
     """Return the eigenvalues, and the eigenvectors as columns. Both are always complex."""
-    return EigResult(*_core.eig(asarray(a), True))
+    a = asarray(a)
+    values, vectors = _core.eig(a, True)
+    if vectors.size:  # as in LAPACK, each vector is turned so that its largest element is real
+        largest = _core.take_along_axis(vectors, abs(vectors).argmax(-2, keepdims=True), -2, _core.WRAP)
+        if a.dtype.kind != "c":  # a real vector keeps its sign
+            largest = apply("where", (largest.real < 0, -largest, largest))
+        vectors *= apply("sign", (largest,)).conj()
+    return EigResult(values, vectors)
 
 
 def eigvals(a: _Operand) -> ndarray:
@@ -173,7 +203,7 @@ def pinv(
     return asarray(_pseudo_inverse(_in_double(a), 1e-15)[0], np.promote_types(a.dtype, np.float32))
 
 
-def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray, ndarray, int, ndarray]:
+def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray, ndarray, np.int32, ndarray]:
     """Return the least-squares solution, the sums of squared residuals, the rank and the singular values."""
     a, b = inexact(a), inexact(b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
@@ -191,7 +221,7 @@ def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray
     return (
         asarray(x, dtype),
         residuals if rank == a.shape[1] < a.shape[0] else residuals[:0],
-        rank,
+        np.int32(rank),
         asarray(values, real),
     )
 
@@ -287,7 +317,7 @@ def cond(x: _Operand, p: _Order = None) -> ndarray:
     """Return the condition number, by default in the 2-norm. That of a singular matrix is infinite."""
     x = inexact(x)
     if x.ndim < 2 or 0 in x.shape[-2:]:
-        raise LinAlgError(f"cond takes matrices that have elements, not shape {x.shape}")
+        raise LinAlgError(f"cond is not defined on empty arrays or vectors, such as this of shape {x.shape}")
     if p in (None, 2, -2):
         values = svdvals(x)
         ratio = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
@@ -299,7 +329,10 @@ def cond(x: _Operand, p: _Order = None) -> ndarray:
 
 def cross(x1: _Operand, x2: _Operand, /, *, axis: int = -1) -> ndarray:
     """Return the cross products of vectors of three elements."""
-    return _products.cross(x1, x2, axis=axis)
+    u, v = asarray(x1), asarray(x2)
+    if u.shape[axis] != 3 or v.shape[axis] != 3:
+        raise ValueError(f"cross takes vectors of 3 elements, not {u.shape[axis]} and {v.shape[axis]}")
+    return _products.cross(u, v, axis=axis)
 
 
 def outer(x1: _Operand, x2: _Operand, /) -> ndarray:

@@ -23,10 +23,14 @@ def as_strided(x: _Operand, shape: Sequence[int] | None = None, strides: Sequenc
     return view(x, x.shape if shape is None else shape, x.strides if strides is None else strides)
 
 
-def sliding_window_view(x: _Operand, window_shape: int | Sequence[int], axis: _Axes = None) -> ndarray:
-    """Return a view of every window, with the windows' own axes last."""
+def sliding_window_view(
+    x: _Operand, window_shape: int | Sequence[int], axis: _Axes = None, *, subok: bool = False, writeable: bool = False
+) -> ndarray:
+    """Return a view of every window, with the windows' own axes last. It can be written, whatever `writeable` says."""
     x, widths = asarray(x), np.atleast_1d(window_shape).tolist()
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
+    if len(axes) != len(widths):
+        raise ValueError(f"there are {len(widths)} widths for the windows along {len(axes)} axes")
     shape = list(x.shape)
     for which, width in zip(axes, widths, strict=True):
         if not 0 <= width <= shape[which]:

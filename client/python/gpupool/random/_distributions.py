@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import into
+from gpupool._common import into, warn
 from gpupool._core import apply, asarray, ndarray
 from gpupool._lazy import load
 from gpupool.random._basic import Basic, as_parameter, real_dtype, refuse, size_of
@@ -224,7 +223,7 @@ class Distributions(Basic):
             message = "covariance is not symmetric positive-semidefinite."
             if check_valid == "raise":
                 raise ValueError(message)
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn(message, RuntimeWarning)
         dtype = real_dtype(dtype)
         values = self.standard_normal((*shape_for(size), mean.size), dtype) @ asarray(factor.T, dtype)
         values += mean

@@ -1,0 +1,15 @@
+"""The exceptions and warnings of numpy.exceptions, which gpupool raises and gives as NumPy does."""
+
+from numpy.exceptions import (
+    AxisError,
+    ComplexWarning,
+    ModuleDeprecationWarning,
+    RankWarning,
+    TooHardError,
+    VisibleDeprecationWarning,
+)
+
+__all__ = [
+    "AxisError", "ComplexWarning", "ModuleDeprecationWarning", "RankWarning", "TooHardError",
+    "VisibleDeprecationWarning",
+]  # fmt: skip
