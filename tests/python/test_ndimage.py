@@ -45,7 +45,7 @@ def some_window(d, ndim):
     """Return a footprint that is not empty, and origins that lie inside it whichever axis they go to."""
     footprint = d.rng.random([d.int(3, 4) for _ in range(ndim)]) < 0.7
     footprint.flat[0] = True
-    return footprint, [d.int(-1, 1) for _ in range(ndim)]
+    return footprint, [d.int(-1, 0) for _ in range(ndim)]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
@@ -93,9 +93,14 @@ def test_rank_filters_and_grey_morphology(dtype, d, rng):
         window = d.pick({"size": footprint.shape}, {"footprint": footprint})
         compare(rng, d.pick("median_filter", "minimum_filter", "maximum_filter"), host, **window, **settings)
         if "footprint" in window and d.flag():
-            window["structure"] = rng.integers(0, 5, footprint.shape)
+            window["structure"] = rng.integers(0, 20, footprint.shape) / 4
         for name in ("grey_erosion", "grey_dilation", *composed.split()):
             compare(rng, name, host, output=d.pick(None, np.float64), **window, **settings)
+
+
+@pytest.mark.parametrize("name", ["uniform_filter", "minimum_filter", "grey_dilation"])
+def test_a_size_of_zero_leaves_its_axis_alone(name, rng):
+    compare(rng, name, rng.random((5, 6)), (0, 4), tolerance=1e-12)
 
 
 def test_binary_morphology(d, rng):
@@ -268,6 +273,8 @@ def test_scipys_warnings():
         (lambda a: gp.ndimage.zoom(a * 1j, 2, gp.empty((8, 10))), RuntimeError, "must have a complex dtype"),
         (lambda a: gp.ndimage.sobel(a, output=a.T), RuntimeError, r"output has the shape \(5, 4\)"),
         (lambda a: gp.ndimage.median_filter(a * 1j, 3), TypeError, "takes real arrays"),
+        (lambda a: gp.ndimage.uniform_filter1d(a, 0), RuntimeError, "incorrect filter size: 0"),
+        (lambda a: gp.ndimage.gaussian_filter(a, 1, radius=1.5), ValueError, "nonnegative integer"),
         (lambda a: gp.ndimage.convolve1d(a, []), RuntimeError, "not be empty"),
         (lambda a: gp.ndimage.convolve1d(a, [1j], cval=1j), ValueError, "cval cannot be complex"),
         (lambda a: gp.ndimage.generic_filter(a, np.mean, 3), TypeError, "a RawKernel or a ReductionKernel"),

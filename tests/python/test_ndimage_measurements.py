@@ -86,6 +86,11 @@ def test_wide_integers_fractional_labels_and_nans(rng):
         assert_same(on_host(got), np.array(want))
 
 
+def test_the_variance_of_one_region_rounds_as_in_scipy():
+    host = np.arange(40, dtype="f2") / 3
+    assert gp.ndimage.variance(host).item() == scipy.ndimage.variance(host)
+
+
 def test_ties_and_empty_regions_have_the_documented_results():
     host, labels = np.array([4.0, 7, 7, 4]), np.ones(4, "i4")
     assert gp.ndimage.extrema(host, labels, [1, 5])[2:] == ([(0,), (0,)], [(1,), (0,)])

@@ -63,6 +63,13 @@ def test_another_method_for_one_call_and_splinef2d(rng):
     assert_close(RegularGridInterpolator(grid, values)(points, "cubic"), want)
 
 
+def test_pchip_takes_the_parts_of_complex_values_separately(rng):
+    grid = some_grid(rng, 2)
+    values, points = random(rng, [len(line) for line in grid], "complex128"), rng.uniform(1.5, 3, (20, 2))
+    real, imag = (reference(grid, part, "pchip")(points) for part in (values.real, values.imag))
+    assert_close(interpn(grid, values, points, "pchip"), real + 1j * imag)
+
+
 def test_scipy_has_ndimage():
     assert gp.scipy.ndimage.label is gp.ndimage.label
 

@@ -7,27 +7,32 @@
 
 constexpr double kUnreachable = 1e300;  // the cost of an element that has found no zero
 constexpr int kBatch = 4;               // the search loads this many sites on each side at once
+constexpr int kRefinement = 8;          // each level has this many times as many positions as the one before
 
 __device__ inline double cost_of(bool is_set) { return is_set ? kUnreachable : 0; }
 __device__ inline double cost_of(double cost) { return cost; }
 
-// Solves every `step`th position of each line, given every `coarser`th, or none if that is 0. A line with no zero in
-// reach gets sites of -1. Of two sites that tie the first wins, as in SciPy.
+// Finds the site of every `step`th position. `coarse` has the sites of the level before, with `coarse_per_line` in each
+// line, or 0 at the first level. A line with no zero in reach gets -1. Of two sites that tie the first wins, as in
+// SciPy.
 template <class Cost>
-__global__ void find_nearest(int* sites, double* totals, bool keeps_totals, const Cost* costs, int threads, int length,
-                             int stride, double squared_spacing, int per_line, int step, int coarser) {
-  int rest = thread_number();
-  if (rest >= threads) return;
-  const int inner = split_last(rest, stride);
-  const int position = split_last(rest, per_line) * step;
-  const int line = rest * length * stride + inner;
+__global__ void find_nearest(int* sites, double* totals, bool keeps_totals, int count, int per_line, int step,
+                             const int* coarse, int coarse_per_line, const Cost* costs, int length, int stride,
+                             double squared_spacing) {
+  const int element = thread_number();
+  if (element >= count) return;
+  int outer = element;
+  const int inner = split_last(outer, stride);
+  const int number = split_last(outer, per_line);
+  const int position = number * step;
+  const int line = outer * length * stride + inner;
 
   int low = 0, high = length - 1;
-  if (coarser != 0) {
-    const int before = position - position % coarser;
-    if (before == position) return;
-    const int first = sites[line + before * stride];
-    const int last = before + coarser < length ? sites[line + (before + coarser) * stride] : high;
+  if (coarse_per_line != 0) {
+    const int before = number / kRefinement, after = (number + kRefinement - 1) / kRefinement;
+    const int* const coarse_line = coarse + outer * coarse_per_line * stride + inner;
+    const int first = coarse_line[before * stride];
+    const int last = after < coarse_per_line ? coarse_line[after * stride] : high;
     low = min(first, last);  // rounding may swap two sites that tie
     high = max(first, last);
   }
@@ -55,8 +60,8 @@ __global__ void find_nearest(int* sites, double* totals, bool keeps_totals, cons
       }
     }
   }
-  sites[line + position * stride] = best_site;
-  if (keeps_totals) totals[line + position * stride] = best;
+  sites[element] = best_site;
+  if (keeps_totals) totals[element] = best;
 }
 
 struct Spacings {

@@ -21,28 +21,28 @@ if TYPE_CHECKING:
 __all__ = ["distance_transform_edt"]
 
 _SOURCE = "ndimage_distances.cu"
-_REFINEMENT = 8  # each pass along an axis handles this many times as many positions as the one before
+_REFINEMENT = 8  # as the kernel's kRefinement
 
 
 def _nearest_along_each_axis(mask: ndarray, spacings: Sequence[float]) -> ndarray:
     """Return, for each axis in turn and each element, the position along that axis of the nearest zero so far."""
     size = checked_size(mask.shape)
     nearest, costs = empty((mask.ndim, size), np.int32), packed(mask)
+    unused_sites, unused_totals = empty(0, np.int32), empty(0, np.float64)
     for axis, length in enumerate(mask.shape if size else ()):
-        is_last, stride = axis == mask.ndim - 1, math.prod(mask.shape[axis + 1 :])
         function = kernel(_SOURCE, "find_nearest", costs.dtype)
-        totals = empty(0 if is_last else size, np.float64)
-        step, coarser = 1, 0
-        while step * _REFINEMENT < length:
-            step *= _REFINEMENT
-        while step:
-            per_line = -(-length // step)
-            threads = size // length * per_line
-            line = (length, stride, spacings[axis] ** 2)
-            launch(
-                function, threads, nearest[axis], totals, not is_last, costs, threads, *line, per_line, step, coarser
-            )
-            step, coarser = step // _REFINEMENT, step
+        lines = (costs, length, math.prod(mask.shape[axis + 1 :]), spacings[axis] ** 2)
+        steps = [1]
+        while steps[-1] * _REFINEMENT < length:
+            steps.append(steps[-1] * _REFINEMENT)
+        coarse = (unused_sites, 0)
+        for step in reversed(steps):
+            per_line, keeps_totals = -(-length // step), step == 1 and axis < mask.ndim - 1
+            count = size // length * per_line
+            sites = nearest[axis] if step == 1 else empty(count, np.int32)
+            totals = empty(count, np.float64) if keeps_totals else unused_totals
+            launch(function, count, sites, totals, keeps_totals, count, per_line, step, *coarse, *lines)
+            coarse = (sites, per_line)
         costs = totals
     return nearest
 

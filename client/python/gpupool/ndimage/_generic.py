@@ -18,7 +18,7 @@ from gpupool._parameters import C_TYPES, prelude
 from gpupool._user_kernels import ReductionKernel
 from gpupool.ndimage._launch import checked_size, launch, shape_of
 from gpupool.ndimage._settings import border_of, delivered, dtype_of, packed, real_input
-from gpupool.ndimage._windows import check_rank, footprint_of, window_axes
+from gpupool.ndimage._windows import check_rank, checked_length, footprint_of, window_axes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -147,12 +147,10 @@ def generic_filter1d(
     """
     if not isinstance(function, RawKernel):
         raise TypeError(f"the function must be a RawKernel, not {type(function).__name__}")
-    if filter_size < 1:
-        raise RuntimeError(f"incorrect filter size: {filter_size}")
     a = real_input(input)
     axis, dtype = normalize_axis_index(axis, a.ndim), dtype_of(output, a.dtype)
     lines = packed(a.swapaxes(axis, -1), np.float64)
-    padded = _padded(lines, [a.ndim - 1], [filter_size], [origin], mode, cval)
+    padded = _padded(lines, [a.ndim - 1], [checked_length(filter_size)], [origin], mode, cval)
     out = gpupool.zeros(lines.shape)
     count = checked_size(padded.shape) // max(padded.shape[-1], 1)
     launch(_raw_filter(function, "filter_lines<double>"), count, out, lines.shape[-1], padded, padded.shape[-1], count)

@@ -9,7 +9,7 @@ import numpy as np
 from gpupool._common import all_axes, on_host
 from gpupool._core import MAXIMUM, MINIMUM, asarray, ndarray
 from gpupool.ndimage._rank import extreme
-from gpupool.ndimage._settings import delivered, dtype_of
+from gpupool.ndimage._settings import delivered, dtype_of, per_axis
 from gpupool.ndimage._windows import check_rank, footprint_of, mirrored
 
 if TYPE_CHECKING:
@@ -60,6 +60,10 @@ def grey_dilation(
         raise ValueError("size, footprint, or structure must be specified")
     a = asarray(input)
     which = all_axes(axes, a.ndim)
+    if footprint is None and structure is None:
+        lengths = [max(int(length), 1) for length in per_axis(size, len(which))]
+        _, origins = mirrored(np.broadcast_to(True, lengths), origin)
+        return extreme(MAXIMUM, a, lengths, None, None, output, mode, cval, origins, axes)
     heights = None if structure is None else np.flip(np.asarray(on_host(structure), float))
     chosen = footprint_of(heights.shape if heights is not None and footprint is None else size, footprint, len(which))
     check_rank(chosen, which)

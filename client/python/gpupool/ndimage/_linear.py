@@ -11,7 +11,7 @@ from gpupool import _core
 from gpupool._common import all_axes, normalize_axis_index
 from gpupool._core import CORRELATE, asarray, ndarray
 from gpupool.ndimage._settings import border_of, by_parts, delivered, dtype_of, per_axis
-from gpupool.ndimage._windows import boxes_of, check_rank, filtered, in_turn, mirrored, window_axes
+from gpupool.ndimage._windows import boxes_of, check_rank, checked_length, filtered, in_turn, mirrored, window_axes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -131,6 +131,8 @@ def gaussian_filter(
     """Blur with a Gaussian, or with its derivatives."""
     a = asarray(input)
     which = all_axes(axes, a.ndim)
+    if any(isinstance(reach, float) for reach in per_axis(radius, len(which))):
+        raise ValueError(f"radius must be a nonnegative integer, not {radius}")
     settings = zip(which, *(per_axis(each, len(which)) for each in (sigma, order, radius, mode)), strict=True)
     passes = [
         (axis, width, degree, _core.DEFAULT_RADIUS if reach is None else reach, border_of(border))
@@ -194,4 +196,4 @@ def uniform_filter1d(
     origin: int = 0,
 ) -> ndarray:
     """Return the mean of a run around each element."""
-    return uniform_filter(input, size, output, mode, cval, origin, axes=axis)
+    return uniform_filter(input, checked_length(size), output, mode, cval, origin, axes=axis)

@@ -11,7 +11,7 @@ import numpy as np
 from gpupool._common import all_axes
 from gpupool._core import MAXIMUM, MINIMUM, RANK, asarray, ndarray
 from gpupool.ndimage._settings import delivered, dtype_of, real_input
-from gpupool.ndimage._windows import boxes_of, check_rank, filtered, footprint_of, in_turn, window_axes
+from gpupool.ndimage._windows import boxes_of, check_rank, checked_length, filtered, footprint_of, in_turn, window_axes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -46,6 +46,10 @@ def extreme(
 ) -> ndarray:
     """Return the least or greatest of each neighbourhood plus the heights."""
     a = real_input(input)
+    if size is not None and footprint is None and heights is None:
+        boxes = boxes_of(a, size, mode, origin, axes)
+        steps = [(axis, np.zeros(n, "f4"), border, shift) for axis, n, border, shift in boxes]
+        return in_turn(a, output, kind, cval, steps)
     which, origins = window_axes(axes, origin, a.ndim)
     if heights is not None and footprint is None:
         size = heights.shape
@@ -53,14 +57,15 @@ def extreme(
     chosen = footprint_of(size, footprint, len(which))
     check_rank(chosen, which)
     if heights is None and chosen.all():
-        boxes = boxes_of(a, chosen.shape, mode, origin, axes)
-        steps = [(axis, np.zeros(n, "f4"), border, shift) for axis, n, border, shift in boxes]
-        return in_turn(a, output, kind, cval, steps)
+        return extreme(kind, a, chosen.shape, None, None, output, mode, cval, origin, axes)
     if not isinstance(mode, str):
         raise RuntimeError("only a filter over a whole box takes a mode for each axis")
     if heights is not None and heights.shape != chosen.shape:
         raise RuntimeError(f"the structure has the shape {heights.shape}, but the footprint has {chosen.shape}")
     weights = np.where(chosen, 0 if heights is None else heights, math.nan)
+    if a.dtype.kind in "iu":  # SciPy truncates every height but the first
+        later = np.flatnonzero(chosen)[1:]
+        weights.flat[later] = np.trunc(weights.flat[later])
     fill, dtype = _in_dtype(cval, a.dtype), dtype_of(output, a.dtype)
     return delivered(output, filtered(a, weights, kind, mode, fill, which, origins, dtype))
 
@@ -105,7 +110,7 @@ def minimum_filter1d(
     origin: int = 0,
 ) -> ndarray:
     """Return the least of a run around each element."""
-    return minimum_filter(input, size, None, output, mode, cval, origin, axes=axis)
+    return minimum_filter(input, checked_length(size), None, output, mode, cval, origin, axes=axis)
 
 
 def maximum_filter1d(
@@ -118,7 +123,7 @@ def maximum_filter1d(
     origin: int = 0,
 ) -> ndarray:
     """Return the greatest of a run around each element."""
-    return maximum_filter(input, size, None, output, mode, cval, origin, axes=axis)
+    return maximum_filter(input, checked_length(size), None, output, mode, cval, origin, axes=axis)
 
 
 def rank_filter(

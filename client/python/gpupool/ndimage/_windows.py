@@ -115,13 +115,17 @@ def window_axes(axes: _Axes, origins: Any, ndim: int) -> tuple[list[int], list[i
     return sorted(which), shifts
 
 
+def checked_length(size: int) -> int:
+    if size < 1:
+        raise RuntimeError(f"incorrect filter size: {size}")
+    return int(size)
+
+
 def boxes_of(a: ndarray, size: Ints, mode: Modes, origin: Ints, axes: _Axes) -> list[tuple[int, int, str, int]]:
     """Return the axis, length, mode and origin of each pass that a filter over a box needs."""
     which = all_axes(axes, a.ndim)
     lengths = map(int, per_axis(size, len(which)))
     steps = list(zip(which, lengths, per_axis(mode, len(which)), per_axis(origin, len(which)), strict=True))
-    if any(length < 1 for _, length, _, _ in steps):
-        raise RuntimeError(f"incorrect filter size: {size}")
     return [step for step in steps if step[1] > 1]
 
 
@@ -131,10 +135,7 @@ def footprint_of(size: Ints | None, footprint: _Operand | None, ndim: int) -> ND
     if footprint is not None and size is not None:
         warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=3)
     if footprint is None:
-        lengths = per_axis(size, ndim)
-        if any(length < 1 for length in lengths):
-            raise RuntimeError(f"incorrect filter size: {size}")
-        return np.ones([int(length) for length in lengths], bool)
+        return np.ones([checked_length(length) for length in per_axis(size, ndim)], bool)
     chosen = np.asarray(on_host(footprint), bool)
     if not chosen.any():
         raise ValueError("All-zero footprint is not supported.")

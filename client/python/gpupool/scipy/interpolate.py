@@ -136,8 +136,6 @@ class RegularGridInterpolator:
             raise ValueError(f"The grid is {shape}, but method {name} needs {method.least_points} points per dimension")
         if self.values.shape[: len(shape)] != shape:
             raise ValueError(f"values of shape {self.values.shape} do not fit a grid of {shape} points")
-        if name == "pchip" and self.values.dtype.kind == "c":
-            raise ValueError("method pchip only works with real values")
         if method.degree is None:
             return self._points, _as_real(self.values)
         if method.degree not in self._splines:
