@@ -117,6 +117,14 @@ gpupool_status gpupool_trim(gpupool_client* client) {
   });
 }
 
+gpupool_status gpupool_set_memory_limit(gpupool_client* client, uint64_t bytes) {
+  return guarded("memory limit", [&] { client_of(client)->set_memory_limit(bytes); });
+}
+
+gpupool_status gpupool_get_memory_limit(gpupool_client* client, uint64_t* bytes) {
+  return guarded("memory limit", [&] { required(bytes) = client_of(client)->session()->budget.limit_bytes(); });
+}
+
 gpupool_status gpupool_set_priority(gpupool_client* client, gpupool_priority priority) {
   return guarded("priority", [&] {
     if (priority < 0 || priority > GPUPOOL_PRIORITY_BATCH)

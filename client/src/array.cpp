@@ -42,7 +42,7 @@ Buffer::Buffer(std::shared_ptr<Session> owner, uint64_t size, const wire::Name& 
 }
 
 Buffer::~Buffer() {
-  session->free(handle);
+  session->free(handle, bytes);
   if (!secret) return;
   const auto lock = ForkGuard::lock();
   const auto entry = session->shared_writable.find(*secret);

@@ -74,8 +74,16 @@ std::shared_ptr<Session> Client::open(const Wish& wish) {
     return (client ? client : stand_in)->session_on({device});
   };
   const auto lock = ForkGuard::lock();
+  fresh->budget.set_limit(memory_limits_[fresh->device()]);
   if (home_ == kAnyDevice) home_ = wish.device == kAnyDevice ? fresh->device() : 0;
   return fresh;
+}
+
+void Client::set_memory_limit(uint64_t bytes) {
+  const auto current = session();
+  const auto lock = ForkGuard::lock();
+  memory_limits_[current->device()] = bytes;
+  current->budget.set_limit(bytes);
 }
 
 void Client::set_priority(wire::Priority priority) {

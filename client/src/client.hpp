@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -30,6 +31,8 @@ class Client : public std::enable_shared_from_this<Client> {
   // The priority also applies to later sessions, such as a forked child's. Setting it connects.
   wire::Priority priority() const { return priority_; }
   void set_priority(wire::Priority priority);
+  // Limits the memory on the current device. The limit also applies to that device's later sessions.
+  void set_memory_limit(uint64_t bytes);
 
   Modules modules;
 
@@ -42,6 +45,7 @@ class Client : public std::enable_shared_from_this<Client> {
   std::atomic<wire::Priority> priority_ = wire::Priority::kNormal;
   // The members below are guarded by ForkGuard::lock().
   uint32_t home_;
+  std::map<uint32_t, uint64_t> memory_limits_;      // by device
   std::vector<std::shared_ptr<Session>> sessions_;  // by device
   uint64_t connecting_in_ = 0;  // while a thread is connecting, its process's ForkGuard::generation(); else 0
 };

@@ -74,10 +74,13 @@ std::pair<uint64_t, ops::Signature> Control::add_kernel(const KernelSource& sour
     variables.push_back({std::string(variable.bytes(Fields::kNameFieldNumber)),
                          variable.number(Fields::kBytesFieldNumber), variable.number(Fields::kBufferBytesFieldNumber)});
   }
-  return {info.number(pb::KernelInfo::kIdFieldNumber),
-          {printable(source.name), ops::unpack_parameters(info.bytes(pb::KernelInfo::kParametersFieldNumber)),
-           static_cast<uint32_t>(info.number(pb::KernelInfo::kMaxBlockThreadsFieldNumber)),
-           static_cast<uint32_t>(info.number(pb::KernelInfo::kMaxSharedBytesFieldNumber)), std::move(variables)}};
+  return {
+      info.number(pb::KernelInfo::kIdFieldNumber),
+      {printable(source.name), ops::unpack_parameters(info.bytes(pb::KernelInfo::kParametersFieldNumber)),
+       static_cast<uint32_t>(info.number(pb::KernelInfo::kMaxBlockThreadsFieldNumber)),
+       static_cast<uint32_t>(info.number(pb::KernelInfo::kMaxSharedBytesFieldNumber)), std::move(variables),
+       info.number(pb::KernelInfo::kRegistersFieldNumber), info.number(pb::KernelInfo::kStaticSharedBytesFieldNumber),
+       info.number(pb::KernelInfo::kConstantBytesFieldNumber), info.number(pb::KernelInfo::kLocalBytesFieldNumber)}};
 }
 
 std::pair<std::string, os::Descriptor> Control::add_model(std::string_view source) {

@@ -21,6 +21,8 @@ bool accepts(const Parameter& parameter, const Array& array) {
   if (parameter.form == Form::kUnknown) return parameter.bytes == sizeof(void*);
   if (!parameter.is_pointer() || parameter.dtype == Parameter::kNoDType) return parameter.is_pointer();
   const DType wanted = checked_dtype(parameter.dtype);
+  if (is_integer(array.dtype) && itemsize(array.dtype) == 1)
+    return array.offset_bytes % itemsize(wanted) == 0;  // storage
   return wanted == real_of(array.dtype) ||
          (is_integer(wanted) && !is_inexact(array.dtype) && itemsize(wanted) == itemsize(array.dtype));
 }
@@ -140,6 +142,8 @@ void Kernel::launch(const ops::LaunchShape& shape, std::span<const Argument> arg
   }
   kernel->submit_with_variables(record);
 }
+
+ops::Signature Kernel::signature() const { return registration(client_->session()->device())->signature; }
 
 Array Kernel::variable(const std::string& name) const {  // NOLINT(misc-no-recursion)
   const auto kernel = registration(client_->session()->device());

@@ -24,6 +24,7 @@ class Kernel {
   void launch(const ops::LaunchShape& shape, std::span<const Argument> arguments) const;
   // The bytes of a variable of the kernel's module, on the current device.
   Array variable(const std::string& name) const;
+  ops::Signature signature() const;  // on the current device
 
  private:
   struct Registration;

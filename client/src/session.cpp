@@ -77,6 +77,7 @@ uint64_t Session::submit(wire::RecordBuilder& record) {
   check_open();
   const std::span<const std::byte> bytes = record.finish();
   Ring::Need need{record.may_need_workspace() ? workspace_bytes(bytes) : 0};
+  budget.check_workspace(need.workspace_bytes);
   bool insists = false;
   for (uint64_t room_at = 0;; room_at != 0 ? wait(room_at) : reserve(need, insists)) {
     if (const auto ticket = ring_.try_submit(bytes, room_at, &need)) return *ticket;
@@ -135,18 +136,22 @@ wire::Handle Session::allocate(uint64_t bytes) {
   if (const uint64_t limit = ring_.memory_limit_bytes(); bytes > limit) {
     fail(Code::kOutOfMemory, "cannot allocate ", Bytes{bytes}, " for an array: a client may hold ", Bytes{limit});
   }
-  Ring::Need need;
-  bool insists = false;
-  for (uint64_t room_at = 0;; room_at != 0 ? wait(room_at) : reserve(need, insists)) {
-    if (const auto handle = ring_.try_allocate(bytes, room_at, &need)) return *handle;
-  }
+  return budget.charge(bytes, [&] {
+    Ring::Need need;
+    bool insists = false;
+    for (uint64_t room_at = 0;; room_at != 0 ? wait(room_at) : reserve(need, insists)) {
+      if (const auto handle = ring_.try_allocate(bytes, room_at, &need)) return *handle;
+    }
+  });
 }
 
 std::pair<wire::Handle, uint64_t> Session::open(uint64_t bytes, const wire::Name& name) {
   check_open();
-  for (uint64_t room_at = 0;; wait(room_at)) {
-    if (const auto opened = ring_.try_open(bytes, name, room_at)) return *opened;
-  }
+  return budget.charge(bytes, [&] {
+    for (uint64_t room_at = 0;; wait(room_at)) {
+      if (const auto opened = ring_.try_open(bytes, name, room_at)) return *opened;
+    }
+  });
 }
 
 bool Session::may_have_refused(uint64_t ticket) {
@@ -176,7 +181,8 @@ void Session::prioritise(wire::Priority priority) {
   submit(wire::RecordBuilder(wire::Opcode::kPrioritise).param(priority));
 }
 
-void Session::free(wire::Handle handle) noexcept {
+void Session::free(wire::Handle handle, uint64_t bytes) noexcept {
+  budget.refund(bytes);
   if (is_open()) ring_.free(handle);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "client/src/arena.hpp"
+#include "client/src/budget.hpp"
 #include "client/src/control.hpp"
 #include "client/src/ring.hpp"
 #include "proto/wire/record_builder.hpp"
@@ -61,7 +62,7 @@ class Session {
   uint64_t submit_transfer(wire::RecordBuilder& record);
 
   void prioritise(wire::Priority priority);
-  void free(wire::Handle handle) noexcept;
+  void free(wire::Handle handle, uint64_t bytes) noexcept;
   // Drops a kernel or a model.
   void drop_kernel(uint64_t id) noexcept;
 
@@ -71,6 +72,8 @@ class Session {
   Arena::Block take_host(uint64_t bytes, Arena::Use use);
   void give_host(const Arena::Block& block) noexcept;
   std::optional<wire::HostRef> locate_host(const void* data, uint64_t bytes) { return arena_.locate(data, bytes); }
+
+  Budget budget;
 
   // The session's shared writable buffers, by secret, so that the process has only one handle for each. Guarded by
   // ForkGuard::lock().

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -131,6 +132,7 @@ struct LoadedKernel : Resource::Value {
   std::optional<std::vector<ops::Parameter>> parameters;  // known only if the image describes them
   uint32_t max_block_threads = 0;
   uint32_t max_shared_bytes = 0;
+  uint32_t registers = 0, static_shared_bytes = 0, constant_bytes = 0;
   uint64_t local_bytes = 0;                    // local memory that the device must reserve per thread
   std::shared_ptr<const Variables> variables;  // null if its module has none
 };
@@ -192,6 +194,8 @@ class Backend : public Interface {
   };
 
   virtual const Info& info() const = 0;
+  // What programs ask a CUDA device, each under the name that follows "cudaDevAttr", and also "DriverVersion".
+  virtual std::map<std::string, int64_t> attributes() const { return {}; }
 
   // Every thread calls this before any other member.
   virtual void enter_thread() = 0;

@@ -66,6 +66,10 @@ pb::KernelInfo describe_kernel(const pb::KernelImage& image, const LoadedKernel&
   info.set_parameters(ops::pack_parameters(parameters));
   info.set_max_block_threads(loaded.max_block_threads);
   info.set_max_shared_bytes(loaded.max_shared_bytes);
+  info.set_registers(loaded.registers);
+  info.set_static_shared_bytes(loaded.static_shared_bytes);
+  info.set_constant_bytes(loaded.constant_bytes);
+  info.set_local_bytes(loaded.local_bytes);
   for (const Variable& variable : loaded.variables ? loaded.variables->all : std::span<const Variable>()) {
     pb::KernelInfo::Variable& added = *info.add_variables();
     added.set_name(variable.name);
@@ -224,6 +228,7 @@ pb::Device Worker::describe() const {
   device.set_watchdog_us(info.watchdog / 1us);
   device.set_spin_us(info.client_spin / 1us);
   device.set_captures_models(backend_->model_device().captures());
+  for (const auto& [name, value] : backend_->attributes()) (*device.mutable_attributes())[name] = value;
   return device;
 }
 

@@ -58,6 +58,7 @@ struct Signature {
   uint32_t max_block_threads = 0;
   uint32_t max_shared_bytes = 0;  // dynamic
   std::vector<Variable> variables = {};
+  uint64_t registers = 0, static_shared_bytes = 0, constant_bytes = 0, local_bytes = 0;  // only the client has these
 
   // Throws unless the kernel can be launched with this shape and this many arguments.
   void check_launch(const LaunchShape& shape, size_t argument_count) const;

@@ -44,6 +44,14 @@ def test_dask_arrays_have_gpupool_chunks(rng, name):
     np.testing.assert_allclose(result.get(), OPERATIONS[name](host).compute(scheduler="sync"), atol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["squeeze", "ravel", "transpose", "sum", "argmax", "real"])
+def test_cupys_functions_leave_a_dask_array_to_dask(rng, name):
+    host = rng.standard_normal((4, 1, 3))
+    lazy = getattr(gp.cupy, name)(gpupool.dask.asarray(host, chunks=2))
+    assert isinstance(lazy, da.Array)
+    np.testing.assert_allclose(lazy.compute(scheduler="threads").get(), getattr(np, name)(host))
+
+
 @pytest.fixture(scope="module")
 def cluster():
     """The first node has the scheduler and the workers a and b. The second has c."""

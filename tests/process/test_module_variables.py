@@ -127,7 +127,7 @@ def test_a_modules_kernels_and_get_global_see_the_same_variables(site):
     assert value.value == 12.5
     pointer.memset(0, 4)
     assert look() == 0
-    with pytest.raises(ValueError, match="8 bytes do not fit a variable of 4"):
+    with pytest.raises(ValueError, match="8 bytes from byte 0 do not fit an allocation of 4"):
         gp.ndarray(2, "f4", pointer)
     with pytest.raises(ValueError, match=r"the module has no variable 'rate'; it has .*rates"):
         module.get_global("rate")

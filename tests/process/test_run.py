@@ -231,6 +231,25 @@ def test_cupys_submodules_are_gpupools(site):
     assert run(site, program) == "ndarray None None None\n"
 
 
+@posix
+def test_cupys_memory_limit_holds_in_a_forked_child_too(site):
+    def program():
+        import os
+
+        import cupy
+
+        child = os.fork()
+        try:
+            cupy.empty(2**20 + 1, "u1")
+        except cupy.cuda.memory.OutOfMemoryError:
+            if child:
+                os.wait()
+            print(cupy.empty(2**20, "u1").size, flush=True)
+
+    site.start_daemon()
+    assert run(site, program, CUPY_GPU_MEMORY_LIMIT="1048576") == "1048576\n" * 2
+
+
 def test_threads_that_import_at_once_get_one_module(site):
     def program():
         from concurrent.futures import ThreadPoolExecutor

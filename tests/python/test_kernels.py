@@ -150,7 +150,7 @@ def test_arguments_are_checked(error, message, change):
 @pytest.mark.parametrize(
     ("grid", "block", "shared", "message"),
     [
-        ((0,), (1,), 0, "grid.x is 0"),
+        ((-1,), (1,), 0, "grid cannot be -1"),
         ((1, 65536), (1,), 0, "grid.y is 65536"),
         ((1,), (64, 32), 0, "a block of 2048 threads"),
         ((1,), (-1,), 0, "block cannot be -1"),

@@ -94,6 +94,7 @@ def test_what_needs_a_device_pointer_names_the_alternative():
         _ = a.data.ptr
     with pytest.raises(gp.UnsupportedError, match=r"Stream\.ptr"):
         _ = gp.cuda.get_current_stream().ptr
+    assert not hasattr(a.data, "ptr")
     assert not hasattr(a, "__cuda_array_interface__")
 
 
@@ -121,7 +122,7 @@ def test_devices():
     free, total = gp.cuda.runtime.memGetInfo()
     assert 0 < free < total == gp.cuda.runtime.getDeviceProperties(0)["totalGlobalMem"]
     assert (gp.get_array_module(np.ones(1), a), gp.get_array_module(np.ones(1), 3)) == (gp, np)
-    assert not gp.is_available() or int(device.compute_capability) >= 50
+    assert int(device.compute_capability) >= 50
     assert gp.is_available() == (gp.status()["devices"][0]["backend"] == "cuda")
     with pytest.raises(gp.UnsupportedError, match="there is no device 70"):
         gp.Device(70).use()
@@ -156,8 +157,6 @@ def test_the_pool_counts_this_processes_arrays():
     assert pool.used_bytes() == before + a.nbytes <= pool.total_bytes()
     del a
     assert pool.used_bytes() == before
-    with pytest.raises(gp.UnsupportedError, match="--client-memory"):
-        pool.set_limit(size=2**30)
 
 
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3), (5000,), (300, 2, 7)])

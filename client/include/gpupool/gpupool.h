@@ -123,6 +123,10 @@ GPUPOOL_API void gpupool_string_free(char* string);
 /* Waits for the client's jobs, and returns the device memory that the client no longer uses to the driver. The daemon
  * also does this by itself after a few seconds. */
 GPUPOOL_API gpupool_status gpupool_trim(gpupool_client* client);
+/* Limits the bytes in the client's arrays on the current device; 0 lifts the limit. A call whose new array or workspace
+ * would exceed it fails with GPUPOOL_OUT_OF_MEMORY. The limit still holds after a fork or a new connection. */
+GPUPOOL_API gpupool_status gpupool_set_memory_limit(gpupool_client* client, uint64_t bytes);
+GPUPOOL_API gpupool_status gpupool_get_memory_limit(gpupool_client* client, uint64_t* bytes);
 
 /* While clients compete for the device, normal, realtime and batch clients get shares in the ratio 8 : 64 : 1. A
  * realtime client's jobs also go first. */
@@ -713,6 +717,11 @@ typedef struct gpupool_argument {
  * current device. Kernels with the same code and options are one module. Its variables are the client's alone. */
 GPUPOOL_API gpupool_status gpupool_kernel_variable(const gpupool_kernel* kernel, const char* name,
                                                    gpupool_array** array);
+
+/* A figure of the kernel on the client's current device: "max_block_threads", "max_dynamic_shared_bytes",
+ * "static_shared_bytes", "constant_bytes", or a thread's "local_bytes" or "registers". The CPU backend gives 0 for the
+ * last four. */
+GPUPOOL_API gpupool_status gpupool_kernel_attribute(const gpupool_kernel* kernel, const char* name, uint64_t* value);
 
 /* For an array the kernel gets the address of its first element, whatever its strides. */
 GPUPOOL_API gpupool_status gpupool_launch(const gpupool_kernel* kernel, const uint32_t grid[3], const uint32_t block[3],

@@ -124,6 +124,8 @@ nb::tuple to_tuple(const int64_t* values, size_t count);
 int64_t to_index(nb::handle source);
 // Null if `source` is not a gpupool.ndarray.
 const Array* as_array(nb::handle source);
+// Gives `result` the class of the first of `sources` that belongs to a subclass of gpupool.ndarray, if any does.
+nb::object like_first_subclass(std::span<const nb::handle> sources, Array result);
 // Returns nothing if `source` is not a Python or NumPy number. An integer past 64 bits raises OverflowError, unless
 // `may_be_float`.
 std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float = false);
@@ -160,6 +162,9 @@ Array index(const Array& array, nb::handle key);
 void update(const Array& array, nb::handle key, nb::handle values, const char* function);
 
 void define_constants(nb::module_& module);
+// The slots that construct a gpupool.ndarray, or an instance of a subclass.
+const PyType_Slot* construction_slots();
+void define_subclassing(nb::module_& module);
 void define_ndarray(nb::module_& module);
 void define_transfers(nb::module_& module);
 void define_sharing(nb::module_& module);

@@ -141,7 +141,8 @@ gpupool_dtype to_dtype(nb::handle source) {
 
 const Array* as_array(nb::handle source) {
   static const nb::handle type = nb::type<Array>();
-  return source.type().is(type) && nb::inst_ready(source) ? nb::inst_ptr<Array>(source) : nullptr;
+  const bool is_array = PyObject_TypeCheck(source.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+  return is_array && nb::inst_ready(source) ? nb::inst_ptr<Array>(source) : nullptr;
 }
 
 std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float) {

@@ -100,6 +100,12 @@ class Kernel {
                          to_unsigned(shared_bytes, "shared_mem"), arguments.size(), arguments.data()));
   }
 
+  uint64_t attribute(const char* name) const {
+    uint64_t value = 0;
+    check(gpupool_kernel_attribute(handle_.get(), name, &value));
+    return value;
+  }
+
   Array variable(const std::string& name) const {
     return Array::from(gpupool_kernel_variable, handle_.get(), name.c_str());
   }
@@ -161,7 +167,7 @@ nb::object apply(const char* function, std::span<const nb::handle> inputs, nb::h
       operands[which] = Operand(asarray(inputs[which], nb::none()), nullptr);
       plain[which] = operands[which].get();
     }
-    return nb::cast(Array::from(gpupool_apply, function, inputs.size(), plain.data()));
+    return like_first_subclass(inputs, Array::from(gpupool_apply, function, inputs.size(), plain.data()));
   }
   if (as_array(out) == nullptr) raise(PyExc_TypeError, std::string(function) + ": out must be a gpupool array");
   check(gpupool_apply_into(function, inputs.size(), plain.data(), as_array(out)->handle()));
@@ -204,6 +210,7 @@ void define_jobs(nb::module_& module) {
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<gpupool_code_format, const nb::bytes&, const std::string&, const std::vector<std::string>&>())
       .def("launch", &Kernel::launch)
+      .def("attribute", &Kernel::attribute)
       .def("variable", &Kernel::variable);
 }
 

@@ -44,6 +44,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own style
   module.attr("version") = gpupool_version();
   define_constants(module);
   define_ndarray(module);
+  define_subclassing(module);
   define_transfers(module);
   define_sharing(module);
   define_dlpack(module);
@@ -72,6 +73,12 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own style
     return device != GPUPOOL_ANY_DEVICE ? nb::cast(device) : nb::none();
   });
   module.def("trim", [] { check(gpupool_trim(nullptr)); });
+  module.def("set_memory_limit", [](uint64_t bytes) { check(gpupool_set_memory_limit(nullptr, bytes)); });
+  module.def("get_memory_limit", [] {
+    uint64_t bytes = 0;
+    check(gpupool_get_memory_limit(nullptr, &bytes));
+    return bytes;
+  });
   module.def("get_priority", [] { return gpupool_get_priority(nullptr); });
   module.def("set_priority", [](gpupool_priority priority) { check(gpupool_set_priority(nullptr, priority)); });
   nb::class_<Future>(module, "Future").def(nb::init<const Array&>()).def("wait", &Future::wait);

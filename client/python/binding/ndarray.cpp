@@ -18,7 +18,6 @@ struct Operator {
 
 const Array& array_of(Self self) { return nb::cast<const Array&>(self); }
 void assign(const Array& to, nb::handle value) { check(gpupool_assign(to.handle(), &Operand(value, &to).get())); }
-Array copy(const Array& array) { return Array::from(gpupool_cast, array.handle(), array.layout().dtype); }
 
 void fill(const Array& array, nb::handle value) {
   const Operand operand(value, &array);
@@ -31,40 +30,41 @@ void fill(const Array& array, nb::handle value) {
 // Accepts both f(2, 3) and f((2, 3)).
 Integers spread(const nb::args& args) { return Integers(args.size() == 1 ? nb::handle(args[0]) : nb::handle(args)); }
 
-// Gives `result` its base, if it is a view of `source`.
-Array derived(Self source, Array result) {
+// Gives `result` the class of `source`, and its base if it is a view of `source`.
+nb::object derived(Self source, Array result) {
   const Array& from = array_of(source);
   if (gpupool_same_buffer(from.handle(), result.handle()) != 0)
     result.base = from.base.is_valid() ? from.base : nb::borrow(source);
-  return result;
+  return like_first_subclass(std::array<nb::handle, 1>{source}, std::move(result));
 }
 
 template <class Function, class... Arguments>
-Array derive(Self source, Function function, Arguments... arguments) {
+nb::object derive(Self source, Function function, Arguments... arguments) {
   return derived(source, Array::from(function, array_of(source).handle(), arguments...));
 }
 
+nb::object copy(Self self) { return derive(self, gpupool_cast, array_of(self).layout().dtype); }
 bool is_complex(Self self) { return array_of(self).layout().dtype >= GPUPOOL_COMPLEX64; }
 
-Array part_of(Self self, int64_t which) {
+nb::object part_of(Self self, int64_t which) {
   gpupool_layout layout = array_of(self).layout();
   if (is_complex(self)) layout.dtype = layout.dtype == GPUPOOL_COMPLEX64 ? GPUPOOL_FLOAT32 : GPUPOOL_FLOAT64;
   layout.offset_bytes += which * static_cast<int64_t>(gpupool_dtype_bytes(layout.dtype));
   return derive(self, gpupool_view, &layout);
 }
 
-Array imaginary_part(Self self) {
+nb::object imaginary_part(Self self) {
   if (is_complex(self)) return part_of(self, 1);
   const gpupool_layout layout = array_of(self).layout();
   const Beside beside(array_of(self));
   Array zeros = Array::from(gpupool_empty, nullptr, layout.dtype, layout.rank, layout.shape);
   assign(zeros, nb::int_(0));
-  return zeros;
+  return derived(self, std::move(zeros));
 }
 
 void set_imaginary_part(Self self, nb::handle value) {
   if (!is_complex(self)) raise(PyExc_TypeError, "array does not have imaginary part to set");
-  assign(part_of(self, 1), value);
+  assign(*as_array(part_of(self, 1)), value);
 }
 
 void set_shape(Array& array, nb::handle shape) {
@@ -109,34 +109,25 @@ void define_attributes(Class& type) {
       .def_prop_ro("T", [](Self self) { return derive(self, gpupool_transpose, 0, nullptr); })
       .def_prop_rw(
           "real", [](Self self) { return part_of(self, 0); },
-          [](Self self, nb::handle value) { assign(part_of(self, 0), value); })
+          [](Self self, nb::handle value) { assign(*as_array(part_of(self, 0)), value); })
       .def_prop_rw("imag", imaginary_part, set_imaginary_part)
       .def_prop_rw(
           "flat", [](Self self) { return method("Flat")(self); },
           [](Self self, nb::handle value) { method("Flat")(self)[nb::ellipsis()] = value; });
-  for (const char* name : {"mT", "flags", "device", "data", "__cuda_array_interface__"}) {
+  for (const char* name : {"mT", "flags", "device", "__cuda_array_interface__"}) {
     type.def_prop_ro(name, [name](Self self) { return method(name)(self); });
   }
+  type.def_prop_ro("data", [](Self self) { return python_function("gpupool._pointer", "MemoryPointer")(self); });
 }
 
 void define_methods(Class& type) {
-  type.def(
-          "__init__",
-          [](Array* place, nb::handle shape, nb::handle dtype, nb::handle memptr, nb::handle order) {
-            const nb::object made = memptr.is_none()
-                                        ? python_function("gpupool", "empty")(shape, dtype, order)
-                                        : python_function("gpupool._pointer", "array_at")(memptr, shape, dtype, order);
-            const gpupool_layout layout = as_array(made)->layout();
-            new (place) Array(Array::from(gpupool_view, as_array(made)->handle(), &layout));
-          },
-          "shape"_a, "dtype"_a = nb::none(), "memptr"_a = nb::none(), nb::kw_only(), "order"_a = "C")
-      .def("get", get, "stream"_a = nb::none(), "order"_a = "C", "out"_a = nb::none(), "blocking"_a = true,
+  type.def("get", get, "stream"_a = nb::none(), "order"_a = "C", "out"_a = nb::none(), "blocking"_a = true,
            "Wait for the values, and return them as a NumPy array.")
       .def(
           "astype",
           [](Self self, nb::handle dtype, nb::handle order, nb::handle casting, nb::handle /*subok*/, bool copies) {
             if (order.is_none() && casting.is_none() && gpupool_is_contiguous(array_of(self).handle()) != 0) {
-              return copies ? nb::cast(derive(self, gpupool_cast, to_dtype(dtype))) : asarray(self, dtype);
+              return copies ? derive(self, gpupool_cast, to_dtype(dtype)) : asarray(self, dtype);
             }
             return method("astype")(self, dtype, order, casting, copies);
           },
@@ -144,17 +135,17 @@ void define_methods(Class& type) {
       .def(
           "copy",
           [](Self self, nb::handle order) {
-            return order.is_none() ? nb::cast(copy(array_of(self))) : python_function("gpupool", "copy")(self, order);
+            return order.is_none() ? copy(self) : python_function("gpupool", "copy")(self, order);
           },
           "order"_a = nb::none())
       .def("__copy__", copy)
-      .def("__deepcopy__", [](const Array& a, nb::handle /*memo*/) { return copy(a); })
+      .def("__deepcopy__", [](Self self, nb::handle /*memo*/) { return copy(self); })
       .def("fill", fill, "value"_a)
       .def("reshape",
            [](Self self, const nb::args& args, const nb::kwargs& kwargs) {
              const Integers shape = spread(args);
              if (PyDict_GET_SIZE(kwargs.ptr()) == 0)
-               return nb::cast(derive(self, gpupool_reshape, shape.count, shape.values.data()));
+               return derive(self, gpupool_reshape, shape.count, shape.values.data());
              return python_function("gpupool", "reshape")(self, to_tuple(shape.values.data(), shape.count), **kwargs);
            })
       .def("transpose",
@@ -186,16 +177,18 @@ void define_methods(Class& type) {
     type.attr(name) = LazyMethod{name, "gpupool", name};
   }
   for (const char* name :
-       {"compress", "conj", "conjugate", "flatten", "partition", "sort", "to_device", "tobytes", "tofile", "view",
+       {"compress", "conj", "conjugate", "flatten", "partition", "sort", "to_device", "tobytes", "tofile",
         "__array_namespace__", "__contains__", "__divmod__", "__rdivmod__", "__repr__", "__str__"}) {
     type.attr(name) = LazyMethod{name, "gpupool._methods", name};
   }
   for (const char* name : {"byteswap", "dump", "dumps", "__bytes__"})
     type.attr(name) = LazyMethod{name, "gpupool._methods", name};
   for (const char* name : {"set", "wait"}) type.attr(name) = LazyMethod{name, "gpupool._transfers", name};
-  for (const char* name : {"__dlpack__", "__dlpack_device__"})
+  for (const char* name : {"__dlpack__", "__dlpack_device__", "toDlpack"})
     type.attr(name) = LazyMethod{name, "gpupool._dlpack", name};
   type.attr("__array_priority__") = 100;  // as CuPy's
+  type.attr("view") = LazyMethod{"view", "gpupool._subclasses", "view"};
+  type.attr("to_numpy") = LazyMethod{"to_numpy", "gpupool", "asnumpy"};  // xarray's as_numpy() calls it
   type.attr("share") = LazyMethod{"share", "gpupool._sharing", "share"};
   type.attr("__reduce_ex__") = LazyMethod{"__reduce_ex__", "gpupool._pickles", "reduce"};
   type.attr("__array_ufunc__") = LazyMethod{"__array_ufunc__", "gpupool._dispatch", "array_ufunc"};
@@ -299,7 +292,7 @@ void define_views(nb::module_& module) {
 void define_ndarray(nb::module_& module) {
   nb::class_<LazyMethod>(module, "LazyMethod")
       .def("__get__", &LazyMethod::get, "instance"_a.none(), "owner"_a = nb::none());
-  Class type(module, "ndarray", nb::is_final(), nb::is_weak_referenceable(),
+  Class type(module, "ndarray", nb::type_slots(construction_slots()), nb::is_weak_referenceable(),
              "An n-dimensional array in the daemon's device memory. Operations on it are asynchronous.");
   type.attr("__module__") = "gpupool";
   define_attributes(type);

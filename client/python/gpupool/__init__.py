@@ -32,13 +32,14 @@ def load_ipython_extension(_shell: object) -> None:
 
 # multiprocessing passes arrays as handles. Importing it here would double the time to a first result.
 _when_imported("multiprocessing.reduction", lambda module: module.ForkingPickler.register(ndarray, _reduce_to_handle))
+_when_imported("einops._backends", lambda _: _load("gpupool._einops"))
 
 # Everything else is imported on first use. A name is sought in the `__all__` of each of these in turn, so the common
 # ones come first.
 _PARTS = (
     "creation", "elementwise", "reductions", "manipulation", "errors", "status", "dtypes", "device", "indexing", "math",
     "ranges", "joining", "products", "sorting", "kernel", "statistics", "padding", "nan", "einsum", "user_kernels",
-    "transfers", "sharing", "priority", "aliases",
+    "transfers", "sharing", "priority", "aliases", "dlpack",
     "numerics", "histograms", "samples", "files", "functional", "polynomials", "synonyms",
 )  # fmt: skip
 _SUBMODULES = (
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from gpupool._aliases import *
     from gpupool._creation import *
     from gpupool._device import *
+    from gpupool._dlpack import *
     from gpupool._dtypes import *
     from gpupool._einsum import *
     from gpupool._elementwise import *

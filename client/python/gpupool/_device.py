@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+import gpupool
 from gpupool import _core
 from gpupool._common import OnDevice
 from gpupool._errors import DaemonUnavailable, UnsupportedError
+from gpupool._lazy import load
+from gpupool._pointer import MemoryPointer, alloc
 from gpupool._status import status
 
 if TYPE_CHECKING:
@@ -48,6 +52,14 @@ def figures_of(device: object = None) -> dict[str, Any]:
         return _own_figures()[1]
 
 
+@functools.cache
+def attributes_of(device: int) -> dict[str, int]:
+    if not (attributes := figures_of(device)["attributes"]):
+        raise DaemonUnavailable(f"device {device} has no worker that could give its attributes")
+    return dict(attributes)
+
+
+@functools.total_ordering
 class Device:
     """One of the GPUs that this process can use, by default the current one.
 
@@ -62,6 +74,9 @@ class Device:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and other.id == self.id
+
+    def __lt__(self, other: Device) -> bool:
+        return self.id < other.id if isinstance(other, Device) else NotImplemented
 
     def __hash__(self) -> int:
         return self.id
@@ -90,11 +105,19 @@ class Device:
 
     @property
     def compute_capability(self) -> str:
-        """The device's compute capability, such as "90"."""
-        architecture: str = figures_of(self)["architecture"]
-        if not architecture.startswith("sm_"):
-            raise UnsupportedError("the CPU backend has no compute capability")
-        return architecture.removeprefix("sm_")
+        """The device's compute capability, such as "90". The CPU backend gives "75"."""
+        return "{ComputeCapabilityMajor}{ComputeCapabilityMinor}".format_map(attributes_of(self.id))
+
+    @property
+    def attributes(self) -> dict[str, int]:
+        """The device's limits and sizes, each under the name that follows `cudaDevAttr`."""
+        return dict(attributes_of(self.id))
+
+    @property
+    def pci_bus_id(self) -> str:
+        if "PciBusId" not in attributes_of(self.id):
+            raise UnsupportedError("pci_bus_id: the CPU backend is not on a PCI bus")
+        return "{PciDomainId:04X}:{PciBusId:02X}:{PciDeviceId:02X}.0".format_map(attributes_of(self.id))
 
     @property
     def mem_info(self) -> tuple[int, int]:
@@ -121,9 +144,16 @@ class MemoryPool:
         return int(_own_figures()[0]["bytes_in_use"])
 
     def free_bytes(self) -> int:
-        """Return the bytes that the daemon has taken from the driver and no client is using."""
-        figures = figures_of()
-        return max(int(figures["bytes_reserved"] - figures["bytes_in_use"]), 0)
+        """Return the bytes that the daemon has taken from the driver and no client is using, up to the limit."""
+        client, device = _own_figures()
+        free = device["bytes_reserved"] - device["bytes_in_use"]
+        if limit := self.get_limit():
+            free = min(free, limit - client["bytes_in_use"])
+        return max(int(free), 0)
+
+    def n_free_blocks(self) -> int:
+        """Return 1 if there are free bytes, and otherwise 0: a client does not see how the daemon divides them."""
+        return int(self.free_bytes() > 0)
 
     def total_bytes(self) -> int:
         return self.used_bytes() + self.free_bytes()
@@ -133,32 +163,59 @@ class MemoryPool:
         _core.trim()
 
     def get_limit(self) -> int:
-        """Return 0: the process sets no limit of its own."""
-        return 0
+        """Return the bytes that `set_limit` allows on the current device, or 0 if there is no limit."""
+        return _core.get_memory_limit()
 
     def set_limit(self, size: int | None = None, fraction: float | None = None) -> None:
-        if size or fraction:
-            raise UnsupportedError("set_limit: the daemon sets the limit; start it as gpupoold --client-memory BYTES")
+        """Limit this process's arrays on the current device, to `size` bytes or a fraction of the device. 0 lifts it.
 
-    def malloc(self, size: int) -> NoReturn:
-        raise UnsupportedError("malloc: there are no device pointers in this process; use gpupool.empty(size, 'uint8')")
+        A call whose result or workspace would exceed the limit raises OutOfMemoryError.
+        """
+        if fraction is not None:
+            if size is not None:
+                raise ValueError("set_limit takes size or fraction, but not both")
+            if not 0 <= fraction <= 1:
+                raise ValueError(f"fraction must be between 0 and 1, not {fraction}")
+            size = math.ceil(fraction * figures_of()["bytes_total"])
+        if size is not None and not 0 <= size < 2**64:
+            raise ValueError(f"a memory limit cannot be {size} bytes")
+        _core.set_memory_limit(math.ceil(size or 0))
+
+    def malloc(self, size: int) -> MemoryPointer:
+        """Return the start of `size` new bytes on the current device."""
+        return alloc(size)
 
 
 class PinnedMemoryPool:
-    """This process's pinned arena."""
+    """This process's pinned arena. All instances are the same pool."""
+
+    def __init__(self, allocator: object = None) -> None:
+        if allocator is not None:
+            raise UnsupportedError("a PinnedMemoryPool takes no allocator: the daemon pins the memory")
+
+    def malloc(self, size: int) -> Any:
+        """Return `size` new bytes of pinned memory."""
+        return load("gpupool.cuda.pinned_memory").alloc_pinned_memory(size)
+
+    def n_free_blocks(self) -> int:
+        """Return 0: freed memory goes back to the arena, and the pool keeps no blocks of its own."""
+        return 0
 
     def free_all_blocks(self) -> None:
         """Do nothing: the daemon takes back pinned memory that has been unused for a few seconds."""
 
 
+_DEFAULT_POOL, _DEFAULT_PINNED_POOL = MemoryPool(), PinnedMemoryPool()
+
+
 def get_default_memory_pool() -> MemoryPool:
     """Return the pool of device memory."""
-    return MemoryPool()
+    return _DEFAULT_POOL
 
 
 def get_default_pinned_memory_pool() -> PinnedMemoryPool:
     """Return the pool of pinned memory."""
-    return PinnedMemoryPool()
+    return _DEFAULT_PINNED_POOL
 
 
 def is_available() -> bool:
@@ -171,7 +228,7 @@ def is_available() -> bool:
 
 def get_array_module(*args: object) -> Any:
     """Return gpupool if any argument is one of its arrays, and otherwise NumPy."""
-    return next((each.__array_namespace__() for each in args if isinstance(each, _core.ndarray)), np)
+    return gpupool if any(isinstance(each, _core.ndarray) for each in args) else np
 
 
 def fuse(function: Any = None, *, kernel_name: str | None = None) -> Any:

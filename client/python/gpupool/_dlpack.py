@@ -1,4 +1,4 @@
-"""Arrays for other libraries in this process, through DLPack."""
+"""Arrays for and from other libraries in this process, through DLPack."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from gpupool._lazy import load
 
 if TYPE_CHECKING:
     from gpupool._core import ndarray
+
+__all__ = ["fromDlpack"]
 
 _CPU, _CUDA = 1, 2  # DLPack's kinds of device
 
@@ -62,3 +64,13 @@ def __dlpack__(
         _system.close(descriptor)
     owner = (a, mapping)
     return _core.capsule(a, mapping.address + offset, kind, mapping.device, owner, versioned, read_only, bool(copy))
+
+
+def toDlpack(a: ndarray) -> object:
+    """Wait for the array, and return a capsule for its memory, as `__dlpack__` does."""
+    return __dlpack__(a)
+
+
+def fromDlpack(dltensor: object) -> ndarray:
+    """Return a copy of the array in a DLPack capsule. One on another library's GPU comes by way of the host."""
+    return _core.asarray(load("gpupool._capsules").values_of(dltensor))

@@ -44,7 +44,9 @@ class Driver:
 
     def _call(self, name: str, *arguments: object) -> None:
         if result := getattr(self._library, name)(*arguments):
-            raise BufferError(f"cannot map the daemon's GPU memory into this process: {name} gave CUDA error {result}")
+            raise BufferError(
+                f"cannot share GPU memory with a library in this process: {name} gave CUDA error {result}"
+            )
 
     def map(self, descriptor: int, size: int, keep: object) -> Mapping:
         """Map an exported allocation. `keep` lasts until this process's own kernels can no longer be using it."""
@@ -68,11 +70,23 @@ class Driver:
     def _unmap(self, pid: int, ordinal: int, undo: contextlib.ExitStack, keep: object) -> None:
         if os.getpid() != pid:  # CUDA does not survive a fork
             return
-        device, context = c_int(), c_void_p()
         with undo:
-            self._call("cuDeviceGet", byref(device), ordinal)
-            self._call("cuDevicePrimaryCtxRetain", byref(context), device)
-            undo.callback(self._library.cuDevicePrimaryCtxRelease_v2, device)
-            self._call("cuCtxPushCurrent_v2", context)
-            undo.callback(self._library.cuCtxPopCurrent_v2, byref(context))
-            self._call("cuCtxSynchronize")  # the consumer lets go of a tensor while its kernels are still queued
+            self._finish_kernels(ordinal, undo)  # the consumer lets go of a tensor while its kernels are still queued
+
+    def read(self, ordinal: int, address: int, size: int) -> bytearray:
+        """Return bytes of another library's device memory, once its kernels have written them."""
+        values = bytearray(size)
+        with contextlib.ExitStack() as undo:
+            self._finish_kernels(ordinal, undo)
+            self._call("cuMemcpyDtoH_v2", (ctypes.c_char * size).from_buffer(values), c_uint64(address), c_size_t(size))
+        return values
+
+    def _finish_kernels(self, ordinal: int, undo: contextlib.ExitStack) -> None:
+        """Wait for this process's own kernels on a device. Its context stays current until `undo` is closed."""
+        device, context = c_int(), c_void_p()
+        self._call("cuDeviceGet", byref(device), ordinal)
+        self._call("cuDevicePrimaryCtxRetain", byref(context), device)
+        undo.callback(self._library.cuDevicePrimaryCtxRelease_v2, device)
+        self._call("cuCtxPushCurrent_v2", context)
+        undo.callback(self._library.cuCtxPopCurrent_v2, byref(context))
+        self._call("cuCtxSynchronize")

@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from gpupool._core import CUBIN, CUDA_SOURCE, NO_KERNEL, PTX, Kernel
+from gpupool._device import Device
 from gpupool._errors import UnsupportedError
 from gpupool._pointer import MemoryPointer
 
@@ -21,6 +24,36 @@ def read_template(name: str) -> str:
     """Return the CUDA source of a file in the package's `_templates` folder."""
     with open(os.path.join(os.path.dirname(__file__), "_templates", name)) as file:
         return file.read()
+
+
+# The C API's name for each of CuPy's attributes of a kernel.
+_ATTRIBUTES = {
+    "max_threads_per_block": "max_block_threads",
+    "max_dynamic_shared_size_bytes": "max_dynamic_shared_bytes",
+    "shared_size_bytes": "static_shared_bytes",
+    "const_size_bytes": "constant_bytes",
+    "local_size_bytes": "local_bytes",
+    "num_regs": "registers",
+}
+
+
+def _attribute(name: str) -> property:
+    if name in _ATTRIBUTES:
+        return property(lambda kernel: kernel._load().attribute(_ATTRIBUTES[name]))
+    return property(lambda kernel: kernel.attributes[name])
+
+
+def _without_zeros(extent: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Count a length of 0 as 1, as CuPy does: some programs write 0 for an axis that they do not use."""
+    return tuple(length or 1 for length in extent)
+
+
+def _converted(argument: object) -> object:
+    if isinstance(argument, MemoryPointer):
+        return argument._rest()
+    if isinstance(argument, np.ndarray) and argument.size == 1:  # CuPy passes it by value
+        return argument.flat[0]
+    return argument
 
 
 class RawKernel:
@@ -87,7 +120,55 @@ class RawKernel:
         self, grid: _Shape, block: _Shape, args: Iterable[object], *, shared_mem: int = 0, stream: object = None
     ) -> None:
         """Launch the kernel, with `shared_mem` bytes of dynamic shared memory per block. Does not wait."""
-        (self._kernel or self._load()).launch(grid, block, tuple(args), shared_mem)
+        kernel, args = self._kernel or self._load(), tuple(args)
+        if type(grid) is tuple and 0 in grid:
+            grid = _without_zeros(grid)
+        if type(block) is tuple and 0 in block:
+            block = _without_zeros(block)
+        try:
+            kernel.launch(grid, block, args, shared_mem)
+        except TypeError:
+            # Few launches have arguments that need converting, so the others are spared the search for them.
+            if not any(isinstance(each, MemoryPointer | np.ndarray) for each in args):
+                raise
+            kernel.launch(grid, block, tuple(map(_converted, args)), shared_mem)
+
+    @property
+    def attributes(self) -> dict[str, int]:
+        """What the compiled kernel needs and allows, on the current device. Each is also an attribute of its own."""
+        kernel = self._load()
+        return {name: kernel.attribute(figure) for name, figure in _ATTRIBUTES.items()} | {
+            "binary_version": int(Device().compute_capability),
+            "ptx_version": int(Device().compute_capability),
+            "cache_mode_ca": 0,
+            "preferred_shared_memory_carveout": -1,  # the driver chooses
+        }
+
+    max_threads_per_block = _attribute("max_threads_per_block")
+    shared_size_bytes = _attribute("shared_size_bytes")
+    const_size_bytes = _attribute("const_size_bytes")
+    local_size_bytes = _attribute("local_size_bytes")
+    num_regs = _attribute("num_regs")
+    binary_version = _attribute("binary_version")
+    ptx_version = _attribute("ptx_version")
+    cache_mode_ca = _attribute("cache_mode_ca")
+    preferred_shared_memory_carveout = _attribute("preferred_shared_memory_carveout")
+
+    @property
+    def max_dynamic_shared_size_bytes(self) -> int:
+        """The most that a launch may ask for. That is all that the device has, so setting it only checks the value."""
+        return self.attributes["max_dynamic_shared_size_bytes"]
+
+    @max_dynamic_shared_size_bytes.setter
+    def max_dynamic_shared_size_bytes(self, size: int) -> None:
+        if not 0 <= size <= (most := self.max_dynamic_shared_size_bytes):
+            raise ValueError(f"{self.name} can have up to {most} bytes of dynamic shared memory, not {size}")
+
+    @property
+    def kernel(self) -> RawKernel:
+        """The kernel itself, compiled. CuPy has a second class for that."""
+        self._load()
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_kernel": None}

@@ -16,7 +16,6 @@ from gpupool._common import OnDevice, along, check_cast, device_number
 from gpupool._core import is_contiguous, ndarray
 from gpupool._creation import converted
 from gpupool._device import Device
-from gpupool._errors import UnsupportedError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -78,16 +77,6 @@ class Flags:
         )
 
 
-class Memory:
-    """What `ndarray.data` gives."""
-
-    def __init__(self, device: Device) -> None:
-        self.device, self.device_id = device, device.id
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise (AttributeError if name.startswith("_") else UnsupportedError)(f".data.{name}: {_NO_POINTER}")
-
-
 class Flat:
     """What `ndarray.flat` gives: the elements in row-major order."""
 
@@ -117,10 +106,6 @@ class Flat:
 
 
 flags = Flags
-
-
-def data(a: ndarray) -> Memory:
-    return Memory(device(a))
 
 
 def device(a: ndarray) -> Device:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "daemon/backend/cpu/kernel_abi.hpp"
 #include "daemon/backend/cpu/operations.hpp"
 #include "proto/os/system.hpp"
 
@@ -85,6 +86,28 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(const Services& services) : plans_(services.plans) {}
 
   const Info& info() const override { return info_; }
+
+  // Programs choose their launches by these. The limits are those that this backend enforces, and the versions are
+  // those of an old GPU and driver.
+  std::map<std::string, int64_t> attributes() const override {
+    return {{"ComputeCapabilityMajor", 7},
+            {"ComputeCapabilityMinor", 5},
+            {"DriverVersion", 12040},
+            {"MaxBlockDimX", 1024},
+            {"MaxBlockDimY", 1024},
+            {"MaxBlockDimZ", 64},
+            {"MaxGridDimX", INT32_MAX},
+            {"MaxGridDimY", 65535},
+            {"MaxGridDimZ", 65535},
+            {"MaxSharedMemoryPerBlock", 48 * kKiB},
+            {"MaxSharedMemoryPerBlockOptin", kGpupoolSharedBytes},
+            {"MaxSharedMemoryPerMultiprocessor", kGpupoolSharedBytes},
+            {"MaxThreadsPerBlock", 1024},
+            {"MaxThreadsPerMultiProcessor", 1024},
+            {"MultiProcessorCount", os::usable_cores()},
+            {"TotalConstantMemory", 64 * kKiB},
+            {"WarpSize", 32}};
+  }
   void enter_thread() override {}
 
   NewSlab create_slab(uint64_t bytes) override {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "daemon/backend/cuda/attributes.hpp"
 #include "daemon/backend/cuda/batcher.hpp"
 #include "daemon/backend/cuda/cufft.hpp"
 #include "daemon/backend/cuda/library.hpp"
@@ -109,6 +110,7 @@ class CudaBackend final : public Backend {
   }
 
   const Info& info() const override { return info_; }
+  std::map<std::string, int64_t> attributes() const override { return attributes_of(driver_, device_); }
   void enter_thread() override { driver_.check(driver_.cuCtxSetCurrent(context_), "enter the context"); }
 
   NewSlab create_slab(uint64_t bytes) override { return memory_.create_slab(bytes); }

@@ -69,6 +69,9 @@ Module::Module(const Driver& driver, CUdevice device, std::shared_ptr<const Load
                "allow the kernel its shared memory");
   max_shared_bytes = shared_bytes;
   max_block_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
+  static_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  constant_bytes = attribute(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES);
   local_bytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
 }
 

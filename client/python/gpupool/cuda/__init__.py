@@ -1,26 +1,25 @@
-"""The common calls of cupy.cuda."""
+"""The calls of cupy.cuda that need no device address."""
 
 from __future__ import annotations
 
-from gpupool._device import Device, MemoryPool, PinnedMemoryPool, is_available
-from gpupool._errors import OutOfMemoryError, UnsupportedError
-from gpupool._pointer import MemoryPointer
-from gpupool.cuda import cufft, memory, runtime, stream
+from gpupool._device import Device, is_available
+from gpupool._errors import OutOfMemoryError
+from gpupool.cuda import compiler, cufft, device, memory, nvtx, pinned_memory, runtime, stream, texture
+from gpupool.cuda.device import get_device_id
+from gpupool.cuda.memory import Memory, MemoryPointer, MemoryPool, alloc, get_allocator, set_allocator, using_allocator
+from gpupool.cuda.pinned_memory import (
+    PinnedMemoryPointer,
+    PinnedMemoryPool,
+    alloc_pinned_memory,
+    set_pinned_memory_allocator,
+)
+from gpupool.cuda.runtime import runtimeGetVersion as get_local_runtime_version
 from gpupool.cuda.stream import Event, Stream, get_current_stream, get_elapsed_time
 
 __all__ = [
-    "Device", "Event", "MemoryPointer", "MemoryPool", "OutOfMemoryError", "PinnedMemoryPool", "Stream",
-    "cufft", "get_current_stream", "get_device_id", "get_elapsed_time", "is_available", "memory", "runtime",
-    "set_allocator", "stream",
+    "Device", "Event", "Memory", "MemoryPointer", "MemoryPool", "OutOfMemoryError", "PinnedMemoryPointer",
+    "PinnedMemoryPool", "Stream", "alloc", "alloc_pinned_memory", "compiler", "cufft", "device", "get_allocator",
+    "get_current_stream", "get_device_id", "get_elapsed_time", "get_local_runtime_version", "is_available", "memory",
+    "nvtx", "pinned_memory", "runtime", "set_allocator", "set_pinned_memory_allocator", "stream", "texture",
+    "using_allocator",
 ]  # fmt: skip
-
-
-def get_device_id() -> int:
-    """Return the current device's number."""
-    return Device().id
-
-
-def set_allocator(allocator: object = None) -> None:
-    """Accept a MemoryPool's `malloc`, or None. Either way the daemon allocates."""
-    if allocator is not None and not isinstance(getattr(allocator, "__self__", None), MemoryPool):
-        raise UnsupportedError("set_allocator takes only a MemoryPool's malloc: the daemon owns the device's memory")

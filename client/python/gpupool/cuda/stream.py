@@ -12,6 +12,7 @@ from typing import ClassVar, NoReturn
 from gpupool import _core
 from gpupool._device import after_earlier_jobs
 from gpupool._errors import UnsupportedError
+from gpupool._pointer import NoAddress
 
 __all__ = ["Event", "Stream", "get_current_stream", "get_elapsed_time"]
 
@@ -99,11 +100,13 @@ class Stream:
     def wait_event(self, event: Event) -> None:
         """Do nothing: later jobs follow the event anyway."""
 
+    def is_capturing(self) -> bool:
+        """Return False: a program cannot capture a CUDA graph, although the daemon makes its own."""
+        return False
+
     @property
     def ptr(self) -> NoReturn:
-        raise UnsupportedError(
-            "Stream.ptr: there is no CUDA stream in this process; synchronize() before other libraries"
-        )
+        raise NoAddress("Stream.ptr: there is no CUDA stream in this process; synchronize() before other libraries")
 
 
 Stream.null, Stream.ptds = Stream(null=True), Stream(ptds=True)

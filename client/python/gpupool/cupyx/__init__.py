@@ -3,15 +3,16 @@
 from typing import Any
 
 from gpupool._lazy import load
+from gpupool.cupyx._errstate import errstate, geterr, seterr
 from gpupool.cupyx._functions import rsqrt, scatter_add, scatter_max, scatter_min
 from gpupool.cupyx._pinned import empty_like_pinned, empty_pinned, zeros_like_pinned, zeros_pinned
 
 __all__ = [
-    "empty_like_pinned", "empty_pinned", "rsqrt", "scatter_add", "scatter_max", "scatter_min", "zeros_like_pinned",
-    "zeros_pinned",
+    "empty_like_pinned", "empty_pinned", "errstate", "geterr", "rsqrt", "scatter_add", "scatter_max", "scatter_min",
+    "seterr", "zeros_like_pinned", "zeros_pinned",
 ]  # fmt: skip
 
-_SUBMODULES = {"scipy": "gpupool.scipy"}
+_SUBMODULES = {"scipy": "gpupool.scipy", "profiler": "gpupool.cupyx.profiler"}
 
 
 def __getattr__(name: str) -> Any:
