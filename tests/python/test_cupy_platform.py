@@ -126,6 +126,13 @@ def test_bytes_and_pointers_serve_for_any_pointer_parameter():
         SCALE((1,), (1,), (x.view("u1")[1:], 2))  # misaligned
 
 
+def test_cupys_complex_compiles_where_cpp11_is_asked_for():
+    source = "#include <cupy/complex.cuh>\n__global__ void square(complex<float>* z) { *z = *z * *z; }"
+    z = gp.asarray([1 + 2j], "c8")
+    gp.RawKernel(source, "square", ("-std=c++11",))((1,), (1,), (z,))
+    assert z.tolist() == [-3 + 4j]
+
+
 def test_textures_raise_by_name():
     with pytest.raises(gp.UnsupportedError, match="TextureObject"):
         gp.cuda.texture.TextureObject(None, None)

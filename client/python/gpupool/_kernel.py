@@ -113,7 +113,10 @@ class RawKernel:
 
     def _load(self) -> Kernel:
         if self._kernel is None:
-            self._kernel = Kernel(self._format, self._code, self.name, self.options)
+            options = self.options
+            if "cupy/complex.cuh" in self.code:  # on a GPU it includes libcu++, which refuses anything before C++17
+                options = tuple(option for option in options if not option.endswith(("-std=c++11", "-std=c++14")))
+            self._kernel = Kernel(self._format, self._code, self.name, options)
         return self._kernel
 
     def __call__(
