@@ -25,7 +25,7 @@ FUNCTIONS = {
     **dict.fromkeys(["gammaln", "loggamma", "psi", "expi", "zeta", "zetac", "cosm1"], (REALS, EDGES, 1e-14)),
     **dict.fromkeys(["erfinv", "erfcinv", "ndtri", "logit"], ([*PROBABILITIES, between(-2, 2)], EDGES, 0)),
     **dict.fromkeys(["j0", "j1", "y0", "y1", "sinc"], (REALS, FINITE, 1e-11)),
-    **dict.fromkeys(["sindg", "cosdg", "tandg", "cotdg"], ([between(-800, 800)], range(0, 720, 15), 1e-15)),
+    **dict.fromkeys(["sindg", "cosdg", "tandg", "cotdg"], ([between(-800, 800)], range(-360, 720, 15), 1e-15)),
 }
 
 
@@ -60,6 +60,7 @@ def test_dtypes_broadcasting_and_out(rng):
     for dtype in ("?", "i1", "i4", "f2"):
         compare("erf", np.arange(2).astype(dtype))
         compare("ndtri", np.arange(2).astype(dtype))
+        compare("expn", *[np.arange(2).astype(dtype)] * 2, rtol=1e-6)
     assert pickle.loads(pickle.dumps(special.erf)) is special.erf
 
 

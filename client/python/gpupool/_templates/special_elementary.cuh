@@ -107,7 +107,7 @@ __device__ inline double cosdg(double x) { return sine_of_degrees(x, 1); }
 
 // The cosine of 45 degrees and its sine may round differently, yet their ratio must be 1.
 __device__ inline double ratio_at_degrees(double x, double above, double below) {
-  if (below == 0) return copysign(infinite(), x + 0);
+  if (below == 0) return infinite();
   return fabs(fmod(x, 90.0)) == 45 ? copysign(1.0, above * below) : above / below;
 }
 

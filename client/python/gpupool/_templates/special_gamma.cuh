@@ -87,7 +87,7 @@ struct SignedLog {
 };
 
 __device__ inline SignedLog signed_log_beta(double a, double b) {
-  if (isnan(a) || isnan(b)) return {1, undefined()};
+  if (!(a > -infinite() && b > -infinite())) return {1, undefined()};
   double sign = 1;
   double high = fmax(a, b), low = fmin(a, b);
   if (is_pole(low) || is_pole(high)) {
@@ -153,8 +153,10 @@ __device__ inline double power_sum(double x, double q) {
 
 __device__ inline double zeta(double x, double q) {
   if (x == 1) return infinite();
-  if (!(x > 1)) return undefined();
+  if (x < 1) return undefined();
   if (is_pole(q)) return infinite();
+  if (isnan(x)) return x;
+  if (isinf(x)) return pow(q, -x);
   if (!(q < 0)) return power_sum(x, q);
   if (!is_integer(x)) return undefined();
   const double fraction = q - floor(q);

@@ -8,7 +8,7 @@ import numpy as np
 
 import gpupool
 from gpupool._common import along
-from gpupool._core import asarray, empty, ndarray
+from gpupool._core import asarray, empty, ndarray, view
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -61,3 +61,13 @@ def complex_from(real: ndarray, imag: ndarray) -> ndarray:
     result = empty(real.shape, complex_of(real.dtype), real)
     result.real[...], result.imag[...] = real, imag
     return result
+
+
+def sliding(a: ndarray, axis: int, length: int, step: int) -> ndarray:
+    """Return a view in which an axis that is not negative has become two: windows `step` apart, and their elements."""
+    count, stride = (a.shape[axis] - length) // step + 1, a.strides[axis]
+    return view(
+        a,
+        (*a.shape[:axis], count, length, *a.shape[axis + 1 :]),
+        (*a.strides[:axis], step * stride, stride, *a.strides[axis + 1 :]),
+    )

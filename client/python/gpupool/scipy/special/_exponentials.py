@@ -20,8 +20,8 @@ def _exp(x: ndarray) -> ndarray:
 
 
 def _finite_maximum(x: ndarray, axis: _Axes) -> ndarray:
-    """Return the largest real part, or 0 where that is not finite. The axes are kept."""
-    largest = x.real.max(axis, keepdims=True)
+    """Return the largest element, or 0 where that is not finite. The axes are kept."""
+    largest = x.max(axis, keepdims=True)
     return apply("where", (apply("isfinite", (largest,)), largest, 0))
 
 
@@ -65,7 +65,7 @@ def logsumexp(
         a = apply("where", (b == 0, -math.inf, a))
     a = inexact(a)
     axes = all_axes(axis, a.ndim)
-    shift = _finite_maximum(a, axes) if a.size else a.real.sum(axes, keepdims=True)
+    shift = _finite_maximum(a.real, axes) if a.size else a.real.sum(axes, keepdims=True)
     if b is None and a.dtype.kind == "f":
         # The largest terms are 1 each. Adding them apart keeps the others' digits, however small they are.
         rest = apply("where", (a == shift, 0, _exp(a - shift))).sum(axes, keepdims=True)

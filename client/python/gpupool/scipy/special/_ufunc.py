@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import string
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpupool._common import into
-from gpupool._core import apply, asarray, empty, ndarray
+from gpupool._core import apply, asarray, empty, is_contiguous, ndarray
 from gpupool._errors import UnsupportedError
-from gpupool._kernel import read_template
+from gpupool._kernel import RawKernel, read_template
+from gpupool._parameters import C_TYPES
 from gpupool._user_kernels import ElementwiseKernel
 
 if TYPE_CHECKING:
     from gpupool._core import _DType, _Operand
 
 _NUMBERS = (bool, int, float, complex)
+_THREADS = 256
+
+
+def _source(parts: list[str]) -> str:
+    return "".join(read_template(f"special_{part}.cuh") for part in ["common", *parts])
 
 
 def _kind(value: Any) -> str:
@@ -26,18 +33,19 @@ class SpecialFunction:
     """An elementwise function that broadcasts its inputs, and takes `out` and `dtype`, as a ufunc does.
 
     `sources` names the files `_templates/special_*.cuh` that define it. With none, it is the daemon's function of the
-    same name. Its result is in single precision if its arrays are, and otherwise in double. If `narrow`, as with some
-    of SciPy's functions, float16 and small integers give single precision too.
+    same name. Its result is in single precision if its arrays are, and otherwise in double. `narrow` has the codes
+    of other dtypes that give single precision, which in SciPy depend on the function.
     """
 
     nout = 1
 
-    def __init__(self, name: str, nin: int, sources: str = "", *, narrow: bool = False, takes_complex: bool = False):
+    def __init__(self, name: str, nin: int, sources: str = "", *, narrow: str = "", takes_complex: bool = False):
         self.__name__ = self.name = name
         self.__doc__ = f"As scipy.special.{name}."
         self.nin = nin
         self._sources, self._narrow, self._takes_complex = sources.split(), narrow, takes_complex
         self._kernels: dict[np.dtype[Any], ElementwiseKernel] = {}
+        self._contiguous_kernels: dict[np.dtype[Any], RawKernel] = {}
 
     def __repr__(self) -> str:
         return f"<ufunc {self.name!r}>"
@@ -48,9 +56,8 @@ class SpecialFunction:
     def _result_dtype(self, values: list[Any], dtype: _DType) -> np.dtype[Any]:
         is_complex = any(_kind(value) == "c" for value in values)
         if dtype is None:
-            singles = "fF?bBhHe" if self._narrow else "fF"
             codes = [value.dtype.char for value in values if type(value) not in _NUMBERS]
-            real = np.float32 if codes and all(code in singles for code in codes) else np.float64
+            real = np.float32 if codes and all(code in "fF" + self._narrow for code in codes) else np.float64
             dtype = np.promote_types(real, np.complex64) if is_complex else real
         dtype = np.dtype(dtype)
         if dtype.char not in ("FD" if is_complex else "fdFD"):
@@ -61,7 +68,6 @@ class SpecialFunction:
 
     def _kernel(self, dtype: np.dtype[Any]) -> ElementwiseKernel:
         if dtype not in self._kernels:
-            sources = ["common", *(["gamma", "complex"] if dtype.kind == "c" else self._sources)]
             names = [f"x{i}" for i in range(self.nin)]
             arguments = ", ".join(f"special::Complex({name})" if dtype.kind == "c" else name for name in names)
             self._kernels[dtype] = ElementwiseKernel(
@@ -69,9 +75,27 @@ class SpecialFunction:
                 "T y",
                 f"y = T(special::{self.name}({arguments}))",
                 f"special_{self.name}",
-                preamble="".join(read_template(f"special_{source}.cuh") for source in sources),
+                preamble=_source(["gamma", "complex"] if dtype.kind == "c" else self._sources),
             )
         return self._kernels[dtype]
+
+    def _contiguous_kernel(self, dtype: np.dtype[Any]) -> RawKernel:
+        if dtype not in self._contiguous_kernels:
+            code = string.Template(read_template("special_map.cu.in")).substitute(
+                name=self.name,
+                type=C_TYPES[dtype],
+                parameters=", ".join(f"const {C_TYPES[dtype]}* x{i}" for i in range(self.nin)),
+                arguments=", ".join(f"x{i}[i]" for i in range(self.nin)),
+            )
+            self._contiguous_kernels[dtype] = RawKernel(_source(self._sources) + code, f"special_{self.name}")
+        return self._contiguous_kernels[dtype]
+
+    def _of_contiguous(self, arrays: list[ndarray]) -> ndarray:
+        """Apply the function to real arrays of one shape. The host takes a fraction of an ElementwiseKernel's time."""
+        out = empty(arrays[0].shape, arrays[0].dtype, arrays[0])
+        if out.size:
+            self._contiguous_kernel(out.dtype)(-(-out.size // _THREADS), _THREADS, (out, out.size, *arrays))
+        return out
 
     def __call__(self, *args: _Operand, out: ndarray | tuple[ndarray] | None = None, dtype: _DType = None) -> ndarray:
         target: Any = out[0] if isinstance(out, tuple) else out
@@ -90,6 +114,9 @@ class SpecialFunction:
             return apply("rint" if self.name == "round" else self.name, tuple(values), target)
         arrays = [value for value in (*values, target) if isinstance(value, ndarray)]
         shapes = {each.shape for each in arrays}
+        is_simple = target is None and dtype.kind == "f" and len(arrays) == self.nin and len(shapes) == 1
+        if is_simple and all(map(is_contiguous, arrays)):
+            return self._of_contiguous(arrays)
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         direct = target is not None and target.dtype == dtype
         result: ndarray = self._kernel(dtype)(*values, target if direct else empty(shape, dtype, *arrays[:1]))
