@@ -188,6 +188,10 @@ gpupool_status gpupool_kernel_create(gpupool_client* client, gpupool_code_format
 
 void gpupool_kernel_free(gpupool_kernel* kernel) { delete kernel; }
 
+gpupool_status gpupool_kernel_mark_read_only(gpupool_kernel* kernel, size_t parameter) {
+  return guarded("mark_read_only", [&] { required(kernel).value.mark_read_only(parameter); });
+}
+
 gpupool_status gpupool_kernel_variable(const gpupool_kernel* kernel, const char* name, gpupool_array** array) {
   return guarded("variable", array, [&] { return required(kernel).value.variable(&required(name)); });
 }

@@ -120,8 +120,18 @@ std::shared_ptr<const Kernel::Registration> Kernel::registration(uint32_t device
   return fresh;
 }
 
+void Kernel::mark_read_only(size_t parameter) {
+  const size_t count = registration(client_->session()->device())->signature.parameters.size();
+  if (parameter >= count) fail(Code::kInvalidValue, "there is no parameter ", parameter, ": the kernel has ", count);
+  read_only_.set(parameter);
+}
+
 void Kernel::launch(const ops::LaunchShape& shape, std::span<const Argument> arguments) const {
-  const auto first = std::ranges::find_if(arguments, [](const Argument& each) { return each.input.array != nullptr; });
+  const auto is_array = [](const Argument& each) { return each.input.array != nullptr; };
+  if (const size_t count = std::ranges::count_if(arguments, is_array); count > ops::kMaxKernelArrays) {
+    fail(Code::kInvalidValue, "a launch may take ", ops::kMaxKernelArrays, " arrays, but this one has ", count);
+  }
+  const auto first = std::ranges::find_if(arguments, is_array);
   const auto kernel =
       registration(first != arguments.end() ? first->input.array->session().device() : client_->session()->device());
   const auto& parameters = kernel->signature.parameters;
@@ -137,8 +147,8 @@ void Kernel::launch(const ops::LaunchShape& shape, std::span<const Argument> arg
     if (array->buffer->session != kernel->session) {
       fail(Code::kInvalidValue, "argument ", i, " belongs to another client or device");
     }
-    record.view(array->buffer->handle, span_of(*array),
-                parameters[i].form != Form::kConstPointer ? wire::Access::kReadWrite : wire::Access::kRead);
+    const bool is_read_only = parameters[i].form == Form::kConstPointer || read_only_.test(i);
+    record.view(array->buffer->handle, span_of(*array), is_read_only ? wire::Access::kRead : wire::Access::kReadWrite);
   }
   kernel->submit_with_variables(record);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <span>
 
@@ -20,6 +21,8 @@ class Kernel {
   Kernel(std::shared_ptr<Client> client, KernelSource source);
 
   const std::string& name() const { return source_.name; }
+  // Notes that the kernel never writes through this parameter. No other thread may be using the kernel.
+  void mark_read_only(size_t parameter);
   // Launches the kernel on the device of the arguments' arrays.
   void launch(const ops::LaunchShape& shape, std::span<const Argument> arguments) const;
   // The bytes of a variable of the kernel's module, on the current device.
@@ -32,6 +35,7 @@ class Kernel {
 
   const std::shared_ptr<Client> client_;
   const KernelSource source_;
+  std::bitset<ops::kMaxKernelParameters> read_only_;
   mutable std::map<uint32_t, std::shared_ptr<const Registration>> registrations_;  // by device, under ForkGuard::lock()
 };
 

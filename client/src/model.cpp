@@ -12,7 +12,7 @@ namespace {
 using wire::ModelStep;
 
 constexpr size_t kMostKnownShapes = 1024;
-constexpr size_t kMostViews = ops::kMaxKernelParameters + ops::kMaxKernelVariables;
+constexpr size_t kMostViews = ops::kMaxViews;
 // A call starts again if its worker was replaced between two of its records.
 constexpr int kMostTries = 4;
 

@@ -13,10 +13,12 @@ bool starts_with_any(std::string_view name, std::initializer_list<std::string_vi
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-// String literals, initial values of local arrays, and tables of virtual functions and of the math library.
+// String literals, initial values of local arrays, and tables of virtual functions and of the math library. The last
+// four prefixes are Numba's: its strings, its constant arrays, and pointers that only its CPU target uses.
 bool is_compilers_own(std::string_view name) {
-  return starts_with_any(name, {"$str", "__cudart_", "__unnamed_", "__const_", "__const.", "_ZTV", ".nv.",
-                                "gpupool_signature_", "_ZN17gpupool_signature"});
+  return starts_with_any(
+      name, {"$str", "__cudart_", "__unnamed_", "__const_", "__const.", "_ZTV", ".nv.", "gpupool_signature_",
+             "_ZN17gpupool_signature", "__conststring__", "_$_bytes_", "_cudapy_cmem", "_ZN08NumbaEnv"});
 }
 
 // Whether the mangled name is in a namespace that the toolkit reserves. A program may have its own namespace `cuda`, so

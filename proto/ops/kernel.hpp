@@ -9,11 +9,13 @@
 
 namespace gp::ops {
 
-inline constexpr size_t kMaxKernelParameters = 128;
+inline constexpr size_t kMaxKernelParameters = 512;
 inline constexpr size_t kMaxKernelArgumentBytes = 4096;
 inline constexpr size_t kMaxKernelCodeBytes = size_t{16} << 20;
 inline constexpr size_t kMaxKernelNameBytes = 1024;
 inline constexpr size_t kMaxKernelVariables = 128;
+inline constexpr size_t kMaxKernelArrays = 128;
+inline constexpr size_t kMaxViews = kMaxKernelArrays + kMaxKernelVariables;  // of any one job
 // Given in place of a kernel's name, to load a module only for its variables.
 inline constexpr std::string_view kNoKernel = "gpupool_no_kernel";
 

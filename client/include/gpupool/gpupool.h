@@ -707,6 +707,10 @@ GPUPOOL_API gpupool_status gpupool_kernel_create(gpupool_client* client, gpupool
                                                  const char* const* options, gpupool_kernel** kernel);
 GPUPOOL_API void gpupool_kernel_free(gpupool_kernel* kernel);
 
+/* Promises that the kernel never writes through a parameter, counted from 0. Source says so with const, but PTX and
+ * cubins cannot. No other thread may be using the kernel meanwhile. */
+GPUPOOL_API gpupool_status gpupool_kernel_mark_read_only(gpupool_kernel* kernel, size_t parameter);
+
 typedef struct gpupool_argument {
   gpupool_operand operand;
   const void* struct_data; /* if not NULL, the argument is these bytes instead */

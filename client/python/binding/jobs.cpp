@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/python/binding/binding.hpp"
+#include "proto/os/system.hpp"
 
 namespace gp::python {
 namespace {
@@ -75,6 +76,8 @@ class Kernel {
     handle_.reset(create<gpupool_kernel>(gpupool_kernel_create, nullptr, format, code.c_str(), code.size(),
                                          name.c_str(), flags.size(), flags.data()));
   }
+
+  void mark_read_only(size_t parameter) { check(gpupool_kernel_mark_read_only(handle_.get(), parameter)); }
 
   void launch(nb::handle grid, nb::handle block, const nb::tuple& values, int64_t shared_bytes) const {
     std::vector<gpupool_argument> arguments;
@@ -207,8 +210,13 @@ void define_jobs(nb::module_& module) {
   module.def("fft", fft, "kind"_a, "a"_a, "n"_a.none(), "axis"_a, "norm"_a.none());
   module.def("fftn", fftn, "kind"_a, "a"_a, "s"_a.none(), "axes"_a.none(), "norm"_a.none());
   define_blas(module);
+  module.def("cache_directory", [] {
+    const std::string path = os::cache_directory();
+    return nb::bytes(path.data(), path.size());
+  });
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<gpupool_code_format, const nb::bytes&, const std::string&, const std::vector<std::string>&>())
+      .def("mark_read_only", &Kernel::mark_read_only)
       .def("launch", &Kernel::launch)
       .def("attribute", &Kernel::attribute)
       .def("variable", &Kernel::variable);

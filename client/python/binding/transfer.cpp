@@ -112,9 +112,14 @@ void warn_of_loss(const gpupool_operand& source, gpupool_dtype dtype) {
   if (from >= GPUPOOL_COMPLEX64) python_function("gpupool._common", "warn_of_dropped_imaginary_part")();
 }
 
-nb::object asarray(nb::handle source, nb::handle dtype, bool blocking) {
+nb::object asarray(nb::handle source, nb::handle dtype, bool blocking) {  // NOLINT(misc-no-recursion)
   const Array* array = as_array(source);
   if (array == nullptr) {
+    // A wrapper of a gpupool array, such as a device array of numba.cuda, gives that array.
+    if (!is_array_like(source) && nb::hasattr(source, "__gpupool_array__")) {
+      const nb::object wrapped = source.attr("__gpupool_array__")();
+      if (as_array(wrapped) != nullptr) return asarray(wrapped, dtype, blocking);
+    }
     try {
       return nb::cast(upload(source, dtype, blocking));
     } catch (const nb::python_error& error) {

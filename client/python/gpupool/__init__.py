@@ -47,7 +47,7 @@ _SUBMODULES = (
     "testing",
 )  # fmt: skip
 # These stay out of `__all__` and `dir()`, so that `from gpupool import *` neither needs nor hides the real package.
-_STAND_INS = ("cupy", "cupyx", "onnxruntime", "typing")
+_STAND_INS = ("cupy", "cupyx", "numba_cuda", "onnxruntime", "typing")
 
 if TYPE_CHECKING:
     from gpupool import blas as blas

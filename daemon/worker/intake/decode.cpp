@@ -175,7 +175,7 @@ void decode(std::span<const std::byte> record, uint64_t ticket, Job& job) {
   try {
     read_parameters(header, in.take(header.param_bytes), job);
     has_parameters = true;
-    if (header.view_count > ops::kMaxKernelParameters + ops::kMaxKernelVariables) {
+    if (header.view_count > ops::kMaxViews) {
       fail(Code::kInvalidValue, "the record has too many views");
     }
     for (uint32_t i = 0; i < header.view_count; ++i) read_view(in, job);

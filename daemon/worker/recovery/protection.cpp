@@ -17,7 +17,7 @@ constexpr Duration kSmallCopy = 10us;
 constexpr int kAllowanceDivisor = 20;
 constexpr Duration kMostAllowance = 1ms;
 constexpr size_t kMostCopiesInTimeSlice = 32;
-constexpr size_t kMostCopiesForJob = ops::kMaxKernelParameters + ops::kMaxKernelVariables;
+constexpr size_t kMostCopiesForJob = ops::kMaxViews;
 constexpr Duration kRetryAfter = 100ms;
 
 // The most that a library call does to its temporaries. A buffer larger than kAlwaysTemporaryBytes can count as a

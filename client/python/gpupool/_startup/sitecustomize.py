@@ -46,6 +46,7 @@ ALIASES = {
         top_level=("cuda", "exceptions", "fft", "lib", "linalg", "polynomial", "random", "testing", "typing"),
     ),
     "cupyx": Alias(stand_in="gpupool.cupyx", distributions=(), top_level=("scipy",)),
+    "numba.cuda": Alias(stand_in="gpupool.numba_cuda", distributions=()),
     "onnxruntime": Alias(
         stand_in="gpupool.onnxruntime",
         distributions=("onnxruntime", "onnxruntime-gpu"),
@@ -155,6 +156,8 @@ class _AliasFinder:
         spec = _find_inside(self._find_gpupool(), stand_in)
         if spec is None and rest in alias.borrowed:
             return _find_real(name)
+        if spec is None and package == "numba.cuda":  # numba-cuda's own finder, which is asked next, would recurse
+            raise ModuleNotFoundError(f"gpupool's {package} has no module {rest}", name=name)
         return _alias_spec(name, stand_in, spec) if spec is not None or stand_in in sys.modules else None
 
     def _find_gpupool(self) -> ModuleSpec | None:
