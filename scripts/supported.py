@@ -19,7 +19,7 @@ TITLES = {
     "_nan": "Without NaNs",
     "_statistics _histograms _samples": "Statistics",
     "_polynomials": "Polynomials",
-    "_functional": "Applying functions",
+    "_functional _vectorize": "Applying functions",
     "_synonyms": "Older names",
     "_manipulation": "Shapes and axes",
     "_joining _padding": "Joining and repeating",

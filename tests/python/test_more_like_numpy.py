@@ -1,6 +1,7 @@
 """The less common functions and arguments of the main namespace, against NumPy on random inputs."""
 
 import io
+import math
 import pickle
 import warnings
 
@@ -104,7 +105,20 @@ def polyfit(xp, d):
     return xp.polyfit(x, y, d.int(0, 2), w=weights, **d.pick({}, {"full": True}, {"cov": True}, {"cov": "unscaled"}))
 
 
+def vectorize(xp, d):
+    def steps(x, y):
+        count = 0
+        while x < y and count != 4:
+            x += 2
+            count += 1
+        return max(x, 1) if not y or xp.sin(x * 1.0) > 0 else -y, count
+
+    a = d.filled(["int64", "float64"], special=False)
+    return xp.vectorize(steps, [a.dtype, "i2"])(a, d.finite(a.shape[1:], ["int64", "float64"])), a
+
+
 CASES = {
+    "vectorize": vectorize,
     "a ufunc with where": masked_ufunc,
     "reductions with initial and where": masked_reduction,
     "all and any with where": masked_truth,
@@ -273,6 +287,19 @@ def test_other_casts_do_not_warn():
         assert [z.astype(bool).tolist(), z.astype("c8")[1].item(), z.any().item()] == [[False, True, True], 1j, True]
 
 
+def test_what_vectorize_cannot_do():
+    def count_down(x):
+        while x > 0:
+            x -= 1
+        return x
+
+    with pytest.raises(gp.UnsupportedError, match="Python number"):
+        gp.vectorize(math.sin)(gp.ones(3))
+    with pytest.raises(gp.UnsupportedError, match="over 256 paths"):
+        gp.vectorize(lambda x: sum(1 for bit in range(9) if x >> bit & 1))(gp.arange(512))
+    assert gp.vectorize(count_down)(gp.arange(-1, 3)).tolist() == [-1, 0, 0, 0]
+
+
 def test_older_names():
     values = np.array([[3, 1], [0, 2]])
     a = gp.asarray(values)
@@ -300,7 +327,7 @@ def test_the_attributes_of_ufuncs():
             theirs.identity,
         )
         assert set() < set(ours.types) < set(theirs.types)
-    assert gp.modf(gp.arange(3), dtype="f8")[0].dtype == "f8"
+    assert [part.dtype for part in gp.modf(gp.ones(3), dtype="f4")] == ["f4", "f4"]
 
 
 def test_whole_floats_combine_into_integers():

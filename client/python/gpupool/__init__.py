@@ -40,7 +40,7 @@ _PARTS = (
     "creation", "elementwise", "reductions", "manipulation", "errors", "status", "dtypes", "device", "indexing", "math",
     "ranges", "joining", "products", "sorting", "kernel", "statistics", "padding", "nan", "einsum", "user_kernels",
     "transfers", "sharing", "priority", "aliases", "dlpack",
-    "numerics", "histograms", "samples", "files", "functional", "polynomials", "synonyms",
+    "numerics", "histograms", "samples", "files", "functional", "polynomials", "vectorize", "synonyms",
 )  # fmt: skip
 _SUBMODULES = (
     "blas", "cuda", "cv", "exceptions", "fft", "lib", "linalg", "ndimage", "nn", "polynomial", "random", "scipy",
@@ -96,6 +96,7 @@ if TYPE_CHECKING:
     from gpupool._synonyms import *
     from gpupool._transfers import *
     from gpupool._user_kernels import *
+    from gpupool._vectorize import *
 else:
 
     def _public() -> list[str]:

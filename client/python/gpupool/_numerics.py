@@ -10,7 +10,7 @@ from gpupool import _core
 from gpupool import _elementwise as each
 from gpupool._common import flat_or_axis, inexact
 from gpupool._core import apply, asarray, ndarray
-from gpupool._kernel import read_template
+from gpupool._lazy import load
 from gpupool._manipulation import moveaxis
 from gpupool._ufunc import Composed
 from gpupool._user_kernels import ElementwiseKernel
@@ -25,7 +25,6 @@ _frexp = ElementwiseKernel(
 )
 _ldexp = ElementwiseKernel("T x, int32 exponent", "T y", "y = ldexp(x, exponent)", "scale_float")
 _count_bits = ElementwiseKernel("T x", "uint8 y", "y = __popcll(x > 0 ? x : 0 - (unsigned long long)x)", "count_bits")
-_i0 = ElementwiseKernel("T x", "T y", "y = bessel_i0(x)", "i0", preamble=read_template("bessel_i0.cuh"))
 
 
 def _floats(x: _Operand, function: str) -> tuple[ndarray, np.dtype[Any]]:
@@ -90,7 +89,7 @@ def bitwise_count(x: _Operand) -> ndarray:
 def i0(x: _Operand) -> ndarray:
     """Return the modified Bessel function of the first kind and order 0."""
     values, dtype = _floats(inexact(x), "i0")
-    return asarray(_i0(values), dtype)
+    return asarray(load("gpupool.scipy.special").i0(values), dtype)
 
 
 def _bit_shifts(bitorder: str) -> ndarray:

@@ -223,7 +223,7 @@ class Composed(ufunc):
         inputs = args[: self.nin]
         if dtype is not None:
             given = [asarray(value) for value in inputs]
-            wanted = (*[None] * self.nin, np.dtype(dtype), *[None] * (self.nout - 1))
+            wanted = (*[None] * self.nin, *[np.dtype(dtype)] * self.nout)
             kinds = [
                 type(x) if type(x) in (int, float, complex) else a.dtype for x, a in zip(inputs, given, strict=True)
             ]
