@@ -105,6 +105,16 @@ def test_every_way_of_writing_counts_and_reading_does_not():
     check(write, [gp.zeros(4, "f4") for _ in range(9)], written=list(range(1, 9)))
 
 
+def test_names_that_are_imported_from_the_stand_in_are_the_real_ones():
+    from gpupool.numba_cuda import float32x4, fp16  # noqa: PLC0415
+
+    @cuda.jit
+    def use(out, halves):
+        out[0] = float32x4(1, 2, 3, out[1]).w + numba.float32(fp16.hsin(halves[0]))
+
+    assert "cvt.f32.f16" in compile_for(use, Arguments([gp.zeros(2, "f4"), gp.zeros(1, "f2")])).ptx
+
+
 def test_a_kernel_may_have_forty_arrays():
     @cuda.jit
     def gather(out, *arrays):

@@ -8,7 +8,12 @@ from typing import Any
 
 import numba_cuda  # noqa: F401 - without it, `numba.cuda` would be the older target that is built into Numba
 from numba import cuda, extending
-from numba.cuda import api, dispatcher, types
+from numba.cuda import (
+    api,
+    dispatcher,
+    fp16,  # noqa: F401 - `cuda.fp16` exists only once it has been imported
+    types,
+)
 from numba.cuda.cudadrv import devices
 from numba.np.numpy_support import from_dtype
 
