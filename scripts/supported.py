@@ -13,10 +13,14 @@ TITLES = {
     "_creation": "Making",
     "_ranges": "Ranges and grids",
     "_elementwise": "Ufuncs",
-    "_math": "Other elementwise",
+    "_math _numerics": "Other elementwise",
+    "_files": "Files and text",
     "_reductions": "Reductions",
     "_nan": "Without NaNs",
-    "_statistics": "Statistics",
+    "_statistics _histograms _samples": "Statistics",
+    "_polynomials": "Polynomials",
+    "_functional _vectorize": "Applying functions",
+    "_synonyms": "Older names",
     "_manipulation": "Shapes and axes",
     "_joining _padding": "Joining and repeating",
     "_indexing": "Indexing",
@@ -28,7 +32,10 @@ TITLES = {
     "_device _status": "The device",
     "_errors": "Errors",
 }
-SUBMODULES = "fft linalg random ndimage cv cv.dnn nn blas scipy.fft cuda cuda.runtime lib.stride_tricks testing"
+SUBMODULES = (
+    "fft linalg random ndimage cv cv.dnn nn blas scipy.fft scipy.interpolate cuda cuda.runtime lib.stride_tricks "
+    "testing"
+)
 
 
 def exported(modules: str) -> list[str]:

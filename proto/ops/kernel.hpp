@@ -9,11 +9,13 @@
 
 namespace gp::ops {
 
-inline constexpr size_t kMaxKernelParameters = 128;
+inline constexpr size_t kMaxKernelParameters = 512;
 inline constexpr size_t kMaxKernelArgumentBytes = 4096;
 inline constexpr size_t kMaxKernelCodeBytes = size_t{16} << 20;
 inline constexpr size_t kMaxKernelNameBytes = 1024;
 inline constexpr size_t kMaxKernelVariables = 128;
+inline constexpr size_t kMaxKernelArrays = 128;
+inline constexpr size_t kMaxViews = kMaxKernelArrays + kMaxKernelVariables;  // of any one job
 // Given in place of a kernel's name, to load a module only for its variables.
 inline constexpr std::string_view kNoKernel = "gpupool_no_kernel";
 
@@ -58,6 +60,7 @@ struct Signature {
   uint32_t max_block_threads = 0;
   uint32_t max_shared_bytes = 0;  // dynamic
   std::vector<Variable> variables = {};
+  uint64_t registers = 0, static_shared_bytes = 0, constant_bytes = 0, local_bytes = 0;  // only the client has these
 
   // Throws unless the kernel can be launched with this shape and this many arguments.
   void check_launch(const LaunchShape& shape, size_t argument_count) const;

@@ -74,16 +74,16 @@ def test_numpys_functions_run_on_the_device():
 def test_nothing_falls_back_to_the_host():
     a = gp.ones(3)
     for call, message in [
-        (lambda: np.roots(a), "gpupool has no roots"),
+        (lambda: np.polydiv(a, a), "gpupool has no polydiv"),
         (lambda: np.spacing(a), "gpupool has no spacing"),
-        (lambda: np.add.reduceat(a, [0]), "gpupool has no add.reduceat"),
+        (lambda: np.negative.at(a, [0]), "gpupool has no negative.at"),
         (lambda: np.add(a, 1, out=np.ones(3)), "out must be a gpupool array"),
         (lambda: np.asarray(a), r"call \.get\(\)"),
     ]:
         with pytest.raises(TypeError, match=message):
             call()
-    with pytest.raises(AttributeError, match="no attribute 'roots'"):
-        _ = gp.roots
+    with pytest.raises(AttributeError, match="no attribute 'busday_count'"):
+        _ = gp.busday_count
     with pytest.raises(gp.UnsupportedError, match="subtract cannot reduce"):
         gp.subtract.reduce(a)
 
@@ -94,6 +94,7 @@ def test_what_needs_a_device_pointer_names_the_alternative():
         _ = a.data.ptr
     with pytest.raises(gp.UnsupportedError, match=r"Stream\.ptr"):
         _ = gp.cuda.get_current_stream().ptr
+    assert not hasattr(a.data, "ptr")
     assert not hasattr(a, "__cuda_array_interface__")
 
 
@@ -121,7 +122,7 @@ def test_devices():
     free, total = gp.cuda.runtime.memGetInfo()
     assert 0 < free < total == gp.cuda.runtime.getDeviceProperties(0)["totalGlobalMem"]
     assert (gp.get_array_module(np.ones(1), a), gp.get_array_module(np.ones(1), 3)) == (gp, np)
-    assert not gp.is_available() or int(device.compute_capability) >= 50
+    assert int(device.compute_capability) >= 50
     assert gp.is_available() == (gp.status()["devices"][0]["backend"] == "cuda")
     with pytest.raises(gp.UnsupportedError, match="there is no device 70"):
         gp.Device(70).use()
@@ -156,8 +157,6 @@ def test_the_pool_counts_this_processes_arrays():
     assert pool.used_bytes() == before + a.nbytes <= pool.total_bytes()
     del a
     assert pool.used_bytes() == before
-    with pytest.raises(gp.UnsupportedError, match="--client-memory"):
-        pool.set_limit(size=2**30)
 
 
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3), (5000,), (300, 2, 7)])

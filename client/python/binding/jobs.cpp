@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/python/binding/binding.hpp"
+#include "proto/os/system.hpp"
 
 namespace gp::python {
 namespace {
@@ -76,6 +77,8 @@ class Kernel {
                                          name.c_str(), flags.size(), flags.data()));
   }
 
+  void mark_read_only(size_t parameter) { check(gpupool_kernel_mark_read_only(handle_.get(), parameter)); }
+
   void launch(nb::handle grid, nb::handle block, const nb::tuple& values, int64_t shared_bytes) const {
     std::vector<gpupool_argument> arguments;
     std::vector<nb::bytes> structs;
@@ -98,6 +101,12 @@ class Kernel {
     }
     check(gpupool_launch(handle_.get(), to_extent(grid, "grid").data(), to_extent(block, "block").data(),
                          to_unsigned(shared_bytes, "shared_mem"), arguments.size(), arguments.data()));
+  }
+
+  uint64_t attribute(const char* name) const {
+    uint64_t value = 0;
+    check(gpupool_kernel_attribute(handle_.get(), name, &value));
+    return value;
   }
 
   Array variable(const std::string& name) const {
@@ -161,7 +170,7 @@ nb::object apply(const char* function, std::span<const nb::handle> inputs, nb::h
       operands[which] = Operand(asarray(inputs[which], nb::none()), nullptr);
       plain[which] = operands[which].get();
     }
-    return nb::cast(Array::from(gpupool_apply, function, inputs.size(), plain.data()));
+    return like_first_subclass(inputs, Array::from(gpupool_apply, function, inputs.size(), plain.data()));
   }
   if (as_array(out) == nullptr) raise(PyExc_TypeError, std::string(function) + ": out must be a gpupool array");
   check(gpupool_apply_into(function, inputs.size(), plain.data(), as_array(out)->handle()));
@@ -201,9 +210,15 @@ void define_jobs(nb::module_& module) {
   module.def("fft", fft, "kind"_a, "a"_a, "n"_a.none(), "axis"_a, "norm"_a.none());
   module.def("fftn", fftn, "kind"_a, "a"_a, "s"_a.none(), "axes"_a.none(), "norm"_a.none());
   define_blas(module);
+  module.def("cache_directory", [] {
+    const std::string path = os::cache_directory();
+    return nb::bytes(path.data(), path.size());
+  });
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<gpupool_code_format, const nb::bytes&, const std::string&, const std::vector<std::string>&>())
+      .def("mark_read_only", &Kernel::mark_read_only)
       .def("launch", &Kernel::launch)
+      .def("attribute", &Kernel::attribute)
       .def("variable", &Kernel::variable);
 }
 
