@@ -28,13 +28,13 @@ TITLES = {
     "_products _einsum": "Products",
     "_dtypes": "Dtypes and constants",
     "_kernel _user_kernels": "Kernels",
-    "_transfers _sharing": "Transfers and sharing",
+    "_transfers _sharing _dlpack": "Transfers and sharing",
     "_device _status": "The device",
     "_errors": "Errors",
 }
 SUBMODULES = (
     "fft linalg random ndimage cv cv.dnn nn blas scipy.fft scipy.interpolate cuda cuda.runtime lib.stride_tricks "
-    "testing"
+    "testing typing cupyx cupyx.profiler"
 )
 
 

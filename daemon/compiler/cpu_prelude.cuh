@@ -164,6 +164,9 @@ auto max(A a, B b) -> decltype(a + b) {
 #define __powf powf
 #define __sinf sinf
 #define __cosf cosf
+#define __tanf tanf
+#define __exp10f exp10f
+#define __log10f log10f
 #define __sincosf sincosf
 #define rsqrtf(x) (1.0f / sqrtf(x))
 #define rsqrt(x) (1 / sqrt(x))
@@ -171,6 +174,17 @@ inline float __fdividef(float a, float b) { return a / b; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline int __float2int_rn(float x) { return static_cast<int>(rintf(x)); }
 inline int __float2int_rd(float x) { return static_cast<int>(floorf(x)); }
+inline int __float2int_ru(float x) { return static_cast<int>(ceilf(x)); }
+inline int __float2int_rz(float x) { return static_cast<int>(x); }
+inline float __int2float_rn(int x) { return static_cast<float>(x); }
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fsub_rn(float a, float b) { return a - b; }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fdiv_rn(float a, float b) { return a / b; }
+inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
+inline float __frcp_rn(float x) { return 1 / x; }
+inline float __fsqrt_rn(float x) { return sqrtf(x); }
+inline float __frsqrt_rn(float x) { return static_cast<float>(1 / sqrt(static_cast<double>(x))); }
 inline int __float_as_int(float x) { return gpupool_cpu::argument<int>(&x); }
 inline unsigned __float_as_uint(float x) { return gpupool_cpu::argument<unsigned>(&x); }
 inline float __int_as_float(int x) { return gpupool_cpu::argument<float>(&x); }

@@ -133,6 +133,11 @@ def test_cupys_complex_compiles_where_cpp11_is_asked_for():
     assert z.tolist() == [-3 + 4j]
 
 
+def test_intrinsics_that_name_their_rounding():
+    operation = "y = __float2int_ru(x) + __float2int_rz(x) * __fmaf_rn(__fsqrt_rn(x * x), __frcp_rn(x), 10)"
+    assert gp.ElementwiseKernel("float32 x", "float32 y", operation)(gp.asarray([0.5, -2], "f4")).tolist() == [1, -20]
+
+
 def test_textures_raise_by_name():
     with pytest.raises(gp.UnsupportedError, match="TextureObject"):
         gp.cuda.texture.TextureObject(None, None)
@@ -206,6 +211,13 @@ def test_rsqrt(dtype):
 def test_arrays_from_capsules(dtype, key, version, rng):
     host = random(rng, (3, 4), dtype)[key]
     assert_same(gp.fromDlpack(host.__dlpack__(**({"max_version": version} if version else {}))), host)
+
+
+def test_a_slice_may_have_whole_numbers_of_any_type():
+    a = gp.arange(6)
+    assert a[1.0 : gp.asarray(-1, "f4") : np.float32(2)].tolist() == [1, 3]
+    with pytest.raises(TypeError, match="slice indices must be integers"):
+        _ = a[1.5:]
 
 
 def test_errstate_refuses_what_it_cannot_do():

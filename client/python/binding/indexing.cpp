@@ -35,7 +35,12 @@ class Key {
       Py_ssize_t start = 0;
       Py_ssize_t stop = 0;
       Py_ssize_t step = 0;
-      if (PySlice_Unpack(object, &start, &stop, &step) != 0) throw nb::python_error();
+      if (PySlice_Unpack(object, &start, &stop, &step) != 0) {
+        if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+        PyErr_Clear();
+        const nb::object whole = python_function("gpupool._slices", "with_integers")(item);
+        if (PySlice_Unpack(whole.ptr(), &start, &stop, &step) != 0) throw nb::python_error();
+      }
       return {GPUPOOL_SLICE, start, stop, step, nullptr};
     }
     if (const Array* array = as_array(item)) return {GPUPOOL_ARRAY, 0, 0, 0, array->handle()};
