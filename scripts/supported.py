@@ -33,8 +33,9 @@ TITLES = {
     "_errors": "Errors",
 }
 SUBMODULES = (
-    "fft linalg random ndimage cv cv.dnn nn blas scipy.fft scipy.interpolate cuda cuda.runtime lib.stride_tricks "
-    "testing typing cupyx cupyx.profiler"
+    "fft linalg random ndimage cv cv.dnn nn blas scipy.fft scipy.fftpack scipy.interpolate scipy.linalg "
+    "scipy.signal scipy.signal.windows scipy.special cuda cuda.runtime lib.stride_tricks testing typing cupyx "
+    "cupyx.profiler"
 )
 
 

@@ -229,6 +229,10 @@ gpupool_status gpupool_slogdet(const gpupool_array* a, gpupool_array** sign, gpu
   return several("slogdet", {sign, logarithm}, 2, [&](bool /*all*/) { return log_determinant(array_of(a)); });
 }
 
+gpupool_status gpupool_lu(const gpupool_array* a, gpupool_array** factors, gpupool_array** pivots) {
+  return several("lu", {factors, pivots}, 2, [&](bool /*all*/) { return lu(array_of(a)); });
+}
+
 gpupool_status gpupool_qr(const gpupool_array* a, int complete, gpupool_array** q, gpupool_array** r) {
   return several("qr", {q, r}, 2, [&](bool /*all*/) { return qr(array_of(a), complete != 0); });
 }

@@ -186,6 +186,11 @@ std::vector<Array> log_determinant(const Array& a) {
           reduce(Function::kAdd, apply(Function::kLog, apply(Function::kAbsolute, pivots)), {Dims{-1}})};
 }
 
+std::vector<Array> lu(const Array& a) {
+  const std::vector<Array> factors = factorise(kLu, a);
+  return {factors[0], apply(Function::kSubtract, factors[1], integer(1))};
+}
+
 std::vector<Array> qr(const Array& a, bool complete) {
   const std::vector<Array> factors = factorise(kQr, a, false, complete);
   const Array r = factors[0].slice(a.rank() - 2, 0, factors[1].columns());

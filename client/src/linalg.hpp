@@ -13,6 +13,7 @@ Array inverse(const Array& a);
 Array determinant(const Array& a);
 // Each gives its results in the C API's order, leaving out the vectors unless they are asked for.
 std::vector<Array> log_determinant(const Array& a);
+std::vector<Array> lu(const Array& a);
 std::vector<Array> qr(const Array& a, bool complete);
 std::vector<Array> svd(const Array& a, bool vectors, bool complete);
 std::vector<Array> hermitian_eig(const Array& a, bool vectors, bool upper);

@@ -59,6 +59,14 @@ def test_fftpack(rng):
             check(name, values, scatter(rng, values), fftpack, scipy.fftpack, shape=n and (n, 3))
 
 
+def test_column_major_input_gives_column_major_output(rng):
+    values = random(rng, (3, 4, 5), "c16")
+    for s, axes in [(None, (0, 1, 2)), ((2, 7), (-1, 0)), ((6, 2), (1, 2))]:
+        got = gp.fft.ifftn(gp.asarray(values).copy("F"), s, None if axes[-1] == 2 else axes)
+        assert got.flags.f_contiguous
+        assert_near(got, np.fft.ifftn(values, s, axes), "c16")
+
+
 def test_overwrite_x_transforms_in_place(rng):
     values = random(rng, (4, 6), "c16")
     x = gp.asarray(values)

@@ -293,6 +293,7 @@ std::array<Array, 2> two_of(Function function, Arguments... arguments) {
 
 // These functions give their results in NumPy's order: auto [q, r] = qr(a).
 inline std::array<Array, 2> slogdet(const Array& a) { return detail::two_of(gpupool_slogdet, a.handle()); }
+inline std::array<Array, 2> lu(const Array& a) { return detail::two_of(gpupool_lu, a.handle()); }
 inline std::array<Array, 2> qr(const Array& a, bool complete = false) {
   return detail::two_of(gpupool_qr, a.handle(), static_cast<int>(complete));
 }

@@ -469,14 +469,16 @@ GPUPOOL_API gpupool_status gpupool_dot(const gpupool_array* x, int conjugate_x, 
                                        gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_nrm2(const gpupool_array* x, gpupool_array** result);
 
-/* ---- numpy.linalg, on stacks of matrices. Integers become float64, and float16 becomes float32. All but det, slogdet
- * and qr wait, so that they can return GPUPOOL_LINALG_ERROR. */
+/* ---- numpy.linalg, on stacks of matrices. Integers become float64, and float16 becomes float32. All but det, slogdet,
+ * lu and qr wait, so that they can return GPUPOOL_LINALG_ERROR. */
 
 GPUPOOL_API gpupool_status gpupool_cholesky(const gpupool_array* a, int upper, gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_solve(const gpupool_array* a, const gpupool_array* b, gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_inv(const gpupool_array* a, gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_det(const gpupool_array* a, gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_slogdet(const gpupool_array* a, gpupool_array** sign, gpupool_array** logarithm);
+/* As scipy.linalg.lu_factor, for square matrices: L and U in one array, and the row that each row was swapped with. */
+GPUPOOL_API gpupool_status gpupool_lu(const gpupool_array* a, gpupool_array** factors, gpupool_array** pivots);
 GPUPOOL_API gpupool_status gpupool_qr(const gpupool_array* a, int complete, gpupool_array** q, gpupool_array** r);
 /* In these three, the vectors' pointers may be NULL. The results of eig are always complex. */
 GPUPOOL_API gpupool_status gpupool_svd(const gpupool_array* a, int complete, gpupool_array** s, gpupool_array** u,

@@ -175,6 +175,7 @@ void define_linalg(nb::module_& module) {
   module.def("inv", [](const Array& a) { return Array::from(gpupool_inv, a.handle()); });
   module.def("det", [](const Array& a) { return Array::from(gpupool_det, a.handle()); });
   module.def("slogdet", [](const Array& a) { return several<2>(2, gpupool_slogdet, a.handle()); });
+  module.def("lu", [](const Array& a) { return several<2>(2, gpupool_lu, a.handle()); });
   module.def("qr", [](const Array& a, bool complete) {
     return several<2>(2, gpupool_qr, a.handle(), static_cast<int>(complete));
   });

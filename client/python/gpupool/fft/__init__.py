@@ -13,7 +13,7 @@ import numpy as np
 
 import gpupool
 from gpupool import _core
-from gpupool._common import all_axes
+from gpupool._common import all_axes, normalize_axis_index
 from gpupool._core import ndarray
 from gpupool._lazy import load
 
@@ -57,12 +57,25 @@ def _with_default_lengths(kind: int, a: ndarray, s: Sequence[int | None], axes: 
     return lengths
 
 
+def _is_column_major(a: ndarray) -> bool:
+    return not _core.is_contiguous(a) and _core.is_contiguous(a.T)
+
+
+def _of_column_major(kind: int, a: ndarray, s: _Ints, axes: _Ints, norm: _Norm) -> ndarray:
+    """Transform the transpose, which needs no copy. The result is column-major too, as in NumPy and CuPy."""
+    listed = range(-(a.ndim if s is None else np.size(s)), 0) if axes is None else np.ravel(axes).tolist()
+    return _core.fftn(kind, a.T, s, [-1 - normalize_axis_index(axis, a.ndim) for axis in listed], norm).T
+
+
 def _many(kind: int, a: _Operand, s: _Ints, axes: _Ints, norm: _Norm) -> ndarray:
     if isinstance(axes, tuple | list) and not axes and s is None and kind in (_core.FFT, _core.IFFT):
         return _core.asarray(a)
     if isinstance(s, tuple | list) and any(length is None for length in s):
         s = _with_default_lengths(kind, _core.asarray(a), s, axes)
-    result = _core.fftn(kind, a, s, axes, norm)
+    if isinstance(a, ndarray) and kind in (_core.FFT, _core.IFFT) and _is_column_major(a):
+        result = _of_column_major(kind, a, s, axes, norm)
+    else:
+        result = _core.fftn(kind, a, s, axes, norm)
     if _PLANNING in sys.modules:
         load(_PLANNING).note_transform(kind, a, result, s, axes)
     return result

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gpupool._core import ndarray
 from gpupool._lazy import load
 
-__all__ = ["fft", "fftpack", "get_array_module", "interpolate", "ndimage", "signal", "sparse", "special"]
+__all__ = ["fft", "fftpack", "get_array_module", "interpolate", "linalg", "ndimage", "signal", "sparse", "special"]
 
 
 def get_array_module(*args: object) -> ModuleType:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gpupool.scipy import fft as fft
     from gpupool.scipy import fftpack as fftpack
     from gpupool.scipy import interpolate as interpolate
+    from gpupool.scipy import linalg as linalg
     from gpupool.scipy import ndimage as ndimage
     from gpupool.scipy import signal as signal
     from gpupool.scipy import sparse as sparse
