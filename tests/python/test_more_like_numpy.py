@@ -261,6 +261,9 @@ def test_files_and_text(tmp_path):
 
 LOSSES = {
     "asarray": lambda xp, z: xp.asarray(z, "f4"),
+    "astype": lambda xp, z: z.astype("f4"),
+    "fill": lambda xp, z: xp.zeros(3).fill(z[1]),
+    "real": lambda xp, z: setattr(xp.zeros(3), "real", z),
     "astype of a view": lambda xp, z: z[::2].astype("i4"),
     "assignment": lambda xp, z: xp.zeros(3).__setitem__(..., z),
     "assignment by index": lambda xp, z: xp.zeros(3).__setitem__([0, 2], z[1:]),

@@ -17,13 +17,18 @@ struct Operator {
 };
 
 const Array& array_of(Self self) { return nb::cast<const Array&>(self); }
-void assign(const Array& to, nb::handle value) { check(gpupool_assign(to.handle(), &Operand(value, &to).get())); }
+void assign(const Array& to, nb::handle value) {
+  const Operand source(value, &to);
+  warn_of_loss(source.get(), to.layout().dtype);
+  check(gpupool_assign(to.handle(), &source.get()));
+}
 
 void fill(const Array& array, nb::handle value) {
   const Operand operand(value, &array);
   if (operand.get().array != nullptr && gpupool_array_layout(operand.get().array).rank != 0) {
     raise(PyExc_ValueError, "fill takes one value, not a sequence; a[...] = values broadcasts one");
   }
+  warn_of_loss(operand.get(), array.layout().dtype);
   check(gpupool_assign(array.handle(), &operand.get()));
 }
 
@@ -127,7 +132,10 @@ void define_methods(Class& type) {
           "astype",
           [](Self self, nb::handle dtype, nb::handle order, nb::handle casting, nb::handle /*subok*/, bool copies) {
             if (order.is_none() && casting.is_none() && gpupool_is_contiguous(array_of(self).handle()) != 0) {
-              return copies ? derive(self, gpupool_cast, to_dtype(dtype)) : asarray(self, dtype);
+              if (!copies) return asarray(self, dtype);
+              const gpupool_dtype wanted = to_dtype(dtype);
+              warn_of_loss({array_of(self).handle(), {}}, wanted);
+              return derive(self, gpupool_cast, wanted);
             }
             return method("astype")(self, dtype, order, casting, copies);
           },
