@@ -204,6 +204,17 @@ def test_a_concat_of_unequal_parts_is_replayed(start):
         check(2, run)
 
 
+def test_a_capture_that_fails_harms_no_later_run(start):
+    """The runtime has this ArgMax only on the CPU, so its capture fails on a GPU."""
+    nodes = [node("ArgMax", ["x"], ["y"], axis=1, select_last_index=1)]
+    ports = [value("x", INT64, [2, 64])], [value("y", INT64, [2, 1])]
+    start()
+    on_host, other = InferenceSession(models.model(nodes, *ports).SerializeToString()), InferenceSession(models.noisy())
+    for _ in range(30):
+        assert on_host.run(None, {"x": np.zeros((2, 64), "i8")})[0].tolist() == [[63], [63]]
+        assert other.run(None, {"x": np.zeros(16, "f4")})[0].any()
+
+
 @pytest.mark.parametrize("on_device", [False, True])
 def test_small_large_and_empty_outputs_each_get_their_own_values(start, on_device):
     lengths = [1, 17, 20_000, 0, 16, 16_383, 3]

@@ -4,9 +4,24 @@
 #include <vector>
 
 #include "proto/base/error.hpp"
+#include "proto/os/gpu.hpp"
 
 namespace gp::cuda {
 namespace {
+
+// CUDA's runtime keeps each thread's last error until it is read, and ONNX Runtime reads it after each kernel. So an
+// error that a failed run or capture has left would fail the thread's next run, of whichever model.
+void clear_last_error() {
+  static const auto kGetLastError = []() -> int (*)() {
+    try {
+      const os::Library& runtime = *new os::Library(os::gpu::library_name("cudart", CUDA_VERSION / 1000).c_str());
+      return reinterpret_cast<int (*)()>(runtime.symbol("cudaGetLastError"));
+    } catch (const Error&) {
+      return nullptr;  // ONNX Runtime cannot start either, and says why
+    }
+  }();
+  if (kGetLastError != nullptr) kGetLastError();
+}
 
 class RunGraph final : public CapturedRun {
  public:
@@ -101,6 +116,7 @@ class CudaModelStream final : public ModelStream {
 
   void wait() override {
     if (const CUresult result = driver_.cuStreamSynchronize(stream_)) driver_.die(result);
+    clear_last_error();  // every run and every capture ends with a wait
   }
 
   std::unique_ptr<CapturedRun> capture(std::function<void()> run, const Keep& keep) override {

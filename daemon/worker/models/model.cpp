@@ -377,6 +377,7 @@ std::unique_ptr<Model::Instance> Model::try_capturing(std::span<const PortValue>
     session.stream->wait();
     throw Error(memory.refusal().value_or(error));
   }
+  session.stream->wait();
   // The capture would refer to memory that has been freed.
   if (!memory.is_balanced()) fail(Code::kUnsupported, "an operator replaces its own memory at each run");
   failed_captures_ = 0;
