@@ -146,6 +146,24 @@ TEST(Turns, AKernelGetsAFenceOfItsOwnUntilItHasBeenQuick) {
   EXPECT_EQ(launches_up_to_a_fence(1s), 1);
 }
 
+TEST(Turns, AModelIsNotTakenForLongBecauseOthersSharedTheDevice) {
+  FairScheduler fair_scheduler(1);
+  TimeSlicer time_slicer(fair_scheduler, kGpu);
+  Job run;
+  run.opcode = wire::Opcode::kRunModel;
+  Time now;
+  const auto estimate_after = [&](wire::ModelStep step, Duration taken) {
+    run.model.step = step;
+    EXPECT_TRUE(admit(time_slicer, run, now));
+    time_slicer.fenced(++run.ticket);
+    time_slicer.retire(run.ticket, now += taken);
+    return time_slicer.estimate(run);
+  };
+  EXPECT_EQ(estimate_after(wire::ModelStep::kRun, 500us), 500us);
+  EXPECT_EQ(estimate_after(wire::ModelStep::kRun, 5ms), 500us);
+  EXPECT_EQ(estimate_after(wire::ModelStep::kDescribe, 5ms), 5ms);  // its work may depend on its inputs' values
+}
+
 TEST(Turns, TheLoaderThreadWaitsForLongWorkAndStopsMore) {
   FairScheduler fair_scheduler(1);
   FairScheduler::Member running(fair_scheduler);

@@ -40,9 +40,9 @@ TimeSlicer::Launch TimeSlicer::launch_of(const Job& job) {
     double elements = 1;
     for (const Operand& input : std::span(job.operands).first(job.model.inputs.size()))
       elements += ops::count_of(input);
-    return {job.model.id, elements};
+    return {job.model.id, elements, job.model.step == wire::ModelStep::kRun};
   }
-  return {job.launch.kernel, product(job.launch.shape.grid) * product(job.launch.shape.block)};
+  return {job.launch.kernel, product(job.launch.shape.grid) * product(job.launch.shape.block), false};
 }
 
 Duration TimeSlicer::estimate(const Job& job) const {
@@ -89,8 +89,10 @@ void TimeSlicer::retire(uint64_t ticket, Time now) {
     unretired_work_ -= time_slice.work;
     if (time_slice.is_a_turn) member_.leave(now);
     for (const Launch& launch : time_slice.launches) {
-      kernels_[launch.kernel] = {(now - std::max(time_slice.began, free_from)) / std::ssize(time_slice.launches),
-                                 launch.threads};
+      const Duration each = (now - std::max(time_slice.began, free_from)) / std::ssize(time_slice.launches);
+      Timing& known = kernels_[launch.kernel];
+      const bool has_same_work = launch.is_steady && known.threads == launch.threads && time_slice.launches.size() == 1;
+      known = {has_same_work ? std::min(known.each, each) : each, launch.threads};
     }
   }
 }

@@ -11,7 +11,8 @@ namespace gp {
 // Cuts one client's work into time slices of about a quantum of the device's time, or of one longer job, and makes them
 // take turns once it has that much unfinished. A deadline, which sees only fences, so falls on one long job.
 //
-// A built-in job's time is guessed from its size, and a custom kernel's or a model's from its last launches.
+// A built-in job's time is guessed from its size, and a custom kernel's or a model's from its last launches. Those
+// include the time that the device gave to other clients meanwhile. So where the work is steady, the shortest counts.
 class TimeSlicer {
  public:
   static constexpr Duration kQuantum = 2ms;
@@ -33,6 +34,7 @@ class TimeSlicer {
   struct Launch {
     uint64_t kernel;  // or model
     double threads;   // for a model, the elements of its inputs
+    bool is_steady;   // the same `threads` always mean the same work
   };
   struct TimeSlice {
     uint64_t ticket = 0;
