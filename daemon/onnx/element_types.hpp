@@ -63,6 +63,10 @@ inline int64_t from_file_number(int64_t number) {
   return number == 24 ? 26 : number == 25 || number == 26 ? number - 1 : number;
 }
 
+inline int64_t to_file_number(int64_t number) {
+  return number == 26 ? 24 : number == 24 || number == 25 ? number + 1 : number;
+}
+
 inline int element_number_of(DType dtype) {
   return static_cast<int>(std::ranges::find(kElementTypes, dtype, &ElementType::dtype) - kElementTypes.begin());
 }

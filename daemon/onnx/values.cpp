@@ -30,11 +30,25 @@ Value empty_sequence(const Runtime& runtime, int64_t element) {
   Attribute& dtype = *node.add_attribute();
   dtype.set_name("dtype");
   dtype.set_type(kIntegerAttribute);
-  dtype.set_i(element);
+  dtype.set_i(to_file_number(element));
 
   const std::string bytes = model.SerializeAsString();
   const Session::Output output{"sequence", nullptr, runtime.host_memory()};
   return std::move(Session::on_host(runtime, bytes).run({}, {&output, 1}, nullptr).front());
+}
+
+// Some versions of the runtime, such as 1.30, take the element type by its number in a model's file here.
+Value allocate_on_host(const Runtime& runtime, int64_t element, const Dims& shape) {
+  const Api& api = runtime.api();
+  const auto allocate = [&](int64_t number, const Dims& lengths) {
+    return runtime.make(api.ReleaseValue, api.CreateTensorAsOrtValue, runtime.host_allocator(), lengths.data(),
+                        lengths.size(), static_cast<int>(number));
+  };
+  if (element == to_file_number(element)) return allocate(element, shape);
+  const Value trial = allocate(to_file_number(element), {1});
+  const auto info = runtime.make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, trial.get());
+  const bool takes_file_numbers = runtime.get<int>(api.GetTensorElementType, info.get()) == element;
+  return allocate(takes_file_numbers ? to_file_number(element) : element, shape);
 }
 
 class Decoder {
@@ -88,20 +102,16 @@ class Decoder {
     const ElementType& type = element_type(element);
     Dims shape;
     for (int64_t axes = number(); axes > 0; --axes) shape.push_back(number());
-    const auto allocate = [&] {
-      return runtime_.make(api_.ReleaseValue, api_.CreateTensorAsOrtValue, runtime_.host_allocator(), shape.data(),
-                           shape.size(), static_cast<int>(element));
-    };
     if (element != kStringElement) {
       const std::string_view data = take(number());
       if (type.bits == 0 || data.size() != tensor_bytes(type, shape)) refuse("a tensor's data does not fit its shape");
-      Value result = allocate();
+      Value result = allocate_on_host(runtime_, element, shape);
       std::ranges::copy(std::as_bytes(std::span(data)), data_of(runtime_, result.get()));
       return result;
     }
     const auto count = static_cast<size_t>(checked_bytes(shape, DType::kUInt8));
     if (count > rest_.size() / 8) refuse("it is cut short");
-    Value result = allocate();
+    Value result = allocate_on_host(runtime_, element, shape);
     for (size_t index = 0; index < count; ++index) {
       const std::string_view text = take(number());
       std::ranges::copy(
