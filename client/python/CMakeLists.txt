@@ -35,6 +35,12 @@ file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS gpupool/*)
 list(FILTER sources EXCLUDE REGEX "__pycache__$")
 if(NOT SKBUILD)
+  file(GLOB links ${package}/*)
+  foreach(link ${links})
+    if(NOT EXISTS ${link})  # its source has been renamed or deleted
+      file(REMOVE ${link})
+    endif()
+  endforeach()
   # Windows gives a program the path by which it was run, and gpupoold looks for its helpers from there.
   foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/libexec)
     cmake_path(GET source FILENAME name)
