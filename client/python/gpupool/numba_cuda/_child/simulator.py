@@ -13,7 +13,9 @@ import numba
 import numpy as np
 from numba import cuda
 from numba.cuda.simulator import kernel as simulator
+from numba.cuda.simulator import kernelapi
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray, FakeWithinKernelCUDAArray
+from numba.np.numpy_support import as_dtype
 
 from gpupool._errors import CompileError, UnsupportedError
 from gpupool.numba_cuda import _recipes as recipes
@@ -51,6 +53,17 @@ class _Cuda:
         if name.startswith("_"):
             raise AttributeError(name)
         raise UnsupportedError(f"cuda.{name} needs a GPU, if it exists: Numba's simulator lacks it")
+
+
+class _SharedMemory(kernelapi.FakeCUDAShared):  # type: ignore[misc]
+    """In the simulator's own class, two threads that reach `shared.array` at once can get different arrays."""
+
+    def array(self, shape: int | tuple[int, ...], dtype: Any) -> Any:
+        if shape == 0:  # dynamic shared memory
+            return super().array(shape, dtype)
+        caller = sys._getframe(1)
+        fresh = np.empty(shape, as_dtype(dtype) if isinstance(dtype, numba.types.Type) else dtype)
+        return self._allocations.setdefault((caller.f_code.co_filename, caller.f_lineno), fresh)
 
 
 class _LateName:
@@ -123,6 +136,7 @@ def simulate(
 ) -> tuple[dict[int, bytearray], str]:
     """Run a kernel on spans of bytes. Return those that it has changed, by their index, and what it has printed."""
     numba.cuda = _Cuda()
+    kernelapi.FakeCUDAShared = _SharedMemory
     sys.setswitchinterval(1e-5)  # the simulator's main thread spins while it waits for the kernel's threads
     builder = _SimulatorBuilder()
     function = builder.function(recipe.function)
