@@ -275,7 +275,7 @@ class Camera:
 
 shown = []
 cv2.VideoCapture, cv2.getBuildInformation = Camera, lambda: "GUI: " + os.environ["MOCK_GUI"]
-cv2.imshow = lambda title, image: shown.append(image.shape) or print("shown", image[24, 2], file=sys.stderr)
+cv2.imshow = lambda title, image: shown.append(image.shape) or os.write(2, f"shown {image[24, 2]}\\n".encode())
 cv2.waitKey = lambda milliseconds: ord("q") if len(shown) == 12 else -1
 """
 
