@@ -64,6 +64,13 @@ def test_dtypes_broadcasting_and_out(rng):
     assert pickle.loads(pickle.dumps(special.erf)) is special.erf
 
 
+def test_scipys_own_ufuncs_take_device_arrays():
+    x = np.linspace(-2, 2, 9)
+    np.testing.assert_allclose(scipy.special.erf(gp.asarray(x)).get(), scipy.special.erf(x), rtol=1e-14)
+    with pytest.raises(TypeError, match="gpupool has no struve"):
+        scipy.special.struve(1, gp.asarray(x))
+
+
 def test_mistakes():
     with pytest.raises(gp.UnsupportedError, match="erf takes no complex"):
         special.erf(gp.ones(2, "c8"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,11 +18,21 @@ def _missing(name: str) -> TypeError:
     return TypeError(f"gpupool has no {name}, and runs nothing on the host unasked; call it on the array's .get()")
 
 
+def _counterpart(ufunc: np.ufunc) -> Any:
+    """Return gpupool's function for one of NumPy's or scipy.special's ufuncs, or None."""
+    name = ufunc.__name__
+    if getattr(np, name, None) is ufunc:
+        return getattr(gpupool, name, None)
+    if getattr(sys.modules.get("scipy.special"), name, None) is ufunc:
+        return getattr(gpupool.scipy.special, name, None)
+    return None
+
+
 def array_ufunc(_: ndarray, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
     out = kwargs.pop("out", ())
     if any(hasattr(each, "__array_ufunc__") and not isinstance(each, ndarray | np.ndarray) for each in (*inputs, *out)):
         return NotImplemented
-    ours = getattr(gpupool, ufunc.__name__, None) if getattr(np, ufunc.__name__, None) is ufunc else None
+    ours = _counterpart(ufunc)
     if (function := ours if method == "__call__" else getattr(ours, method, None)) is None:
         raise _missing(ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}")
     if out:
