@@ -341,3 +341,17 @@ def test_the_contexts_memory_figures_follow_the_arrays(site):
     del array
     context.deallocations.clear()
     assert context.get_memory_info().free > before.free - 2**26
+
+
+def test_two_shared_arrays_on_one_line_are_apart():
+    @cuda.jit
+    def kernel(out):
+        first, second = cuda.shared.array(4, np.int32), cuda.shared.array(4, np.int32)
+        thread = cuda.threadIdx.x
+        first[thread], second[thread] = thread, 10 * thread
+        cuda.syncthreads()
+        out[thread] = first[3 - thread] + second[3 - thread]
+
+    out = np.zeros(4, np.int32)
+    kernel[1, 4](out)
+    assert out.tolist() == [33, 22, 11, 0]

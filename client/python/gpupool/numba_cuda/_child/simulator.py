@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import io
 import sys
 from importlib import import_module
@@ -56,14 +57,19 @@ class _Cuda:
 
 
 class _SharedMemory(kernelapi.FakeCUDAShared):  # type: ignore[misc]
-    """In the simulator's own class, two threads that reach `shared.array` at once can get different arrays."""
+    """Gives one array for each call in the source, as a GPU does.
+
+    In the simulator's own class, two calls on one line share an array, and two threads can get different ones.
+    """
 
     def array(self, shape: int | tuple[int, ...], dtype: Any) -> Any:
         if shape == 0:  # dynamic shared memory
             return super().array(shape, dtype)
         caller = sys._getframe(1)
         fresh = np.empty(shape, as_dtype(dtype) if isinstance(dtype, numba.types.Type) else dtype)
-        return self._allocations.setdefault((caller.f_code.co_filename, caller.f_lineno), fresh)
+        # From Python 3.11, a call's instruction may change as the code warms up, but its position does not.
+        call = getattr(inspect.getframeinfo(caller, context=0), "positions", None) or caller.f_lasti
+        return self._allocations.setdefault((caller.f_code, call), fresh)
 
 
 class _LateName:
