@@ -1,6 +1,7 @@
 """Work for clients that must come through other clients' faults. Each checks every result."""
 
 import select
+import signal
 
 import numpy as np
 
@@ -26,6 +27,15 @@ def told_to_stop():
     return bool(select.select([0], [], [], 0)[0])
 
 
+def through_a_handle(array):
+    """SIGTERM waits between the two calls. The daemon must keep a handle that was sent and never opened."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        return gp._core.open(gp._core.send(array))
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+
 class OutOfPlace:
     """Transfers, elementwise chains, transforms, products, a custom kernel and a handle, none of them in place."""
 
@@ -39,7 +49,7 @@ class OutOfPlace:
     def step(self):
         values = self.rng.integers(-9, 10, (64 * int(self.rng.choice([1, 8, 80])), 64)).astype("i4")
         scaled = self.scaled(gp.asarray(values))
-        product = gp._core.open(gp._core.send((scaled + 1).astype("f4"))) @ self.resident
+        product = through_a_handle((scaled + 1).astype("f4")) @ self.resident
         spectrum = gp.fft.fft(product)
         wanted = (3 * values + 1).astype("f4") @ self.weights
         assert (product.get() == wanted).all()

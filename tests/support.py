@@ -30,11 +30,11 @@ MIB = 2**20
 DEADLINE = 120
 
 
-def eventually(condition, deadline=DEADLINE):
-    """Return the first true value of `condition()`."""
+def eventually(condition, deadline=DEADLINE, show=str):
+    """Return the first true value of `condition()`. If none comes, the failure includes `show()`."""
     end = time.monotonic() + deadline
     while not (value := condition()):
-        assert time.monotonic() < end, f"never came true: {inspect.getsource(condition).strip()}"
+        assert time.monotonic() < end, f"never came true: {inspect.getsource(condition).strip()}\n{show()}"
         time.sleep(0.02)
     return value
 

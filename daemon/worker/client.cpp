@@ -42,6 +42,25 @@ Client::Client(Parts parts, const Context& context, SharedStreams& streams)
   context.watchdog.join(id_, progress_);
 }
 
+Client::~Client() {
+  context_.watchdog.leave(id_);
+  if (progress_.has_left) decline_unopened_offers();
+}
+
+// A handle can be opened once, and the client has used up those in the records that will never run. Nobody else will
+// open them, so their memory would otherwise wait for as long as any of the sender's relatives lives.
+void Client::decline_unopened_offers() {
+  RingReader reader(host_.first(), context_.ring_bytes, lane_.launched());
+  const uint64_t end = std::max(header_.head.load(), reader.position());
+  try {
+    for (Job job; reader.next(end, job);) {
+      if (job.opcode == wire::Opcode::kOpen && !job.rejected && job.name.passing == wire::Passing::kValue)
+        context_.exchange.decline(job.name);
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the ring is broken, so the remaining offers must expire
+  }
+}
+
 bool Client::step(Time now) {
   bool moved = retire(now);
   const bool was_asked = is_asked();

@@ -31,7 +31,7 @@ class Client {
 
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
-  ~Client() { context_.watchdog.leave(id_); }
+  ~Client();
 
   uint64_t id() const { return id_; }
   const os::Descriptor& doorbell() const { return doorbell_; }
@@ -79,6 +79,7 @@ class Client {
   void fence();
   bool retire(Time now);
   void wake();
+  void decline_unopened_offers();
   void revoke(HostSegments::Which which);
 
   const uint64_t id_;

@@ -266,6 +266,8 @@ void Simulator::spill() {
   worker_->await_pool();
 }
 
+void Simulator::tidy() { worker_->exchange.expire(Clock::now()); }
+
 void Simulator::expire() {
   worker_->exchange.expire(Clock::now() + 2000s);
   for (uint64_t owner = 0; owner <= peers_.size(); ++owner) worker_->release_spares_of(owner);

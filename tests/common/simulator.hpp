@@ -68,6 +68,8 @@ class Simulator {  // NOLINT(clang-analyzer-optin.performance.Padding)
 
   // Moves all that only offers keep to the spill file.
   void spill();
+  // Does what the worker does to the offers every few seconds. None is old enough to expire.
+  void tidy();
   // Lets every offer expire, and returns spare slabs.
   void expire();
   const WorkerCounters& counters() const { return counters_; }

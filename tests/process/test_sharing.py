@@ -102,6 +102,24 @@ def test_waiting_for_a_slow_sender_holds_up_nobody_else(site):
     assert site.run(bystander)[0] == "[0, 1, 2]\n"
 
 
+@pytest.mark.parametrize("end", ["exits", "killed"])
+def test_a_handle_ends_with_a_receiver_that_leaves_before_its_array_has_arrived(site, end):
+    def receiver(handles, end):
+        import peers  # noqa: PLC0415
+
+        arrays = [peers.receive(handle) for handle in handles]
+        os.kill(os.getpid(), 9) if end == "killed" else os._exit(len(arrays))
+
+    site.start_daemon()
+    ready = send(gp.ones(1000))
+    x = gp.zeros(1000, "i4")
+    gp.RawKernel(SLOW_KERNEL, "slow")((1,), (1,), (x, 2000))
+    site.spawn(receiver, [send(x), ready], end).wait()  # the second handle waits behind the first
+    del x
+    gp.synchronize()
+    eventually(lambda: site.device()["handles"] == site.device()["bytes_in_use"] == 0, show=site.status)
+
+
 def test_an_idle_daemon_stays_until_its_handles_are_opened(site):
     def receiver(handle):
         import peers  # noqa: PLC0415

@@ -11,6 +11,7 @@ from bystanders import FAULT, work
 from support import MIB, SANITIZED, eventually
 
 SECONDS = float(os.environ.get("GPUPOOL_SOAK_SECONDS", "8"))
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # another thread would take the signal that `through_a_handle` blocks
 
 
 def offend(source):
@@ -30,23 +31,24 @@ def holdings(site):
         device = status["devices"][0]
         return not (status["clients"] or device["bytes_reserved"] or device["handles"]) and device["standby_pid"]
 
-    eventually(settled)
+    eventually(settled, show=site.status)
     site.kill_worker()  # a worker's caches are bounded, but not level
-    eventually(settled)
+    eventually(settled, show=site.status)
     daemon = psutil.Process(site.daemon.pid)
-    eventually(lambda: len(daemon.children()) == 2)  # idle compilers end
+    eventually(lambda: len(daemon.children()) == 2, show=daemon.children)  # idle compilers end
     return daemon.num_fds(), daemon.memory_info().rss
 
 
 def test_every_result_is_right_and_nothing_leaks(site, rng):
     def start():
-        client = site.spawn(work, str(rng.choice(["OutOfPlace", "MayLoseUpdates"])), int(rng.integers(2**31)))
+        kind = str(rng.choice(["OutOfPlace", "MayLoseUpdates"]))
+        client = site.spawn(work, kind, int(rng.integers(2**31)), env=ONE_THREAD)
         assert client.stdout.readline() == "working\n", client.communicate()
         return client
 
     def end(client, how):
         if how != "ask":
-            client.kill()
+            client.terminate()  # with no handler, it is as sudden as SIGKILL
         assert client.communicate("\n") == ("done\n" if how == "ask" else "", "")
         site.processes.remove(client)
 

@@ -107,6 +107,22 @@ class Program {
     return good;
   }
 
+  // Passes arrays only by handle, to receivers that leave at any moment. No offer may be left to expire.
+  void pass_to_receivers_that_leave() {
+    for (int round = 0; round < 12; ++round) {
+      make();
+      send(held_.back());
+      move(8);
+      open();
+      Peer* receiver = held_.back().peer;
+      move(8);
+      if (random_() % 2 == 0) restart(*std::ranges::find(peers_, receiver));
+    }
+    settle();
+    worker_.tidy();
+    EXPECT_EQ(worker_.counters().offers, 0);
+  }
+
  private:
   static Layout part(int64_t first, int64_t count) { return {DType::kUInt8, first, {count}, {1}}; }
   Peer*& any_peer() { return peers_.at(random_() % peers_.size()); }
@@ -295,6 +311,16 @@ size_t run_programs(bool crashes, Updates updates) {
 TEST(Sharing, NoScheduleOrCrashGivesAWrongValueOrLosesMemory) {
   const size_t all = run_programs(false, Updates::kAny);
   EXPECT_GT(run_programs(true, Updates::kAny), all / 2);  // so that the crashes have not simply failed everything
+}
+
+TEST(Sharing, AHandleEndsWithAReceiverThatLeavesBeforeTheWorkerHasOpenedIt) {
+  const unsigned first = seed() * kPrograms;
+  for (unsigned number = first; number < first + kPrograms / 2 && !HasFailure(); ++number) {
+    SCOPED_TRACE(number);
+    Program program(number, number % 2 == 0, Updates::kNone);
+    program.pass_to_receivers_that_leave();
+    program.finish();
+  }
 }
 
 TEST(Sharing, NoCrashFailsAProgramThatOverwritesNothing) {

@@ -85,7 +85,11 @@ std::optional<Error> ClientSharing::error_of(Buffer& buffer) {
 }
 
 bool ClientSharing::open(const Job& job) {
-  if (job.ticket <= interrupted_ && buffers_.find(job.buffer.handle) != nullptr) return true;
+  if (job.ticket <= interrupted_ && buffers_.find(job.buffer.handle) != nullptr) {
+    // The last worker took the buffer, but may have died before it withdrew the offer.
+    if (job.name.passing == Passing::kValue) exchange_.withdraw(job.name);
+    return true;
+  }
   buffers_.check_unused(job.buffer.handle);
   client_.books.begin(job);
   try {

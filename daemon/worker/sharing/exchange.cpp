@@ -91,6 +91,7 @@ void Exchange::leave(uint64_t client) {
   clients_.erase(client);
   for (Offer* offer : offers_.inheritance(client)) supersede(*offer, UINT64_MAX - 1);
   sweep_forks_of(client);
+  sweep_declined();
 }
 
 Hold Exchange::share(std::shared_ptr<Heap> holder, const Block& block, uint64_t bytes) {
@@ -159,6 +160,10 @@ void Exchange::offer_to_child(const wire::Name& name, const Hold& hold, std::opt
 
 bool Exchange::is_pending(const wire::Name& name) {
   const std::scoped_lock lock(mutex_);
+  return is_unfinished(name);
+}
+
+bool Exchange::is_unfinished(const wire::Name& name) const {
   const auto sender = clients_.find(name.sender);
   // A name is known only once its record has been written, so a name with a ticket beyond the head is forged.
   return sender != clients_.end() && sender->second.retired < name.ticket && name.ticket <= sender->second.head;
@@ -172,7 +177,7 @@ Offer* Exchange::find_live(const wire::Name& name) {
   Offer* offer = offers_.find(name);
   const bool is_named =
       offer != nullptr && offer->record.name.secret == name.secret && name.ticket < offer->record.superseded_at;
-  return is_named ? offer : nullptr;
+  return is_named && !offer->is_declined() ? offer : nullptr;
 }
 
 Exchange::Opened Exchange::open(const wire::Name& name, uint64_t bytes, std::shared_ptr<Heap> holder) {
@@ -196,6 +201,18 @@ void Exchange::withdraw(const wire::Name& name) {
 void Exchange::put_back(const wire::Name& name) {
   const std::scoped_lock lock(mutex_);
   if (Offer* offer = find_live(name)) offer->taken = false;
+}
+
+void Exchange::decline(const wire::Name& name) {
+  const std::scoped_lock lock(mutex_);
+  // The bounds are for forged names, which can stay pending for as long as their sender likes.
+  const bool has_room =
+      offers_.declined().size() < most_offers_ && offers_.size() - offers_.inherited_count() < kMaxOffers;
+  if (Offer* offer = offers_.find(name)) {
+    offers_.update(*offer, [](OfferRecord& record) { record.keeps = false; });
+  } else if (is_unfinished(name) && has_room) {
+    offers_.add(maker_of(name), std::make_shared<Storage>(0, counters_.bytes_shared), std::nullopt, false);
+  }
 }
 
 bool Exchange::is_spilled(const Hold& hold) {

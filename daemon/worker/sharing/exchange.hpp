@@ -91,6 +91,9 @@ class Exchange {
   Opened open(const wire::Name& name, uint64_t bytes, std::shared_ptr<Heap> holder);
   void withdraw(const wire::Name& name);
   void put_back(const wire::Name& name);
+  // Ends an offer of Passing::kValue whose opener is leaving without having taken it. If the offer is still pending, it
+  // stays in the ledger as *declined* until the sender's record has finished, so that the record makes no new offer.
+  void decline(const wire::Name& name);
   bool is_spilled(const Hold& hold);
 
   // Gives the holder its frozen block back, if nobody else refers to it. A block from another client's heap is never
@@ -109,8 +112,8 @@ class Exchange {
 
   // Ends the offers to forked children that have all exited. True if there were any.
   bool sweep_forks();
-  // Calls sweep_forks(), and ends the offers older than the timeout whose sender's family has exited. Returns true if
-  // there were a great many offers and none is left.
+  // Calls sweep_forks(), and ends the declined offers and those older than the timeout whose sender's family has
+  // exited. Returns true if there were a great many offers and none is left.
   bool expire(Time now);
   // The storage on the device that has waited longest, or null if none has waited since `since`. With a `payer`, only
   // storage that counts against its quota is considered.
@@ -136,6 +139,7 @@ class Exchange {
   Hold hold(std::shared_ptr<Storage> storage, std::shared_ptr<Heap> holder);
   void let_go(const Hold& hold);
   OfferTable::Maker maker_of(const wire::Name& name) const { return {name, clients_.at(name.sender).family}; }
+  bool is_unfinished(const wire::Name& name) const;
   Offer* offer_of(const Storage& shared_writable);
   Offer* find_live(const wire::Name& name);
   void supersede(Offer& offer, uint64_t ticket);
@@ -143,6 +147,7 @@ class Exchange {
   void note_change(Storage& storage);
   void erase(Offer& offer);
   void lapse(Offer& offer);
+  void sweep_declined();
   void make_room_for(uint64_t sender);
   std::vector<uint64_t> living_forks(const wire::Secret& secret, uint64_t first, uint64_t end, size_t most) const;
   void sweep_forks_of(uint64_t sender);

@@ -58,6 +58,12 @@ void Exchange::lapse(Offer& offer) {
   note_change(*storage);
 }
 
+void Exchange::sweep_declined() {
+  for (Offer* offer : std::vector(offers_.declined().begin(), offers_.declined().end())) {
+    if (!is_unfinished(offer->record.name)) erase(*offer);
+  }
+}
+
 // Drops the oldest offers until `sender` may have one more handle or token.
 void Exchange::make_room_for(uint64_t sender) {
   const auto& senders = offers_.by_sender();
@@ -144,6 +150,7 @@ bool Exchange::expire(Time now) {
     }
   }
   const std::scoped_lock lock(mutex_);
+  sweep_declined();
   report_dropped(std::exchange(dropped_for_count_, 0),
                  "there were more handles and tokens than --client-handles allows");
   report_dropped(std::exchange(dropped_for_room_, 0),

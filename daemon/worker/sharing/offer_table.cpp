@@ -58,6 +58,7 @@ Offer& OfferTable::index(OfferRecord& record, std::shared_ptr<Storage> storage) 
 
 void OfferTable::sort(Offer& offer) {
   const OfferRecord& record = offer.record;
+  if (offer.is_declined()) declined_.insert(&offer);
   if (!record.keeps || (offer.passing() == Passing::kInherited && !offer.is_superseded())) return;
   Sent& sent = by_sender_[record.name.sender];
   if (record.is_watched) {
@@ -68,6 +69,7 @@ void OfferTable::sort(Offer& offer) {
 }
 
 void OfferTable::unsort(Offer& offer) {
+  declined_.erase(&offer);
   const auto found = by_sender_.find(offer.record.name.sender);
   if (found == by_sender_.end()) return;
   Sent& sent = found->second;

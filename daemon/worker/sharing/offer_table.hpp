@@ -19,6 +19,8 @@ struct Offer {
 
   wire::Passing passing() const { return record.name.passing; }
   bool is_superseded() const { return record.superseded_at != UINT64_MAX; }
+  // See Exchange::decline().
+  bool is_declined() const { return passing() == wire::Passing::kValue && !record.keeps; }
   void set_failure(std::optional<Error> error) {
     failure = std::move(error);
     record.failure = static_cast<uint8_t>(failure ? failure->code() : Code::kOk);
@@ -48,10 +50,11 @@ class OfferTable {
   size_t size() const { return offers_.size(); }
   size_t inherited_count() const { return inherited_count_; }
   const std::map<uint64_t, Sent>& by_sender() const { return by_sender_; }
+  const std::set<Offer*>& declined() const { return declined_; }
 
   // The name must be new, and the table not full.
   Offer& add(const Maker& maker, std::shared_ptr<Storage> storage, std::optional<Error> failure, bool keeps);
-  // Applies `change` to the offer's record, and keeps by_sender() up to date.
+  // Applies `change` to the offer's record, and keeps by_sender() and declined() up to date.
   template <class Change>
   void update(Offer& offer, const Change& change) {
     unsort(offer);
@@ -82,6 +85,7 @@ class OfferTable {
   std::atomic<uint64_t>& count_;
   std::map<Key, Offer> offers_;
   std::map<uint64_t, Sent> by_sender_;
+  std::set<Offer*> declined_;
   size_t inherited_count_ = 0;
   std::vector<OfferRecord*> unused_;
 };
