@@ -17,11 +17,13 @@ list(JOIN layers "\n" layers)
 file(CONFIGURE OUTPUT ${GPUPOOL_GENERATED}/nn_functions.inc CONTENT "${layers}\n")
 target_include_directories(_core PRIVATE ${GPUPOOL_GENERATED})
 target_link_libraries(_core PRIVATE gp_client)
-# The C API stays inside, so that it cannot meet another gpupool in the same process.
+# Other extensions, such as the PyTorch device, link to the C API in this module, so that they share its arrays. The
+# symbols have a version of their own and are bound inside, so they cannot meet a libgpupool in the same process.
 if(WIN32)
   set_target_properties(_core PROPERTIES SUFFIX .pyd)
 else()
-  target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic
+                                    LINKER:-soname,gpupool._core)
 endif()
 if(SKBUILD)
   install(TARGETS _core DESTINATION .)

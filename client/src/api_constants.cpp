@@ -58,7 +58,8 @@ static_assert(same(GPUPOOL_FLOAT32, DType::kFloat32));
 static_assert(same(GPUPOOL_FLOAT64, DType::kFloat64));
 static_assert(same(GPUPOOL_COMPLEX64, DType::kComplex64));
 static_assert(same(GPUPOOL_COMPLEX128, DType::kComplex128));
-static_assert(same(GPUPOOL_COMPLEX128, kDTypes.size() - 1));
+static_assert(same(GPUPOOL_BFLOAT16, DType::kBFloat16));
+static_assert(same(GPUPOOL_BFLOAT16, kDTypes.size() - 1));
 
 // gpupool_priority
 static_assert(same(GPUPOOL_PRIORITY_NORMAL, wire::Priority::kNormal));

@@ -27,6 +27,14 @@ gpupool_status gpupool_share(const gpupool_array* array, gpupool_token* token) {
   });
 }
 
+gpupool_status gpupool_lend(const gpupool_array* array, gpupool_token* token, gpupool_token* keeper) {
+  return guarded("lend", [&] {
+    auto results = std::tie(required(token), required(keeper));
+    const auto [opens, keeps] = lend(array_of(array));
+    results = std::pair(opens.encode(), keeps.encode());
+  });
+}
+
 gpupool_status gpupool_open(gpupool_client* client, const void* bytes, size_t size, gpupool_array** array) {
   return guarded("open", array, [&] {
     const Token token = token_in(bytes, size);

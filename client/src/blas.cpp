@@ -133,7 +133,7 @@ Array transposed(const Array& matrix, Transposition how) {
   return apply(ops::Function::kConjugate, matrix).swap_last_axes();
 }
 
-void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c) {
+void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c, bool allows_tf32) {
   check_operands({{"a", a, 0}, {"b", b, 0}, {"c", c, 0}}, {alpha, beta}, true);
   check_inner(a, b);
   const Dims product = with_matrix(broadcast_shapes(a.batch_shape(), b.batch_shape()), a.rows(), b.columns());
@@ -142,7 +142,7 @@ void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, c
   }
   c.check_writable();
   if (c.count() == 0 || a.columns() == 0 || alpha == kZero) return scale(c, beta);
-  multiply({alpha, beta}, a, b, c);
+  multiply({alpha, beta, allows_tf32 ? 1U : 0U}, a, b, c);
 }
 
 Array matmul(const Array& a, const Array& b, bool allows_tf32) {

@@ -12,7 +12,8 @@ enum class Transposition : uint8_t { kAsIs, kTransposed, kConjugateTransposed };
 Array transposed(const Array& matrix, Transposition how);
 
 Array matmul(const Array& a, const Array& b, bool allows_tf32 = false);
-void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c);
+void gemm(Coefficient alpha, const Array& a, const Array& b, Coefficient beta, const Array& c,
+          bool allows_tf32 = false);
 void gemv(Coefficient alpha, const Array& a, const Array& x, Coefficient beta, const Array& y);
 void axpy(Coefficient alpha, const Array& x, const Array& y);
 void scal(Coefficient alpha, const Array& x);

@@ -100,8 +100,8 @@ DType result_dtype(Function function, DType dtype, const std::optional<DType>& a
   return ops::loop_dtype(function, asked.value_or(natural));
 }
 
-// A total in float16 would soon stop growing.
-DType working_dtype(DType dtype) { return dtype == DType::kFloat16 ? DType::kFloat32 : dtype; }
+// A total in half precision would soon stop growing.
+DType working_dtype(DType dtype) { return is_half(dtype) ? DType::kFloat32 : dtype; }
 
 Scalar identity_of(Function function) {
   switch (ops::traits(function).folds) {

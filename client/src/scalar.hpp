@@ -23,7 +23,7 @@ class Promotion {
     any_ = promote(any_, dtype);
     inexact_ = promote(inexact_, dtype);
   }
-  DType result() const { return is_inexact(any_) ? inexact_ : any_; }
+  DType result() const { return is_inexact(any_) && any_ != DType::kBFloat16 ? inexact_ : any_; }
 
  private:
   DType any_ = DType::kBool;

@@ -77,6 +77,11 @@ std::shared_ptr<Session> session_for(const Token& token, Client& client, const s
 
 Token share(const Array& array) { return offer_memory(array, true); }
 
+std::pair<Token, Token> lend(const Array& array) {
+  const Token token = offer_memory(array, false);
+  return {token, offer(array, {array.session().new_secret(), Passing::kValue, 0})};
+}
+
 Token send(const Array& array) {
   // Shared writable memory cannot be frozen, since others may write it.
   return offer(fills_buffer(array) && !is_shared_writable(*array.buffer) ? array : copy(array),

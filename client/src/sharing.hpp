@@ -11,6 +11,8 @@ namespace gp::client {
 
 Token share(const Array& array);
 Token send(const Array& array);
+// Returns the token and the keeper.
+std::pair<Token, Token> lend(const Array& array);
 Array open(const std::shared_ptr<Session>& session, const Token& token);
 // Opens the array on whichever device it is. An array passed by value is then copied to the client's current device.
 Array open(Client& client, const Token& token);

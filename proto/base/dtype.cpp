@@ -9,6 +9,7 @@ namespace {
 constexpr bool holds(DType wide, DType narrow) {
   if (kind(wide) < kind(narrow)) return false;
   if (narrow == DType::kBool) return true;
+  if (is_half(wide) && is_half(narrow)) return wide == narrow;
   const int64_t have = itemsize(real_of(wide));
   const int64_t need = itemsize(real_of(narrow));
   if (kind(wide) == kind(narrow) || is_inexact(narrow)) return have >= need;

@@ -8,21 +8,22 @@
 
 // One row per dtype: enumerator, NumPy's name, kind, and its storage type in proto/ops/numbers.hpp.
 // The order is the wire's and the C API's: append only.
-#define GP_DTYPES(ROW)                              \
-  ROW(kBool, "bool", kBool, Bool)                   \
-  ROW(kInt8, "int8", kSigned, Int8)                 \
-  ROW(kInt16, "int16", kSigned, Int16)              \
-  ROW(kInt32, "int32", kSigned, Int32)              \
-  ROW(kInt64, "int64", kSigned, Int64)              \
-  ROW(kUInt8, "uint8", kUnsigned, UInt8)            \
-  ROW(kUInt16, "uint16", kUnsigned, UInt16)         \
-  ROW(kUInt32, "uint32", kUnsigned, UInt32)         \
-  ROW(kUInt64, "uint64", kUnsigned, UInt64)         \
-  ROW(kFloat16, "float16", kFloat, Half)            \
-  ROW(kFloat32, "float32", kFloat, Float32)         \
-  ROW(kFloat64, "float64", kFloat, Float64)         \
-  ROW(kComplex64, "complex64", kComplex, Complex64) \
-  ROW(kComplex128, "complex128", kComplex, Complex128)
+#define GP_DTYPES(ROW)                                 \
+  ROW(kBool, "bool", kBool, Bool)                      \
+  ROW(kInt8, "int8", kSigned, Int8)                    \
+  ROW(kInt16, "int16", kSigned, Int16)                 \
+  ROW(kInt32, "int32", kSigned, Int32)                 \
+  ROW(kInt64, "int64", kSigned, Int64)                 \
+  ROW(kUInt8, "uint8", kUnsigned, UInt8)               \
+  ROW(kUInt16, "uint16", kUnsigned, UInt16)            \
+  ROW(kUInt32, "uint32", kUnsigned, UInt32)            \
+  ROW(kUInt64, "uint64", kUnsigned, UInt64)            \
+  ROW(kFloat16, "float16", kFloat, Half)               \
+  ROW(kFloat32, "float32", kFloat, Float32)            \
+  ROW(kFloat64, "float64", kFloat, Float64)            \
+  ROW(kComplex64, "complex64", kComplex, Complex64)    \
+  ROW(kComplex128, "complex128", kComplex, Complex128) \
+  ROW(kBFloat16, "bfloat16", kFloat, BFloat16)
 
 #include "proto/ops/numbers.hpp"
 
@@ -57,6 +58,9 @@ constexpr bool is_integer(DType dtype) { return kind(dtype) == Kind::kSigned || 
 constexpr bool is_complex(DType dtype) { return kind(dtype) == Kind::kComplex; }
 constexpr bool is_inexact(DType dtype) { return kind(dtype) >= Kind::kFloat; }
 
+// Whether the dtype is float16 or bfloat16. Both are computed in float32.
+constexpr bool is_half(DType dtype) { return kind(dtype) == Kind::kFloat && itemsize(dtype) == 2; }
+
 constexpr DType real_of(DType dtype) {
   return dtype == DType::kComplex64 ? DType::kFloat32 : dtype == DType::kComplex128 ? DType::kFloat64 : dtype;
 }
@@ -66,7 +70,7 @@ inline void append(std::string& out, DType dtype) { out += info(dtype).name; }
 // Throws unless `value` names a dtype.
 DType checked_dtype(int64_t value);
 
-// numpy.promote_types.
+// numpy.promote_types. NumPy has no bfloat16, which promotes as float16 does; the two together give float32.
 DType promote(DType a, DType b);
 
 // Calls `visitor` with a zero of the dtype's storage type.

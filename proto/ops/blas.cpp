@@ -37,7 +37,7 @@ void Gemm::check(Operands operands) const {
 Cost Gemm::cost(Operands operands) {
   const DType dtype = operands[0].dtype;
   return {.flops = (is_complex(dtype) ? 8 : 2) * count_of(operands[0]) * static_cast<double>(operands[1].shape[2]),
-          .uses_half_precision = dtype == DType::kFloat16};
+          .uses_half_precision = is_half(dtype)};
 }
 
 void Gemv::check(Operands operands) const {

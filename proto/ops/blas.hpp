@@ -7,7 +7,7 @@
 
 namespace gp::ops {
 
-constexpr bool is_blas_dtype(DType dtype) { return is_inexact(dtype) && dtype != DType::kFloat16; }
+constexpr bool is_blas_dtype(DType dtype) { return is_inexact(dtype) && !is_half(dtype); }
 
 struct MatrixOrder {
   bool by_columns;

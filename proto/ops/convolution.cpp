@@ -56,7 +56,7 @@ void Convolution::check(Operands operands) const {
 Cost Convolution::cost(Operands operands) const {
   const auto [input, weights, output] = arrays_in(operands);
   return {.flops = 2 * count_of(output) * count_of(weights) / static_cast<double>(weights.shape[0]),
-          .uses_half_precision = input.dtype == DType::kFloat16};
+          .uses_half_precision = is_half(input.dtype)};
 }
 
 }  // namespace gp::ops

@@ -7,6 +7,7 @@
 #include "proto/ops/functors/algebra.hpp"
 #include "proto/ops/functors/logic.hpp"
 #include "proto/ops/functors/math.hpp"
+#include "proto/ops/functors/neural.hpp"
 
 // A functor's position in this list is its number on the wire, so only append.
 // clang-format off
@@ -20,7 +21,8 @@
   ROW(Rint) ROW(Exp2) ROW(Expm1) ROW(Log2) ROW(Log10) ROW(Log1p) ROW(Sin) ROW(Cos) ROW(Tan) ROW(Arcsin) ROW(Arccos) \
   ROW(Arctan) ROW(Sinh) ROW(Cosh) ROW(Tanh) ROW(Arcsinh) ROW(Arccosh) ROW(Arctanh) ROW(Floor) ROW(Ceil) ROW(Trunc) \
   ROW(Arctan2) ROW(Hypot) ROW(CopySign) ROW(NextAfter) ROW(LogAddExp) ROW(LogAddExp2) ROW(Heaviside) ROW(Deg2Rad) \
-  ROW(Rad2Deg)
+  ROW(Rad2Deg) ROW(Erf) ROW(Erfc) ROW(LogGamma) ROW(Rsqrt) ROW(MultiplyAdd) ROW(Sigmoid) ROW(Silu) ROW(Gelu) \
+  ROW(HardSigmoid) ROW(HardSwish)
 // clang-format on
 
 namespace gp::ops {

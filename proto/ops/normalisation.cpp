@@ -19,7 +19,8 @@ void Normalise::check(Operands operands) const {
   using wire::Access;
   require(statistics <= Statistics::kGiven, operands, "there are no such statistics");
   const size_t first_statistic = 2 + (has_weights != 0 ? 1 : 0) + (has_biases != 0 ? 1 : 0);
-  require(operands.size() == first_statistic + (statistics != Statistics::kOfEachSample ? 2 : 0), operands,
+  const bool is_per_sample = statistics == Statistics::kOfEachSample;
+  require(operands.size() == first_statistic + 2 || (is_per_sample && operands.size() == first_statistic), operands,
           "wrong number of operands");
   require_ranks(operands.first(2), {4, 4}, Access::kWrite);
   require_float(operands, 1);
@@ -28,9 +29,9 @@ void Normalise::check(Operands operands) const {
           "the output must be like the input");
   for (size_t i = 2; i < operands.size(); ++i) {
     const bool is_statistic = i >= first_statistic;
-    require_operand(operands, i,
-                    is_statistic && statistics == Statistics::kOfTheBatch ? Access::kWrite : Access::kRead);
-    require(operands[i].shape == in.shape.part(1, is_statistic ? 1 : 2), operands, "the shapes do not match");
+    require_operand(operands, i, is_statistic && statistics != Statistics::kGiven ? Access::kWrite : Access::kRead);
+    const Dims shape = !is_statistic ? in.shape.part(1, 2) : is_per_sample ? in.shape.part(0, 2) : in.shape.part(1, 1);
+    require(operands[i].shape == shape, operands, "the shapes do not match");
     require(operands[i].dtype == in.dtype || operands[i].dtype == promote(in.dtype, DType::kFloat32), operands,
             "the dtypes do not match");
   }
@@ -59,8 +60,8 @@ NormaliseKernel Normalise::kernel_for(Operands operands, std::byte* scratch) con
           .in = in.data,
           .weights = next_if(has_weights != 0),
           .biases = next_if(has_biases != 0),
-          .means = next_if(statistics != Statistics::kOfEachSample),
-          .variances = next_if(statistics != Statistics::kOfEachSample),
+          .means = next_if(next < operands.size()),
+          .variances = next_if(next < operands.size()),
           .partials = reinterpret_cast<NormaliseKernel::Moments<double>*>(scratch),
           .epsilon = epsilon,
           .groups = Divisor::of(in.shape[1]),

@@ -12,15 +12,15 @@ namespace gp::ops {
 //   the output and the input    (batch, groups, channels in a group, elements in a channel)
 //   the weights, if it has any  (groups, channels in a group)
 //   the biases, if it has any   likewise
-//   the means, the variances    (groups), except for Statistics::kOfEachSample. The variances are the biased ones.
-// All except the first two may be float32 where the input is float16.
+//   the means, the variances    (groups); or for Statistics::kOfEachSample, either none or (batch, groups)
+// The variances are the biased ones. All except the first two may be float32 where the input has half precision.
 struct Normalise {
   static constexpr Properties kProperties{.workspace = Workspace::kByJob};
   static constexpr const char* kKernel = "NormaliseKernel";
   static constexpr const char* kKernelHeader = "proto/ops/kernels/normalisation.hpp";
 
   enum class Statistics : uint8_t {
-    kOfEachSample,  // of each group in each sample
+    kOfEachSample,  // of each group in each sample; they may be written to the last two operands
     kOfTheBatch,    // of each group in all samples; they are written to the last two operands
     kGiven,         // they are read from the last two operands
   };

@@ -11,9 +11,10 @@ namespace gp::ops {
 
 #ifndef __CUDACC_RTC__
 using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh, std::cbrt, std::ceil,
-    std::copysign, std::cos, std::cosh, std::exp, std::exp2, std::expm1, std::fabs, std::floor, std::fmod, std::hypot,
-    std::isfinite, std::isinf, std::isnan, std::log, std::log10, std::log1p, std::log2, std::nextafter, std::pow,
-    std::rint, std::signbit, std::sin, std::sinh, std::sqrt, std::tan, std::tanh, std::trunc;
+    std::copysign, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::fabs, std::floor,
+    std::fmod, std::hypot, std::isfinite, std::isinf, std::isnan, std::lgamma, std::log, std::log10, std::log1p,
+    std::log2, std::nextafter, std::pow, std::rint, std::signbit, std::sin, std::sinh, std::sqrt, std::tan, std::tanh,
+    std::trunc;
 #endif
 
 using Int8 = signed char;
@@ -36,6 +37,11 @@ struct Half {
   UInt16 bits;
 };
 
+// The upper half of a float32.
+struct BFloat16 {
+  UInt16 bits;
+};
+
 template <class T>
 struct alignas(2 * sizeof(T)) Complex {
   T re;
@@ -52,6 +58,8 @@ template <class T>
 inline constexpr bool kIsComplex = kSame<T, Complex64> || kSame<T, Complex128>;
 template <class T>
 inline constexpr bool kIsFloat = kSame<T, float> || kSame<T, double>;
+template <class T>
+inline constexpr bool kIsHalf = kSame<T, Half> || kSame<T, BFloat16>;
 
 template <bool kCondition, class Then, class Else>
 struct Choose {
@@ -65,6 +73,8 @@ template <bool kCondition, class Then, class Else>
 using If = typename Choose<kCondition, Then, Else>::Type;
 
 #ifdef __CUDACC_RTC__
+inline UInt32 bits_of(float value) { return __float_as_uint(value); }
+inline float float_of(UInt32 bits) { return __uint_as_float(bits); }
 inline float from_half(Half value) {
   float result;
   asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
@@ -81,6 +91,8 @@ inline Half to_half(double value) {
   return result;
 }
 #else
+inline UInt32 bits_of(float value) { return std::bit_cast<UInt32>(value); }
+inline float float_of(UInt32 bits) { return std::bit_cast<float>(bits); }
 inline float from_half(Half value) {
   const UInt32 magnitude = value.bits & 0x7fffU;
   // Scaling moves the exponent's bias from 15 to 127, and normalises subnormals.
@@ -100,9 +112,16 @@ inline Half to_half(double value) {
 }
 #endif
 
+// Rounds to the nearest, and a tie to the even one. Cards before Ampere have no instruction for this.
+inline BFloat16 to_bfloat16(float value) {
+  const UInt32 bits = bits_of(value);
+  return {static_cast<UInt16>(isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}
+
 // Converts a stored element to the type in which its arithmetic is done.
 inline bool widen(Bool value) { return value.byte != 0; }
 inline float widen(Half value) { return from_half(value); }
+inline float widen(BFloat16 value) { return float_of(UInt32{value.bits} << 16); }
 template <class T>
 T widen(T value) {
   return value;
@@ -130,6 +149,8 @@ To convert(From stored) {
     return to_half(value);
   } else if constexpr (kSame<To, Half>) {
     return to_half(static_cast<float>(value));
+  } else if constexpr (kSame<To, BFloat16>) {
+    return to_bfloat16(static_cast<float>(value));
   } else if constexpr (kIsFloat<Value> && !kIsFloat<To>) {
     if (isnan(value)) return 0;
     if (value < 0)

@@ -78,7 +78,7 @@ inline constexpr bool kMeasuresWorkspace = Op::kProperties.workspace != Workspac
 //   launch(operands, scratch, launch)   which calls `launch(kernel, teams)` for each of its launches
 //   workspace_bytes(operands)           if it may need a workspace
 //
-// The kernel is compiled for the dtype of the second operand, which must be float16, float32 or float64.
+// The kernel is compiled for the dtype of the second operand, which must be a real floating-point one.
 template <class Op>
 concept HasPortableKernel = requires { Op::kKernelHeader; };
 

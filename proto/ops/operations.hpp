@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "proto/ops/attention.hpp"
 #include "proto/ops/blas.hpp"
 #include "proto/ops/convolution.hpp"
 #include "proto/ops/elementwise.hpp"
@@ -24,8 +25,9 @@ template <IsOperation... Ops>
 using Table = std::variant<Ops...>;
 
 // A record names an operation by its position here.
-using Operation = Table<Elementwise, Fft, Gemm, Gemv, Axpy, Scal, Dot, Nrm2, Reduce, Scan, Sort, Search, Gather,
-                        Scatter, Generate, Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax>;
+using Operation =
+    Table<Elementwise, Fft, Gemm, Gemv, Axpy, Scal, Dot, Nrm2, Reduce, Scan, Sort, Search, Gather, Scatter, Generate,
+          Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax, Attention>;
 
 inline constexpr size_t kOperationCount = std::variant_size_v<Operation>;
 

@@ -18,8 +18,11 @@ Bits<T> sort_key(Bits<T> bits, bool descending) {
   Key key = bits;  // NOLINT(misc-const-correctness): only for unsigned types does it stay
   if constexpr (kSame<T, Bool>) {
     key = bits != 0 ? 1 : 0;
-  } else if constexpr (kIsFloat<T> || kSame<T, Half>) {
-    constexpr auto kInfinity = static_cast<Key>(sizeof(T) == 2 ? 0x7c00 : sizeof(T) == 4 ? 0x7f800000 : 0x7ffULL << 52);
+  } else if constexpr (kIsFloat<T> || kIsHalf<T>) {
+    constexpr auto kInfinity = static_cast<Key>(kSame<T, Half>       ? 0x7c00
+                                                : kSame<T, BFloat16> ? 0x7f80
+                                                : sizeof(T) == 4     ? 0x7f800000
+                                                                     : 0x7ffULL << 52);
     const auto magnitude = static_cast<Key>(bits & ~kSign);
     if (magnitude > kInfinity) return kAllBits;
     key = static_cast<Key>(bits > kSign ? ~bits : magnitude | kSign);

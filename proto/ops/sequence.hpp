@@ -60,7 +60,7 @@ inline Wide philox(UInt64 key, Wide counter) {
 template <class T>
 auto unit_interval(UInt64 bits) {
   using Real = If<kSame<T, double>, double, float>;
-  constexpr int kDigits = kSame<T, double> ? 53 : kSame<T, Half> ? 11 : 24;
+  constexpr int kDigits = kSame<T, double> ? 53 : kSame<T, Half> ? 11 : kSame<T, BFloat16> ? 8 : 24;
   return static_cast<Real>(bits >> (64 - kDigits)) * (1 / static_cast<Real>(UInt64{1} << kDigits));
 }
 

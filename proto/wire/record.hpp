@@ -118,7 +118,9 @@ enum class Passing : uint32_t {  // NOLINT(performance-enum-size): the records h
 struct Share {
   Secret secret;
   Passing passing;  // not kInherited
-  uint32_t keeps;   // kMemory: nonzero if the offer is to keep the memory, as kValue's does
+  // kMemory: nonzero if the offer is to keep the memory. kValue: 0 if the buffer is shared writable, and the offer is
+  // only to keep that memory until it is withdrawn; such an offer cannot be opened.
+  uint32_t keeps;
 };
 
 struct Fork {

@@ -89,6 +89,10 @@ Records samples(ops::Normalise /*op*/) {
   return {job(ops::Normalise{kOfEachSample, 1, 1, {}, 1e-5}, {{0, shape}, {1, shape}, {2, {3, 2}}, {3, {3, 2}}}),
           job_on(ops::Normalise{kOfTheBatch}, {{kF4, shape}, {kF4, shape}, {kF4, {3}}, {kF4, {3}}})};
 }
+Records samples(ops::Attention /*op*/) {
+  const std::pair heads{DType::kFloat16, Dims{2, 1, 3, 8}};
+  return {job_on(ops::Attention{0.5, 1}, {heads, heads, heads, heads})};
+}
 Records samples(ops::Softmax /*op*/) { return {job(ops::Softmax{1}, {{0, {2, 5, 3}}, {1, {2, 5, 3}}})}; }
 
 }  // namespace

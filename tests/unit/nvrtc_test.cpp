@@ -133,7 +133,8 @@ TEST(Nvrtc, AVariableIsFoundUnderItsCubinsNameHoweverItIsDeclared) {
   }
 }
 
-constexpr std::array kSomeDTypes{DType::kBool, DType::kInt8, DType::kUInt64, DType::kFloat16, DType::kComplex128};
+constexpr std::array kSomeDTypes{DType::kBool,    DType::kInt8,     DType::kUInt64,
+                                 DType::kFloat16, DType::kBFloat16, DType::kComplex128};
 
 // With several axes, it has gaps, so that no two of them can be merged.
 Layout spread_out(DType dtype, const Dims& shape) {
@@ -179,7 +180,7 @@ TEST(Nvrtc, PortableKernelsCompileInHalfAndDoublePrecision) {
     decode(record, 0, job);
     const auto is_portable = []<class Op>(const Op& /*op*/) { return ops::HasPortableKernel<Op>; };
     if (job.is_transfer() || !std::visit(is_portable, job.operation)) continue;
-    for (const DType dtype : {DType::kFloat16, DType::kFloat64}) {
+    for (const DType dtype : {DType::kFloat16, DType::kBFloat16, DType::kFloat64}) {
       std::vector<Layout> layouts;
       layouts.reserve(job.operands.size());
       for (const Operand& each : job.operands) {

@@ -66,7 +66,8 @@ enum {
   GPUPOOL_FLOAT32,
   GPUPOOL_FLOAT64,
   GPUPOOL_COMPLEX64,
-  GPUPOOL_COMPLEX128
+  GPUPOOL_COMPLEX128,
+  GPUPOOL_BFLOAT16 /* goes wherever float16 does. NumPy lacks it, and so do gpupool's arrays in Python */
 };
 
 /* Where a dtype is optional, this asks for the one that NumPy would choose. */
@@ -243,6 +244,9 @@ GPUPOOL_API gpupool_status gpupool_send(const gpupool_array* array, gpupool_toke
 /* Makes a token for the array's own memory, and so for the whole of its buffer. The token can be opened any number of
  * times, and opening it again gives a view of the same buffer. Later jobs of different processes are not ordered. */
 GPUPOOL_API gpupool_status gpupool_share(const gpupool_array* array, gpupool_token* token);
+/* Like gpupool_share, for one reader among several. `token` opens the memory but does not keep it. `keeper` cannot be
+ * opened, and keeps the memory until the reader releases it, whatever becomes of other tokens. */
+GPUPOOL_API gpupool_status gpupool_lend(const gpupool_array* array, gpupool_token* token, gpupool_token* keeper);
 /* For a token from gpupool_share, the call waits, and gives GPUPOOL_STALE_HANDLE or the array's failure. For a token
  * from gpupool_send, it does not wait, and those errors poison the array instead. But a sent array that is on another
  * device is copied to the current one. */
@@ -276,8 +280,9 @@ typedef struct gpupool_operand {
   gpupool_scalar scalar;
 } gpupool_operand;
 
-/* `function` is NumPy's name for the function, such as "add". At least one input is an array. An integer power waits if
- * its exponent is an array of a signed dtype, to check the exponent. */
+/* `function` is NumPy's name for the function, such as "add"; or "erf", "erfc", "lgamma", "rsqrt", "sigmoid", "silu",
+ * "gelu", "hardsigmoid" or "hardswish", as in PyTorch; or "multiply_add", which is a * b + c. At least one input is an
+ * array. An integer power waits if its exponent is an array of a signed dtype, to check the exponent. */
 GPUPOOL_API gpupool_status gpupool_apply(const char* function, size_t count, const gpupool_operand* inputs,
                                          gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_apply_into(const char* function, size_t count, const gpupool_operand* inputs,
@@ -457,6 +462,9 @@ GPUPOOL_API gpupool_status gpupool_matmul(const gpupool_array* a, const gpupool_
 GPUPOOL_API gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
                                         const gpupool_array* b, gpupool_transposition op_b, gpupool_complex beta,
                                         const gpupool_array* c);
+/* gpupool_gemm without transposition, in which a GPU may round float32 factors to 10 bits of mantissa. */
+GPUPOOL_API gpupool_status gpupool_gemm_tf32(gpupool_complex alpha, const gpupool_array* a, const gpupool_array* b,
+                                             gpupool_complex beta, const gpupool_array* c);
 /* y = alpha op(a) x + beta y */
 GPUPOOL_API gpupool_status gpupool_gemv(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
                                         const gpupool_array* x, gpupool_complex beta, const gpupool_array* y);
@@ -554,6 +562,21 @@ GPUPOOL_API gpupool_status gpupool_nn_batch_norm(const gpupool_array* input, con
                                                  const gpupool_array* running_variance, const gpupool_array* weights,
                                                  const gpupool_array* biases, int training, double momentum,
                                                  double epsilon, gpupool_array** result);
+
+/* What the three norms have in common, for a caller that needs the statistics, as their gradients do. The input is
+ * (batch, groups, channels in a group, elements in a channel), and the weights and biases are (groups, channels in a
+ * group). Each group has a mean and a biased variance in each sample or, with `across_batch`, one of each in all. Those
+ * come in at least float32. */
+GPUPOOL_API gpupool_status gpupool_normalise(const gpupool_array* input, const gpupool_array* weights,
+                                             const gpupool_array* biases, int across_batch, double epsilon,
+                                             gpupool_array** result, gpupool_array** means, gpupool_array** variances);
+
+/* softmax(scale * queries * transposed keys) * values, for arrays of (batch, heads, length, features). With `causal`, a
+ * query attends only to the keys up to its own position. The result need not be row-major. Large inputs in half
+ * precision take one fused kernel, which stores no scores. */
+GPUPOOL_API gpupool_status gpupool_nn_attention(const gpupool_array* queries, const gpupool_array* keys,
+                                                const gpupool_array* values, double scale, int causal, int tf32,
+                                                gpupool_array** result);
 
 GPUPOOL_API gpupool_status gpupool_nn_softmax(const gpupool_array* input, int64_t axis, gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_nn_log_softmax(const gpupool_array* input, int64_t axis, gpupool_array** result);

@@ -2,6 +2,7 @@
 #ifndef GPUPOOL_NN_HPP_
 #define GPUPOOL_NN_HPP_
 
+#include <cmath>
 #include <gpupool/core.hpp>
 
 namespace gpupool::nn {
@@ -102,6 +103,20 @@ inline Array batch_norm(const Array& input, const Array& running_mean, const Arr
   return Array(std::in_place, gpupool_nn_batch_norm, input.handle(), running_mean.handle(), running_variance.handle(),
                options.weights.handle(), options.biases.handle(), static_cast<int>(options.training), options.momentum,
                options.epsilon);
+}
+
+struct AttentionOptions {
+  std::optional<double> scale = {};  // by default 1 / sqrt(features)
+  bool causal = false;
+  bool tf32 = false;
+};
+
+inline Array attention(const Array& queries, const Array& keys, const Array& values,
+                       const AttentionOptions& options = {}) {
+  const double features = queries.rank() != 0 ? static_cast<double>(queries.shape().back()) : 1;
+  return Array(std::in_place, gpupool_nn_attention, queries.handle(), keys.handle(), values.handle(),
+               options.scale.value_or(1 / std::sqrt(features)), static_cast<int>(options.causal),
+               static_cast<int>(options.tf32));
 }
 
 inline Array softmax(const Array& input, int64_t axis) {

@@ -1,5 +1,7 @@
 #include <chrono>
+#include <cstdio>
 #include <thread>
+#include <tuple>
 
 #include "client/python/binding/binding.hpp"
 
@@ -19,11 +21,32 @@ void take_lock_back(void* thread) {
   guard.unwinding = false;
 }
 
+// Another extension may call the C API without Python's lock, and on a thread that Python does not know.
+bool holds_lock() { return PyGILState_Check() != 0; }
+
+// Returns nothing on a thread that Python does not know.
+template <class Call>
+std::optional<int> with_lock(const Call& call) {
+  if (holds_lock()) return call();
+  PyThreadState* thread = PyGILState_GetThisThreadState();
+  if (thread == nullptr) return std::nullopt;
+  take_lock_back(thread);
+  const int result = call();
+  PyEval_SaveThread();
+  return result;
+}
+
 constexpr gpupool_hooks kHooks{
-    []() -> void* { return PyEval_SaveThread(); },
-    take_lock_back,
-    [] { return PyErr_CheckSignals(); },
-    [](const char* message) { return PyErr_WarnEx(PyExc_RuntimeWarning, message, 1); },
+    []() -> void* { return holds_lock() ? PyEval_SaveThread() : nullptr; },
+    [](void* thread) {
+      if (thread != nullptr) take_lock_back(thread);
+    },
+    [] { return with_lock(PyErr_CheckSignals).value_or(0); },
+    [](const char* message) {
+      const auto result = with_lock([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message, 1); });
+      if (!result) std::ignore = std::fprintf(stderr, "%s\n", message);
+      return result.value_or(0);
+    },
 };
 
 void synchronize() { Future(create<gpupool_future>(gpupool_client_future, nullptr)).wait(-1); }

@@ -260,6 +260,25 @@ def batch_norm(
     return _layers.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
 
 
+def scaled_dot_product_attention(
+    query: _Operand,
+    key: _Operand,
+    value: _Operand,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    tf32: bool = False,
+) -> ndarray:
+    """Return softmax(scale * query @ key.mT) @ value, for arrays of (batch, heads, length, features).
+
+    By default `scale` is 1 / sqrt(features). With `is_causal`, a query attends only to the keys up to its own position.
+    """
+    query = asarray(query)
+    if scale is None:
+        scale = max(query.shape[-1] if query.ndim else 1, 1) ** -0.5
+    return _layers.attention(query, key, value, scale, is_causal, tf32)
+
+
 def softmax(input: _Operand, dim: int, dtype: _DType = None) -> ndarray:
     """Return exp(x) / sum(exp(x)) along an axis. The input is first cast to `dtype`, if that is given."""
     return _layers.softmax(asarray(input, dtype), dim)

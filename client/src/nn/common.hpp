@@ -9,7 +9,7 @@ namespace gp::client {
 inline const Array* optional_array(const gpupool_array* array) { return array != nullptr ? &array_of(array) : nullptr; }
 
 inline DType checked_float(DType dtype) {
-  if (kind(dtype) != Kind::kFloat) fail(Code::kInvalidType, "takes float16, float32 or float64, not ", dtype);
+  if (kind(dtype) != Kind::kFloat) fail(Code::kInvalidType, "takes a real floating-point dtype, not ", dtype);
   return dtype;
 }
 
@@ -41,5 +41,7 @@ void submit_layer(const Op& op, const Array& out, std::initializer_list<Array> i
   }
   if (out.count() != 0) out.session().submit(record);
 }
+
+Array softmax(const ops::Softmax& op, const Array& input, int64_t axis);
 
 }  // namespace gp::client

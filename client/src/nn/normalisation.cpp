@@ -77,6 +77,21 @@ Array group_norm(const Array& input, int64_t groups, const Affine& affine) {
                    Statistics::kOfEachSample);
 }
 
+// Returns the result, the means and the variances. A set of no elements has a mean and a variance of 0.
+std::array<Array, 3> normalise_with_statistics(const Array& input, const Affine& affine, bool across_batch) {
+  if (input.rank() != 4) fail(Code::kInvalidValue, "the input needs four dimensions, not shape ", input.shape);
+  check_affine(input, affine, input.shape.part(1, 2));
+  const DType wide = promote(input.dtype, DType::kFloat32);
+  const Dims shape = across_batch ? input.shape.part(1, 1) : input.shape.part(0, 2);
+  const Array mean = input.empty_beside(wide, shape);
+  const Array variance = input.empty_beside(wide, shape);
+  if (input.count() == 0) {
+    for (const Array& each : {mean, variance}) assign(each, number(0));
+  }
+  const Statistics which = across_batch ? Statistics::kOfTheBatch : Statistics::kOfEachSample;
+  return {normalise(input, input.shape, affine, which, {mean, variance}), mean, variance};
+}
+
 struct Running {
   const Array* mean;
   const Array* variance;
@@ -142,6 +157,18 @@ gpupool_status gpupool_nn_group_norm(const gpupool_array* input, int64_t groups,
                                      const gpupool_array* biases, double epsilon, gpupool_array** result) {
   return guarded("group_norm", result, [&] {
     return group_norm(array_of(input), groups, {optional_array(weights), optional_array(biases), epsilon});
+  });
+}
+
+gpupool_status gpupool_normalise(const gpupool_array* input, const gpupool_array* weights, const gpupool_array* biases,
+                                 int across_batch, double epsilon, gpupool_array** result, gpupool_array** means,
+                                 gpupool_array** variances) {
+  return guarded("normalise", [&] {
+    auto results = std::tie(required(result), required(means), required(variances));
+    auto [out, mean, variance] = normalise_with_statistics(
+        array_of(input), {optional_array(weights), optional_array(biases), epsilon}, across_batch != 0);
+    results = std::tuple(new gpupool_array{std::move(out)}, new gpupool_array{std::move(mean)},
+                         new gpupool_array{std::move(variance)});
   });
 }
 

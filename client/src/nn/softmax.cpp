@@ -1,7 +1,6 @@
 #include "client/src/nn/common.hpp"
 
 namespace gp::client {
-namespace {
 
 Array softmax(const ops::Softmax& op, const Array& input, int64_t axis) {
   const Dims shape = input.rank() != 0 ? input.shape : Dims{1};
@@ -12,7 +11,6 @@ Array softmax(const ops::Softmax& op, const Array& input, int64_t axis) {
   return out;
 }
 
-}  // namespace
 }  // namespace gp::client
 
 using namespace gp::client;

@@ -1,5 +1,5 @@
 // Matmuls are Eigen's (OpenBLAS's, where the build found it), on packed copies in scratch. Packing gives every
-// layout, and float16, the same path.
+// layout, and half precision, the same path.
 
 #include <Eigen/Core>
 #include <complex>
@@ -13,7 +13,7 @@ namespace {
 // The dtype in which a matmul is computed. uint64 serves all integers, which wrap alike at any width, and also bools: a
 // sum of products is nonzero if any product is true.
 DType working_dtype(DType dtype) {
-  return !is_inexact(dtype) ? DType::kUInt64 : dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
+  return !is_inexact(dtype) ? DType::kUInt64 : is_half(dtype) ? DType::kFloat32 : dtype;
 }
 
 template <class T>

@@ -59,6 +59,9 @@ void run(const Checked<ops::Resample>& job, const Prepared& prepared);
 std::shared_ptr<const Resource> plan(ResourceCache& plans, const Checked<ops::Convolution>& job);
 void run(const Checked<ops::Convolution>& job, const Prepared& prepared);
 
+std::shared_ptr<const Resource> plan(ResourceCache& plans, const Checked<ops::Attention>& job);
+void run(const Checked<ops::Attention>& job, const Prepared& prepared);
+
 template <ops::HasPortableKernel Op>
 uint64_t workspace_bytes(const Checked<Op>& job) {
   return job.op.workspace_bytes(job.operands);

@@ -22,7 +22,8 @@ void run_teams(const Kernel& kernel, DType dtype, const ops::Teams& teams) {
   const auto run_as = [&]<class T>(T) {
     for (ops::UInt32 index = 0; index < teams.count; ++index) kernel.template run<T, double>(TeamOfOne{index});
   };
-  dtype == DType::kFloat16 ? run_as(ops::Half{}) : dtype == DType::kFloat32 ? run_as(0.0F) : run_as(0.0);
+  if (is_half(dtype)) return dtype == DType::kFloat16 ? run_as(ops::Half{}) : run_as(ops::BFloat16{});
+  dtype == DType::kFloat32 ? run_as(0.0F) : run_as(0.0);
 }
 
 }  // namespace gp::cpu

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "daemon/backend/cuda/dnn_attention.hpp"
 #include "daemon/backend/cuda/dnn_descriptor.hpp"
 
 namespace gp::cuda {
@@ -36,11 +37,12 @@ constexpr std::array kPassNames{
               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA}};
 
-// A tensor's id is its position among the job's operands, plus one.
-constexpr std::array<int64_t, 3> kTensorIds{1, 2, 3};
+// A tensor's id is its position among the job's operands, plus one. The ids of a graph's scalars follow.
+constexpr std::array<int64_t, 6> kTensorIds{1, 2, 3, 4, 5, 6};
 
 cudnnDataType_t dnn_type_of(DType dtype) {
-  return dtype == DType::kFloat64 ? CUDNN_DATA_DOUBLE : dtype == DType::kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_HALF;
+  if (is_half(dtype)) return dtype == DType::kFloat16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
+  return dtype == DType::kFloat64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
 }
 
 // cuDNN has no convolution in one dimension. So such a job gets a height of 1, here and in describe_settings().
@@ -97,6 +99,16 @@ DnnDescriptor describe_graph(const Checked<ops::Convolution>& job, cudnnHandle_t
       .finalise();
 }
 
+DnnDescriptor describe_graph(const Checked<ops::Attention>& job, cudnnHandle_t handle) {
+  return AttentionGraph(job, dnn_type_of(job.operands[0].dtype)).describe(handle);
+}
+
+std::vector<float> scalars_of(const ops::Convolution& /*op*/) { return {}; }
+std::vector<float> scalars_of(const ops::Attention& op) { return AttentionGraph::scalars_of(op); }
+
+// Attention's fused engines all round the weights to half precision, as the composed form does.
+bool is_exact_enough(const DnnDescriptor& /*configuration*/, const Checked<ops::Attention>& /*job*/) { return true; }
+
 // Whether the engine computes what the job asks for. Engines that work by a transform (FFT or Winograd) lose digits,
 // and spread a NaN to outputs that do not depend on it.
 bool is_exact_enough(const DnnDescriptor& configuration, const Checked<ops::Convolution>& job) {
@@ -112,7 +124,8 @@ bool is_exact_enough(const DnnDescriptor& configuration, const Checked<ops::Conv
 }
 
 // The configurations of engines that may do the job, those expected to be fastest first.
-std::vector<DnnDescriptor> find_candidates(const Checked<ops::Convolution>& job, cudnnHandle_t handle) {
+template <class Op>
+std::vector<DnnDescriptor> find_candidates(const Checked<Op>& job, cudnnHandle_t handle) {
   const DnnDescriptor graph = describe_graph(job, handle);
   std::vector<DnnDescriptor> candidates;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
@@ -142,8 +155,9 @@ struct DnnHandles {
 
 class ExecutionPlan final : public DnnPlan {
  public:
-  ExecutionPlan(const Driver& driver, DnnHandles& handles, const DnnDescriptor& configuration)
-      : driver_(driver), handles_(handles) {
+  ExecutionPlan(const Driver& driver, DnnHandles& handles, const DnnDescriptor& configuration,
+                std::vector<float> scalars)
+      : driver_(driver), handles_(handles), scalars_(std::move(scalars)) {
     plan_.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration)
         .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handles.for_loader)
         .finalise();
@@ -152,11 +166,13 @@ class ExecutionPlan final : public DnnPlan {
   }
 
   void run(const LibraryHandles& handles, Operands operands, std::byte* scratch) override {
+    std::array<std::byte*, kTensorIds.size()> pointers{};
+    size_t count = 0;
+    for (const Operand& operand : operands) pointers.at(count++) = operand.data;
+    for (float& scalar : scalars_) pointers.at(count++) = reinterpret_cast<std::byte*>(&scalar);
     DnnDescriptor addresses(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-    addresses
-        .set_all(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
-                 std::array{operands[0].data, operands[1].data, operands[2].data})
-        .set_all(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, kTensorIds)
+    addresses.set_all(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, std::span(pointers).first(count))
+        .set_all(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, std::span(kTensorIds).first(count))
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, scratch)
         .finalise();
     const Cudnn& cudnn = Cudnn::get();
@@ -172,6 +188,7 @@ class ExecutionPlan final : public DnnPlan {
  private:
   const Driver& driver_;
   DnnHandles& handles_;
+  std::vector<float> scalars_;
   DnnDescriptor plan_{CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR};
 };
 
@@ -180,20 +197,26 @@ class LoadedDnn final : public Dnn {
   LoadedDnn(const Driver& driver, Backend& backend, TaskThread& loader_thread)
       : driver_(driver), backend_(backend), plans_(loader_thread, kDnnPlanLimits, plan_count_) {}
 
-  std::shared_ptr<const Resource> plan(const Checked<ops::Convolution>& job) override {
+  std::shared_ptr<const Resource> plan(const Checked<ops::Convolution>& job) override { return plan_for(job); }
+  std::shared_ptr<const Resource> plan(const Checked<ops::Attention>& job) override { return plan_for(job); }
+
+ private:
+  template <class Op>
+  std::shared_ptr<const Resource> plan_for(const Checked<Op>& job) {
     std::string key = ResourceCache::key(job.op, job.operands[0].dtype, job->deterministic);
     for (const Operand& operand : job.operands) {
       key.append(reinterpret_cast<const char*>(operand.shape.data()), operand.rank() * sizeof(int64_t));
+      if constexpr (std::same_as<Op, ops::Attention>) key += cat(operand.strides);
     }
     return plans_.get(key, [&](const ResourceCache::Build& build) {
       std::call_once(started_, [this] { planning_thread_ = std::make_unique<TaskThread>("gpupool-cudnn"); });
-      planning_thread_->post([this, copy = *job, build] { build(builder_for(copy.checked().as<ops::Convolution>())); });
+      planning_thread_->post([this, copy = *job, build] { build(builder_for(copy.checked().template as<Op>())); });
     });
   }
 
- private:
   // On the planning thread.
-  ResourceCache::Builder builder_for(const Checked<ops::Convolution>& job) {
+  template <class Op>
+  ResourceCache::Builder builder_for(const Checked<Op>& job) {
     try {
       backend_.enter_thread();
       for (cudnnHandle_t* handle : {&handles_.for_planning, &handles_.for_loader, &handles_.for_dispatch}) {
@@ -208,9 +231,8 @@ class LoadedDnn final : public Dnn {
       }
       uint64_t affordable_bytes = kAlwaysAffordableBytes;
       for (const Operand& operand : job.operands) affordable_bytes += 2 * operand.bytes();
-      return [this, candidates = find_candidates(job, handles_.for_planning), affordable_bytes] {
-        return first_that_builds(candidates, affordable_bytes);
-      };
+      return [this, candidates = find_candidates(job, handles_.for_planning), scalars = scalars_of(job.op),
+              affordable_bytes] { return first_that_builds(candidates, scalars, affordable_bytes); };
     } catch (...) {
       return [error = current_error()]() -> std::unique_ptr<Resource::Value> { throw Error(error); };
     }
@@ -218,12 +240,12 @@ class LoadedDnn final : public Dnn {
 
   // On the loader thread. If no plan's workspace is affordable, this gives the plan with the smallest.
   std::unique_ptr<Resource::Value> first_that_builds(std::span<const DnnDescriptor> candidates,
-                                                     uint64_t affordable_bytes) {
+                                                     const std::vector<float>& scalars, uint64_t affordable_bytes) {
     std::unique_ptr<ExecutionPlan> smallest;
-    Error refusal(Code::kUnsupported, "cuDNN has no engine for this convolution");
+    Error refusal(Code::kUnsupported, "cuDNN has no engine for this job");
     for (const DnnDescriptor& candidate : candidates) {
       try {
-        auto made = std::make_unique<ExecutionPlan>(driver_, handles_, candidate);
+        auto made = std::make_unique<ExecutionPlan>(driver_, handles_, candidate, scalars);
         if (made->scratch_bytes <= affordable_bytes) return made;
         if (!smallest || made->scratch_bytes < smallest->scratch_bytes) smallest = std::move(made);
       } catch (const Error& error) {

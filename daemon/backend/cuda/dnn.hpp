@@ -14,8 +14,9 @@ class DnnPlan : public Resource::Value {
 // Thread-safe, and never blocks.
 class Dnn : public Interface {
  public:
-  // Gives a DnnPlan, which may not be ready yet. It fails with kUnsupported if the machine has no cuDNN.
+  // These give a DnnPlan, which may not be ready yet. It fails with kUnsupported if the machine has no cuDNN.
   virtual std::shared_ptr<const Resource> plan(const Checked<ops::Convolution>& job) = 0;
+  virtual std::shared_ptr<const Resource> plan(const Checked<ops::Attention>& job) = 0;
 };
 
 std::unique_ptr<Dnn> create_dnn(const Driver& driver, Backend& backend, TaskThread& loader_thread);

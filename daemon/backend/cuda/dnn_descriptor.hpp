@@ -74,10 +74,17 @@ class DnnDescriptor {
   }
   // The other descriptor then lasts as long as this one.
   DnnDescriptor& set(Attribute attribute, const DnnDescriptor& other) {
-    cudnnBackendDescriptor_t value = other.handle();
-    Cudnn::get().check(Cudnn::get().cudnnBackendSetAttribute(handle(), attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
-                                                             static_cast<const void*>(&value)));
-    keep(other);
+    return set_descriptors(attribute, {&other, 1});
+  }
+  DnnDescriptor& set_descriptors(Attribute attribute, std::span<const DnnDescriptor> others) {
+    std::vector<cudnnBackendDescriptor_t> values;
+    for (const DnnDescriptor& other : others) {
+      values.push_back(other.handle());
+      keep(other);
+    }
+    Cudnn::get().check(Cudnn::get().cudnnBackendSetAttribute(handle(), attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                                             std::ssize(values),
+                                                             static_cast<const void*>(values.data())));
     return *this;
   }
   DnnDescriptor& finalise() {
@@ -117,6 +124,11 @@ class DnnDescriptor {
 
  private:
   static cudnnBackendAttributeType_t type_of(int64_t /*value*/) { return CUDNN_TYPE_INT64; }
+  static cudnnBackendAttributeType_t type_of(bool /*value*/) { return CUDNN_TYPE_BOOLEAN; }
+  static cudnnBackendAttributeType_t type_of(cudnnPointwiseMode_t /*value*/) { return CUDNN_TYPE_POINTWISE_MODE; }
+  static cudnnBackendAttributeType_t type_of(cudnnReduceTensorOp_t /*value*/) {
+    return CUDNN_TYPE_REDUCTION_OPERATOR_TYPE;
+  }
   static cudnnBackendAttributeType_t type_of(float /*value*/) { return CUDNN_TYPE_FLOAT; }
   static cudnnBackendAttributeType_t type_of(double /*value*/) { return CUDNN_TYPE_DOUBLE; }
   static cudnnBackendAttributeType_t type_of(std::byte* /*value*/) { return CUDNN_TYPE_VOID_PTR; }

@@ -84,6 +84,9 @@ void enqueue(const Launcher& launch, const Checked<ops::Resample>& job);
 std::shared_ptr<const Resource> plan(const Planner& planner, const Checked<ops::Convolution>& job);
 void enqueue(const Launcher& launch, const Checked<ops::Convolution>& job);
 
+std::shared_ptr<const Resource> plan(const Planner& planner, const Checked<ops::Attention>& job);
+void enqueue(const Launcher& launch, const Checked<ops::Attention>& job);
+
 template <ops::HasPortableKernel Op>
 struct PortableVariant {
   ModuleSource source() const {

@@ -27,9 +27,9 @@ bool is_bookkeeping(const Job& job) {
 // Whether computing the function again costs less than loading its result would.
 bool is_cheap(Function function) {
   using enum Function;
-  constexpr std::array kCheap{kCopy,    kAdd,      kSubtract, kMultiply, kNegative,   kMaximum,
-                              kMinimum, kClip,     kWhere,    kLess,     kLessEqual,  kGreater,
-                              kEqual,   kNotEqual, kSquare,   kInvert,   kLogicalNot, kGreaterEqual};
+  constexpr std::array kCheap{kCopy,   kAdd,    kSubtract,   kMultiply,     kNegative,   kMaximum, kMinimum,
+                              kClip,   kWhere,  kLess,       kLessEqual,    kGreater,    kEqual,   kNotEqual,
+                              kSquare, kInvert, kLogicalNot, kGreaterEqual, kMultiplyAdd};
   return std::ranges::find(kCheap, function) != kCheap.end();
 }
 

@@ -44,7 +44,7 @@ bool ClientSharing::execute(const Job& job, Lane& lane) {
 bool ClientSharing::share(const Job& job, Lane& lane) {
   Buffer& buffer = buffers_.at(job.operands[0].handle);
   const wire::Name name{job.share.secret, client_.id, job.ticket, {}, job.share.passing, 0};
-  if (name.passing == Passing::kValue && buffer.shared_writable) {  // which cannot be frozen
+  if (name.passing == Passing::kValue && job.share.keeps != 0 && buffer.shared_writable) {  // which cannot be frozen
     if (snapshot_) {
       exchange_.offer(name, std::exchange(snapshot_, {}), error_of(buffer), true);
       return true;

@@ -139,7 +139,9 @@ void Exchange::offer(const wire::Name& name, const Hold& hold, std::optional<Err
   }
   if (earlier != nullptr && earlier->record.name.sender == name.sender && earlier->record.name.ticket == name.ticket)
     return;
-  if (earlier != nullptr || hold->secret) fail(Code::kInvalidValue, "the secret is taken, or the buffer has another");
+  if (earlier != nullptr || (hold->secret && name.passing == Passing::kMemory)) {
+    fail(Code::kInvalidValue, "the secret is taken, or the buffer has another");
+  }
   make_room_for(name.sender);
   offers_.add(maker_of(name), hold.storage_, std::move(failure), keeps);
 }

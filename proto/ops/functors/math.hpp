@@ -35,6 +35,9 @@ GP_CALL(Tanh, "tanh", kInexact, tanh)
 GP_CALL(Arcsinh, "arcsinh", kInexact, asinh)
 GP_CALL(Arccosh, "arccosh", kInexact, acosh)
 GP_CALL(Arctanh, "arctanh", kInexact, atanh)
+GP_CALL(Erf, "erf", kFloats, erf)
+GP_CALL(Erfc, "erfc", kFloats, erfc)
+GP_CALL(LogGamma, "lgamma", kFloats, lgamma)
 #undef GP_CALL
 
 // The rounding functors, which leave integers unchanged.
@@ -68,11 +71,13 @@ struct CopySign {
 struct NextAfter {
   static constexpr Traits kTraits{"nextafter", 2, kFloats};
   static auto apply(auto a, auto b) { return nextafter(a, b); }
-  // float16 needs its own version: a step of one float32 would be rounded away.
-  static Half apply_to_halves(Half a, Half b) {
+  // float16 and bfloat16 need their own version: a step of one float32 would be rounded away.
+  template <class T>
+    requires kIsHalf<T>
+  static T apply_to_halves(T a, T b) {
     const float from = widen(a);
     const float to = widen(b);
-    if (isnan(from) || isnan(to)) return to_half(from + to);
+    if (isnan(from) || isnan(to)) return convert<T>(from + to);
     if (from == to) return b;
     if (from == 0) return {static_cast<UInt16>((b.bits & 0x8000U) | 1U)};
     return {static_cast<UInt16>((from < to) == (from > 0) ? a.bits + 1 : a.bits - 1)};

@@ -50,8 +50,8 @@ struct NormaliseKernel {
     const Moments<Real> whole = parts.value == 1 ? moments_of<T, Real>(team, part) : combined<Real>(team, set);
     const Real variance = whole.squares / static_cast<Real>(set_length);
     if (means.data != nullptr && part.first == 0 && team.lane == 0) {
-      means.set<T>(group, whole.mean);
-      variances.set<T>(group, variance);
+      means.set<T>(set, whole.mean);
+      variances.set<T>(set, variance);
     }
     apply<T>(team, part, group, whole.mean, variance);
   }
