@@ -35,7 +35,7 @@ __all__ = [
     "layer_norm",
     "log_softmax",
     "max_pool1d", "max_pool2d", "max_pool3d",
-    "softmax",
+    "scaled_dot_product_attention", "softmax",
 ]  # fmt: skip
 
 _layers = _core.nn

@@ -127,6 +127,45 @@ def _distribution(name: str, stand_in: str) -> Distribution:
     return StandInDistribution()
 
 
+class _TorchLoader:
+    """Loads the real PyTorch, and then makes its "cuda" mean gpupool's device."""
+
+    def __init__(self, pytorchs: Any) -> None:
+        self._pytorchs = pytorchs
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pytorchs, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._pytorchs
+        device_names = _find_device_names()
+        if device_names is not None:
+            import ctypes  # noqa: PLC0415
+
+            ctypes.CDLL(device_names.origin, ctypes.RTLD_GLOBAL)
+        self._pytorchs.exec_module(module)
+        if device_names is not None:
+            _import_stand_in("torch.cuda", "gpupool_torch")
+        else:
+            module.cuda._lazy_call(_warn_of_own_context)
+
+
+def _find_device_names() -> ModuleSpec | None:
+    """Find the library that must be loaded before PyTorch. It is there if gpupool-torch is installed."""
+    return _find_real("gpupool_torch._device_names")
+
+
+def _warn_of_own_context() -> None:
+    import warnings  # noqa: PLC0415
+
+    warnings.warn(
+        "PyTorch is opening a CUDA context of its own, because gpupool-torch is not installed. To install it, run this "
+        "in gpupool's source: pip install --no-build-isolation ./client/torch",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+
+
 class _AliasFinder:
     """The first entry of sys.meta_path, so that it is asked before a real package can be found."""
 
@@ -136,6 +175,11 @@ class _AliasFinder:
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if name == "gpupool":
             return self._find_gpupool()
+        if name == "torch":
+            spec = self._ask_other_finders(name)
+            if spec is not None:
+                spec.loader = _TorchLoader(spec.loader)  # type: ignore[assignment]
+            return spec
         if name in ALIASES:
             stand_in = ALIASES[name].stand_in
             return _alias_spec(name, stand_in, _find_inside(self._find_gpupool(), stand_in))
@@ -160,15 +204,19 @@ class _AliasFinder:
             raise ModuleNotFoundError(f"gpupool's {package} has no module {rest}", name=name)
         return _alias_spec(name, stand_in, spec) if spec is not None or stand_in in sys.modules else None
 
-    def _find_gpupool(self) -> ModuleSpec | None:
-        """Find this Python's own gpupool, or else the one that contains this file."""
+    def _ask_other_finders(self, name: str) -> ModuleSpec | None:
         for finder in sys.meta_path:
             if finder is not self and hasattr(finder, "find_spec"):
-                spec = finder.find_spec("gpupool", None)
+                spec = finder.find_spec(name, None)
                 if spec is not None and spec.origin is not None:  # a mere directory of that name has no origin
                     return spec
+        return None
+
+    def _find_gpupool(self) -> ModuleSpec | None:
+        """Find this Python's own gpupool, or else the one that contains this file."""
         # The directory above the package stays off sys.path, because it holds another environment's packages.
-        spec = PathFinder.find_spec("gpupool", [os.path.dirname(os.path.dirname(DIRECTORY))])
+        above = os.path.dirname(os.path.dirname(DIRECTORY))
+        spec = self._ask_other_finders("gpupool") or PathFinder.find_spec("gpupool", [above])
         return spec if spec is not None and spec.origin is not None else None
 
     def find_distributions(self, context: DistributionFinder.Context | None = None) -> Iterator[Distribution]:
@@ -181,17 +229,24 @@ class _AliasFinder:
                 yield _distribution(name, alias.stand_in)
 
 
+def is_installed() -> bool:
+    return any(hasattr(finder, "finds_gpupool_aliases") for finder in sys.meta_path)
+
+
 def install() -> None:
     """Install the aliases in this process, unless they are installed already."""
-    for name, alias in ALIASES.items():
-        module = sys.modules.get(name)
-        if module is not None and module is not sys.modules.get(alias.stand_in):
-            raise RuntimeError(
-                f"gpupool cannot replace {name}, because the real one has been imported already. Call "
-                "gpupool.install_aliases() before that import (in a notebook, restart the kernel first), or start the "
-                "program with `gpupool run`."
-            )
-    if not any(hasattr(finder, "finds_gpupool_aliases") for finder in sys.meta_path):
+    imported = [
+        name for name in ALIASES if sys.modules.get(name) not in (None, sys.modules.get(ALIASES[name].stand_in))
+    ]
+    if "torch" in sys.modules and not is_installed() and _find_device_names() is not None:
+        imported.append("torch.cuda")
+    if imported:
+        raise RuntimeError(
+            f"gpupool cannot replace {imported[0]}, because the real one has been imported already. Call "
+            "gpupool.install_aliases() before that import (in a notebook, restart the kernel first), or start the "
+            "program with `gpupool run`."
+        )
+    if not is_installed():
         sys.meta_path.insert(0, _AliasFinder())  # type: ignore[arg-type,unused-ignore]
 
 
