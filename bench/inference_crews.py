@@ -54,12 +54,12 @@ def error_of(got: Results, want: Results) -> float:
     return float(error) if np.isfinite(error) else np.inf
 
 
-class ModelCrew(Crew):
+class ProgramCrew(Crew):
     """Its processes are programs of their own, not `multiprocessing`'s, so that `gpupool run` can start them."""
 
-    def __init__(self, python: list[str], device: str) -> None:
-        super().__init__("gpupool" if python == GPUPOOL_PYTHON else "onnxruntime")
-        self.python, self.device = python, device
+    def __init__(self, python: list[str], peer: str, program: str, device: str) -> None:
+        super().__init__("gpupool" if python == GPUPOOL_PYTHON else peer)
+        self.python, self.program, self.device = python, Path(__file__).with_name(program), device
 
     def __exit__(self, *_: object) -> None:
         for process in self.processes:
@@ -69,11 +69,10 @@ class ModelCrew(Crew):
             pipe.close()
 
     def grow(self, size: int) -> None:
-        program = Path(__file__).with_name("inference_process.py")
         while len(self.processes) < size:
             ours, theirs = multiprocessing.Pipe()
             with theirs:
-                command = [*self.python, str(program), str(theirs.fileno()), self.device]
+                command = [*self.python, str(self.program), str(theirs.fileno()), self.device]
                 self.processes.append(subprocess.Popen(command, pass_fds=[theirs.fileno()]))
             self.pipes.append(ours)
 
@@ -83,6 +82,11 @@ class ModelCrew(Crew):
             return list(self.ask(order, None))
         except (EOFError, ConnectionError):
             raise RuntimeError(f"a process of {self.arguments[0]}'s has ended; its error is above") from None
+
+
+class ModelCrew(ProgramCrew):
+    def __init__(self, python: list[str], device: str) -> None:
+        super().__init__(python, "onnxruntime", "inference_process.py", device)
 
     def version(self) -> str:
         """Return the runtime's version, after checking that the crew has the runtime that it should."""

@@ -129,6 +129,15 @@ build_wheel() {
     --config-settings build-dir="$root/build/wheel" "$root"
 }
 
+# build_torch_device PYTHON: builds gpupool-torch against that Python's PyTorch, and puts it on the path. Call
+# build_main first.
+build_torch_device() {
+  say "Building the PyTorch device"
+  export PYTHONPATH=$root/build/torch/device:$PYTHONPATH
+  rm -rf "$root/build/torch/device"
+  "$1" -m pip install -q --no-build-isolation --no-deps --target "$root/build/torch/device" "$root/client/torch"
+}
+
 # build_debs DIRECTORY [CMAKE OPTIONS]
 build_debs() {
   install_system_packages dpkg-dev file help2man

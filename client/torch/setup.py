@@ -17,6 +17,8 @@ if missing := [name for name in ("torch", "gpupool") if importlib.util.find_spec
         f"gpupool-torch is built against the installed {' and '.join(missing)}, which this build cannot find. Install "
         "PyTorch and gpupool, and then run: pip install --no-build-isolation ./client/torch"
     )
+if not any(map(importlib.util.find_spec, ("setuptools.command.bdist_wheel", "wheel"))):
+    sys.exit("This setuptools is too old to build gpupool-torch. First run: pip install 'setuptools>=70.1'")
 
 import torch
 from torch.utils.cpp_extension import BuildExtension, CppExtension

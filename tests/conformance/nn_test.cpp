@@ -35,6 +35,34 @@ TEST_F(Layers, ConvolutionAndItsGradients) {
                       [&] { nn::conv(signal, taps, {}, {.stride = {1, 1}}); }));
 }
 
+TEST_F(Layers, AttentionAndTheStatisticsOfANorm) {
+  const Array zeros = of({0, 0}, {1, 1, 2, 1});
+  const Array values = of({2, 4}, {1, 1, 2, 1});
+  expect_close(nn::attention(zeros, zeros, values), {3, 3});
+  expect_close(nn::attention(zeros, zeros, values, {.causal = true}), {2, 3});
+  EXPECT_TRUE(refuses(GPUPOOL_INVALID_VALUE, "do not match", [&] { nn::attention(zeros, zeros, values.transpose()); }));
+
+  gpupool_array* result = nullptr;
+  const auto [means, variances] =
+      detail::two_of(gpupool_normalise, of({1, 3, 2, 8}, {2, 1, 1, 2}).handle(), nullptr, nullptr, 0, 0.0, &result);
+  expect_close(Array::adopt(result), {-1, 1, -1, 1});
+  expect_close(means, {2, 5});
+  expect_close(variances, {1, 9});
+}
+
+TEST_F(Layers, BFloat16HasTheRangeOfFloat32AndRoundsToEven) {
+  const Array x = of({257, 259, 0x1p100F, -3}, {2, 2}).astype(GPUPOOL_BFLOAT16);
+  const auto values = [](const Array& array) {
+    EXPECT_EQ(array.dtype(), GPUPOOL_BFLOAT16);
+    return array.astype(GPUPOOL_FLOAT32).get<float>();
+  };
+  EXPECT_EQ(values(x), (Floats{256, 260, 0x1p100F, -3}));
+  EXPECT_EQ(values(sort(x * 2)), (Floats{512, 520, -6, 0x1p101F}));
+  EXPECT_EQ(values(matmul(x[0], x[0])), Floats{133120});  // of 133136
+  EXPECT_EQ(values(sum(ones(GPUPOOL_BFLOAT16, {1024}, client_))), Floats{1024});
+  EXPECT_EQ((x + x.astype(GPUPOOL_FLOAT16)).dtype(), GPUPOOL_FLOAT32);
+}
+
 TEST_F(Layers, Pooling) {
   const Array image = of({1, 5, 2, 0, 4, 3, 8, 6}, {1, 2, 4});
   expect_close(nn::max_pool(image, 2, 2), {5, 8});

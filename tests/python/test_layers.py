@@ -242,6 +242,19 @@ def test_softmax(check, rng, shape, dtype):
         check("log_softmax", dtype, values, axis)
 
 
+@each_dtype
+@pytest.mark.parametrize("is_causal", [False, True])
+# On a GPU, the last shape in float16 takes cuDNN's fused kernel.
+@pytest.mark.parametrize(("batch", "queries", "keys", "features"), [(1, 1, 1, 1), (2, 5, 9, 3), (4, 600, 600, 16)])
+def test_attention(rng, dtype, is_causal, batch, queries, keys, features):
+    q, k, v = (rng.standard_normal((batch, 3, length, features)).astype(dtype) for length in (queries, keys, keys))
+    scores = wide(q) @ wide(k).swapaxes(2, 3) / features**0.5
+    if is_causal:
+        scores = np.where(np.tri(queries, keys, dtype=bool), scores, -np.inf)
+    got = gp.nn.scaled_dot_product_attention(*(on_device(rng, each) for each in (q, k, v)), is_causal=is_causal)
+    assert_near(got, layers.softmax(scores, -1) @ wide(v), dtype, {"float16": 4, "float32": 16, "float64": 128}[dtype])
+
+
 def test_softmax_of_infinities_and_nans():
     inf, nan = np.inf, np.nan
     values = np.array([[0, -inf, 0], [-inf, -inf, -inf], [1, inf, 2], [1, 2, nan], [nan, 1, 2], [0, -200, -inf]], "f4")

@@ -152,6 +152,22 @@ def test_a_released_token_lasts_only_while_its_array_is_held(site):
     assert gp.status()["devices"][0]["bytes_in_use"] == 0
 
 
+def test_lent_memory_lasts_until_each_reader_has_released_its_keeper(site):
+    site.start_daemon()
+    a = gp.ones(1000)
+    (token, first), (_, second) = gp._core.lend(a), gp._core.lend(a)
+    del a
+    gp._core.release(first)
+    gp._core.open(token).fill(2)
+    assert gp._core.open(token)[0].item() == 2
+    with pytest.raises(gp.StaleHandle):
+        gp._core.open(second).wait()
+    gp._core.release(second)
+    with pytest.raises(gp.StaleHandle):
+        gp._core.open(token)
+    assert gp.status()["devices"][0]["bytes_in_use"] == 0
+
+
 def test_a_token_cannot_be_guessed_and_no_damage_to_it_does_harm():
     a, other = gp.full(4, 1), gp.full(4, 2)
     good, neighbour = bytes(a.share()), bytes(other.share())

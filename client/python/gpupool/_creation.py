@@ -161,6 +161,8 @@ def asnumpy(
 
 def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -> ndarray:
     """Return the array of another library. One on another library's GPU comes by way of the host."""
+    if hasattr(x, "__gpupool_array__") and (wrapped := x.__gpupool_array__()) is not None:
+        x = wrapped
     if isinstance(x, ndarray):
         return asarray(x[...], device=device, copy=copy)
     if copy is False:

@@ -6,8 +6,8 @@ except ModuleNotFoundError as error:
     if error.name != "gpupool_torch":
         raise
     raise ModuleNotFoundError(
-        "gpupool's device for PyTorch is built against your PyTorch. With that installed, run this in gpupool's source: "
-        "pip install --no-build-isolation ./client/torch",
+        "gpupool's device for PyTorch is built against your PyTorch. With that installed, run this in gpupool's "
+        "source: pip install --no-build-isolation ./client/torch",
         name=error.name,
     ) from None
 

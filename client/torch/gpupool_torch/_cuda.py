@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import torch
 
 import gpupool
-from gpupool_torch import _registration, device_module
+from gpupool_torch import _data_parallel, _registration, device_module
 from gpupool_torch._arrays import as_tensor
 from gpupool_torch._extension import is_on_device, native
 
@@ -43,6 +43,8 @@ def register_as_cuda() -> None:
     _replace_legacy_types()
     _replace_autocast_defaults()
     _replace_from_dlpack()
+    _keep_profiler_on_host()
+    _data_parallel.install()
     torch.serialization.register_package(19, lambda storage: None, _restore_from_gpupool)
     torch.backends.cudnn.is_acceptable = lambda tensor: False  # or recurrent layers would call cuDNN themselves
     os.environ.setdefault("TORCH_COMPILE_DISABLE", "1")  # compiled code would launch its own kernels
@@ -58,8 +60,8 @@ def _refusal(name: str, original: Any) -> Any:
 
 def _replace_device_module() -> None:
     """Replace the names of torch.cuda, also in the submodules that they come from."""
-    replacements = {name: getattr(device_module, name) for name in [*device_module.__all__, "_lazy_init"]}
-    replacements["_is_in_bad_fork"] = device_module._is_in_bad_fork
+    names = [*device_module.__all__, "_initialized", "_is_in_bad_fork", "_lazy_init"]
+    replacements = {name: getattr(device_module, name) for name in names}
     replacements["StreamContext"] = device_module.stream
     for name in set(torch.cuda.__all__) - replacements.keys() - _HARMLESS:
         original = getattr(torch.cuda, name)
@@ -153,6 +155,18 @@ def _replace_from_dlpack() -> None:
         return pytorchs(ext_tensor, device=device, copy=copy)
 
     torch.from_dlpack = torch.utils.dlpack.from_dlpack = from_dlpack
+
+
+def _keep_profiler_on_host() -> None:
+    """Profiling CUDA would open a context, and see none of the daemon's work."""
+    pytorchs = torch.autograd.profiler.profile.__init__
+
+    @functools.wraps(pytorchs)
+    def init(*args: Any, **kwargs: Any) -> None:
+        kwargs.pop("use_cuda", None)
+        pytorchs(*args, **kwargs | {"use_cpu": True, "use_device": None})
+
+    torch.autograd.profiler.profile.__init__ = init
 
 
 def _restore_from_gpupool(storage: torch.UntypedStorage, location: str) -> torch.UntypedStorage | None:

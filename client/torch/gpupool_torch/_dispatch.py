@@ -18,6 +18,7 @@ import torch._decomp
 from torch.utils._pytree import tree_leaves, tree_map
 
 import gpupool
+from gpupool._common import OnDevice
 from gpupool._lazy import load
 from gpupool_torch._extension import is_on_device
 
@@ -84,7 +85,7 @@ def _kernel_in_python(op: _Operator) -> _Kernel | None:
     table = load("gpupool_torch.operators").IMPLEMENTATIONS
     if own := table.get(op.name()):
         return lambda *args, **kwargs: own(*_by_name(op, args, kwargs).values())
-    return torch._decomp.decomposition_table.get(op)  # type: ignore[no-any-return]
+    return torch._decomp.decomposition_table.get(op)
 
 
 def _store(result: torch.Tensor, out: torch.Tensor, may_resize: bool) -> torch.Tensor:
@@ -153,15 +154,19 @@ def _run_on_host(op: _Operator, arguments: dict[str, Any], device: torch.device)
     return tree_map(to_device, results)
 
 
+def _device_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.device:
+    """The device of the first tensor that is on one of gpupool's, or else the one that a factory is asked for."""
+    leaves = args[:1] if args and is_on_device(args[0]) else tree_leaves((args, kwargs))
+    return next((each.device for each in leaves if is_on_device(each)), None) or kwargs["device"]
+
+
 def _run(op: _Operator, *args: Any, **kwargs: Any) -> Any:
     if _running.operators.count(op) == _MOST_RECURSIONS:
         raise _Circular(op)
-    leaves = tree_leaves((args, kwargs))
-    device = next(filter(is_on_device, leaves), None)
-    device = device.device if device is not None else next(each for each in leaves if isinstance(each, torch.device))
+    device = _device_of(args, kwargs)
     _running.operators.append(op)
     try:
-        with gpupool.Device(device.index):
+        with OnDevice(device.index):
             kernel = _kernel_for(op)
             try:
                 if kernel is not None:

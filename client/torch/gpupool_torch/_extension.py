@@ -16,15 +16,15 @@ except ModuleNotFoundError as error:
     if error.name != _name:
         raise
     raise ImportError(
-        f"gpupool-torch was built for another version of PyTorch than {_version}. Build it again from gpupool's source: "
-        "pip install --no-build-isolation --force-reinstall --no-deps ./client/torch"
+        f"gpupool-torch was built for another version of PyTorch than {_version}. Build it again from gpupool's "
+        "source: pip install --no-build-isolation --force-reinstall --no-deps ./client/torch"
     ) from None
 
 
 def is_on_device(value: object) -> bool:
     """Whether `value` is a tensor or a storage on one of gpupool's devices."""
     has_device = isinstance(value, (torch.Tensor, torch.UntypedStorage))
-    return has_device and value.device.type == device_type()  # type: ignore[attr-defined]
+    return has_device and value.device.type == device_type()
 
 
 def device_type() -> str:

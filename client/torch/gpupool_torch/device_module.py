@@ -75,6 +75,10 @@ def is_initialized() -> bool:
     return True
 
 
+# PyTorch reads this, for example to learn whether checkpointing must restore the device's generator.
+_initialized = True
+
+
 def _lazy_init() -> None:
     """PyTorch calls this before the device's first use."""
 
@@ -173,16 +177,17 @@ def can_device_access_peer(device: _Device, peer_device: _Device) -> bool:
 # ---- Streams and events. A process's jobs on one device run in order, so all its streams there are the same one.
 
 
-class Stream(torch.Stream):  # type: ignore[misc]
+class Stream(torch.Stream):
     def __new__(cls, device: _Device = None, priority: int = 0) -> Any:
         return super().__new__(cls, _named(device), priority=priority)
 
 
-class Event(torch.Event):  # type: ignore[misc]
+class Event(torch.Event):
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Any:
         if interprocess:
             raise NotImplementedError("gpupool has no events between processes; whoever receives a tensor waits for it")
-        return super().__new__(cls, device_type(), enable_timing=enable_timing)
+        # PyTorch's methods refuse a subclass's instance as their argument.
+        return torch.Event(device_type(), enable_timing=enable_timing)
 
 
 def current_stream(device: _Device = None) -> Stream:

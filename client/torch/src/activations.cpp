@@ -132,6 +132,9 @@ void register_activations() {
         return where(x > 0, gradient, gradient * slope);
       });
 
+  activation<PromotedDtype>(
+      "_prelu_kernel", +[](const Value& x, const Value& slopes) { return where(x > 0, x, x * slopes); });
+
   elementwise<FloatingDtype>("sigmoid", logistic);
   elementwise<PromotedDtype>(
       "sigmoid_backward", +[](at::ScalarType type, const Value& gradient, const Value& y) {

@@ -65,6 +65,9 @@ std::array<Array, 3> convolution_gradients(const Array& gradient, const Array& i
                                            IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
                                            bool transposed, IntArrayRef /*output_padding*/, int64_t groups,
                                            std::array<bool, 3> wanted) {
+  TORCH_CHECK(input.rank() > 2 && gradient.rank() == input.rank() && weights.rank() == input.rank() &&
+                  stride.size() == input.rank() - 2 && std::ranges::min(stride) > 0,
+              "the gradient, the input, the weights and the stride of a convolution do not match");
   const nn::ConvOptions options = conv_options(stride, padding, dilation, groups);
   std::array<Array, 3> gradients;
   if (transposed) {

@@ -167,7 +167,7 @@ void index_copy(Outputs& out, const Tensor& input, int64_t axis, const Tensor& i
 
 // The forward pass has checked the indices.
 Array embedding_gradient(const Array& gradient, const Array& index, int64_t count, int64_t padding, bool scales) {
-  const int64_t features = gradient.shape().back();
+  const int64_t features = with_an_axis(gradient).shape().back();
   const Array indices = index.reshape({static_cast<int64_t>(index.size())});
   const Array sums = gpupool::zeros(widened(gradient.dtype()), {count, features});
   if (indices.size() == 0) return as_dtype(sums, gradient.dtype());

@@ -5,6 +5,7 @@
 #include <ATen/ops/clamp_meta.h>
 #include <ATen/ops/clamp_min_meta.h>
 #include <ATen/ops/eq_meta.h>
+#include <ATen/ops/isposinf_meta.h>
 #include <ATen/ops/maximum_meta.h>
 #include <ATen/ops/signbit_meta.h>
 
@@ -13,6 +14,8 @@
 
 namespace gpupool_torch {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The output is bool, unless one is given.
 struct Predicate : at::TensorIteratorBase {
@@ -109,6 +112,8 @@ void register_logic() {
   }
   elementwise<Predicate>("logical_not", function_of("logical_not", 1));
   elementwise<Predicate>("isnan", function_of("isnan", 1));
+  elementwise<structured_isposinf>("isposinf", +[](const Value& a) { return a == kInfinity; });
+  elementwise<structured_isposinf>("isneginf", +[](const Value& a) { return a == -kInfinity; });
   elementwise<structured_signbit>("signbit", function_of("signbit", 1));
 
   elementwise<PromotedDtype>("bitwise_and.Tensor", function_of("bitwise_and", 2));

@@ -172,9 +172,10 @@ std::array<Array, 3> batch_norm_gradients(const Array& gradient, const Array& in
                                           const Array& running_mean, const Array& running_variance, const Array& means,
                                           const Array& inverse_deviations, bool training, double epsilon,
                                           Wanted wanted) {
-  return Norm::of_batch(input).backward(gradient, input, training ? means : running_mean,
-                                        training ? inverse_deviations : inverse_deviation(running_variance, epsilon),
-                                        !training, weights, {input.shape()[1]}, wanted);
+  const Norm norm = Norm::of_batch(input);
+  return norm.backward(gradient, input, training ? means : running_mean,
+                       training ? inverse_deviations : inverse_deviation(running_variance, epsilon), !training, weights,
+                       {input.shape()[1]}, wanted);
 }
 
 }  // namespace

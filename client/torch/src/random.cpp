@@ -26,8 +26,8 @@ Array writable_floats(const Tensor& tensor, const char* name) {
   return write(tensor);
 }
 
-void uniform(const Tensor& tensor, double low, double high, OptionalGenerator generator) {
-  if (tensor.is_complex()) return uniform(at::view_as_real(tensor), low, high, generator);
+void fill_uniform(const Tensor& tensor, double low, double high, OptionalGenerator generator) {
+  if (tensor.is_complex()) return fill_uniform(at::view_as_real(tensor), low, high, generator);
   TORCH_CHECK(low <= high, "uniform_ expects to return a [from, to) range, but found from=", low, " > to=", high);
   const Array out = writable_floats(tensor, "uniform_");
   const Value unit = uniform_like(tensor, generator);
@@ -38,9 +38,9 @@ void uniform(const Tensor& tensor, double low, double high, OptionalGenerator ge
   where(rounded >= bound(high), bound(low), rounded).write_to(out);
 }
 
-void normal(const Tensor& tensor, double mean, double deviation, OptionalGenerator generator) {
+void fill_normal(const Tensor& tensor, double mean, double deviation, OptionalGenerator generator) {
   TORCH_CHECK(deviation >= 0, "normal expects std >= 0.0, but found std ", deviation);
-  if (tensor.is_complex()) return normal(at::view_as_real(tensor), mean, deviation / std::sqrt(2.0), generator);
+  if (tensor.is_complex()) return fill_normal(at::view_as_real(tensor), mean, deviation / std::sqrt(2.0), generator);
   const Array out = writable_floats(tensor, "normal_");
   const Array standard = draw(next_draw(GPUPOOL_NORMAL, generator), widened(out.dtype()), tensor.sizes());
   multiply_add(standard, deviation, mean).write_to(out);
@@ -60,7 +60,7 @@ std::pair<int64_t, int64_t> integer_range(at::ScalarType type) {
 }
 
 // `end` is excluded. Without it, the range goes as far as the dtype's does.
-void integers(const Tensor& tensor, int64_t first, std::optional<int64_t> end, OptionalGenerator generator) {
+void fill_integers(const Tensor& tensor, int64_t first, std::optional<int64_t> end, OptionalGenerator generator) {
   const auto [least, greatest] = integer_range(tensor.scalar_type());
   TORCH_CHECK(!end || first < *end, "random_ expects 'from' to be less than 'to', but got from=", first,
               " >= to=", end.value_or(0));
@@ -74,13 +74,13 @@ void integers(const Tensor& tensor, int64_t first, std::optional<int64_t> end, O
   write(tensor).assign(draw(from, GPUPOOL_INT64, tensor.sizes()));
 }
 
-void bernoulli(const Tensor& tensor, double probability, OptionalGenerator generator) {
+void fill_bernoulli(const Tensor& tensor, double probability, OptionalGenerator generator) {
   TORCH_CHECK(0 <= probability && probability <= 1, "bernoulli_ expects p to be in [0, 1], but got p=", probability);
   at::assert_no_internal_overlap(tensor);
   (uniform_like(tensor, generator) < probability).write_to(write(tensor));
 }
 
-void bernoulli_of_each(const Tensor& tensor, const Tensor& probabilities, OptionalGenerator generator) {
+void fill_bernoulli_of_each(const Tensor& tensor, const Tensor& probabilities, OptionalGenerator generator) {
   TORCH_CHECK(probabilities.is_floating_point(), "expected probabilities tensor to have floating type, got ",
               probabilities.scalar_type());
   at::assert_no_internal_overlap(tensor);
@@ -103,14 +103,15 @@ Array dropout_gradient(const Array& gradient, const Array& kept, double scale) {
 }  // namespace
 
 void register_random() {
-  implement("uniform_", uniform);
-  implement("normal_", normal);
-  implement("random_.from", integers);
+  implement("uniform_", fill_uniform);
+  implement("normal_", fill_normal);
+  implement("random_.from", fill_integers);
   implement(
-      "random_.to", +[](const Tensor& tensor, int64_t end, OptionalGenerator from) { integers(tensor, 0, end, from); });
-  implement("random_", +[](const Tensor& tensor, OptionalGenerator from) { integers(tensor, 0, {}, from); });
-  implement("bernoulli_.float", bernoulli);
-  implement("bernoulli_.Tensor", bernoulli_of_each);
+      "random_.to",
+      +[](const Tensor& tensor, int64_t end, OptionalGenerator from) { fill_integers(tensor, 0, end, from); });
+  implement("random_", +[](const Tensor& tensor, OptionalGenerator from) { fill_integers(tensor, 0, {}, from); });
+  implement("bernoulli_.float", fill_bernoulli);
+  implement("bernoulli_.Tensor", fill_bernoulli_of_each);
   implement("native_dropout", dropout);
   implement("native_dropout_backward", dropout_gradient);
 }

@@ -46,6 +46,11 @@ class Checked final : public Meta {
  public:
   Checked(Arguments arguments, Outputs& outputs) : outputs_(outputs) { check(arguments, &Meta::meta); }
 
+  // For an elementwise operator. One that promotes nothing has no common dtype.
+  at::ScalarType dtype_to_compute_in() const {
+    return this->common_dtype_ != at::ScalarType::Undefined ? this->common_dtype_ : this->dtype();
+  }
+
   const Tensor& maybe_get_output(int64_t index) override { return outputs_.tensor(index); }
 
 #if __has_include(<ATen/core/Dimname.h>)  // named tensors, which newer versions of PyTorch lack
@@ -121,8 +126,7 @@ inline Formula formula_of(Formula formula) { return formula; }
 
 template <class Meta>
 at::ScalarType common_dtype_by(Arguments arguments, Outputs& outputs) {
-  const Checked<Meta> iterator(arguments, outputs);
-  return iterator.maybe_common_dtype().value_or(iterator.dtype());
+  return Checked<Meta>(arguments, outputs).dtype_to_compute_in();
 }
 
 template <class Meta, class Kernel>

@@ -79,7 +79,7 @@ def table_gradient_if_dense(gradient: torch.Tensor, indices: torch.Tensor, _offs
     *before, is_sparse, weights, padding = rest
     if is_sparse:
         raise NotImplementedError("gpupool's device has no sparse gradients")
-    return table_gradient(gradient, indices, *before, weights, padding)  # type: ignore[call-arg]
+    return table_gradient(gradient, indices, *before, weights, padding)
 
 
 @implements("_embedding_bag_per_sample_weights_backward")

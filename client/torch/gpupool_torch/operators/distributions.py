@@ -22,7 +22,7 @@ def _like(x: torch.Tensor) -> torch.Tensor:
 
 
 def _inside_unit_interval(x: torch.Tensor, generator: _Generator) -> torch.Tensor:
-    """Uniform numbers in the shape of `x` that are neither 0 nor 1, so that their logarithms are negative and finite."""
+    """Uniform numbers in the shape of `x` that are neither 0 nor 1, so their logarithms are negative and finite."""
     draws = _like(x).uniform_(generator=generator)
     return draws.clamp_(min=torch.finfo(draws.dtype).eps / 4)
 

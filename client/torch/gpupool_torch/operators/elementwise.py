@@ -68,6 +68,14 @@ def linspace(start: Any, end: Any, count: int, out: torch.Tensor) -> torch.Tenso
     return out.copy_(values.view_as(out)) if out.numel() == count else out.resize_(count).copy_(values)
 
 
+@implements("range.out")
+def closed_range(start: Any, end: Any, step: Any, out: torch.Tensor) -> torch.Tensor:
+    if step == 0 or (end - start) / step < 0:
+        raise RuntimeError("range: the step must lead from the start to the end")
+    count = int((end - start) / step) + 1
+    return out.resize_(count).copy_(start + torch.arange(count, dtype=torch.float64, device=out.device) * step)
+
+
 def _special(name: str, *inputs: Any) -> torch.Tensor:
     """A function of gpupool.scipy.special."""
     dtype = _floating(torch.result_type(inputs[0], inputs[-1]))

@@ -239,7 +239,7 @@ def svd(a: torch.Tensor, is_complete: bool, gives_vectors: bool, _driver: str | 
 @implements("_linalg_eigh")
 def eigh(a: torch.Tensor, triangle: str, gives_vectors: bool) -> _Tensors:
     if gives_vectors:
-        return _call(gpupool.linalg.eigh, a, triangle.upper())  # type: ignore[no-any-return]
+        return _call(gpupool.linalg.eigh, a, triangle.upper())
     return _call(gpupool.linalg.eigvalsh, a, triangle.upper()), a.new_empty(0)
 
 
@@ -248,6 +248,6 @@ def eig(a: torch.Tensor) -> _Tensors:
     return tuple(each.to(a.dtype.to_complex()) for each in _call(gpupool.linalg.eig, a))
 
 
-@implements("_linalg_eigvals")
+@implements("_linalg_eigvals", "linalg_eigvals")
 def eigvals(a: torch.Tensor) -> torch.Tensor:
     return _call(gpupool.linalg.eigvals, a).to(a.dtype.to_complex())

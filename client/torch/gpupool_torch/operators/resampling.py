@@ -78,12 +78,12 @@ class Axis(NamedTuple):
         return self.real(1 / self.factor) if self.factor else self.real(self.inputs) / self.real(self.outputs)
 
     def centres(self) -> NDArray[Any]:
-        return self.step * (np.arange(self.outputs, dtype=self.real) + self.real(0.5))  # type: ignore[no-any-return]
+        return self.step * (np.arange(self.outputs, dtype=self.real) + self.real(0.5))
 
     def positions(self) -> NDArray[Any]:
         if self.aligns_corners:
-            return self.step * np.arange(self.outputs, dtype=self.real)  # type: ignore[no-any-return]
-        return self.centres() - self.real(0.5)  # type: ignore[no-any-return]
+            return self.step * np.arange(self.outputs, dtype=self.real)
+        return self.centres() - self.real(0.5)
 
     def within(self, indices: NDArray[Any]) -> NDArray[Any]:
         return np.clip(indices, 0, self.inputs - 1)
@@ -98,7 +98,7 @@ def _nearest_exact(axis: Axis) -> Taps:
 
 
 def _triangle(distance: NDArray[Any]) -> NDArray[Any]:
-    return np.maximum(1 - abs(distance), 0)  # type: ignore[no-any-return]
+    return np.maximum(1 - abs(distance), 0)
 
 
 def _cubic_kernel(distance: NDArray[Any], a: float) -> NDArray[Any]:

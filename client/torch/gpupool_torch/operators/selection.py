@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import TYPE_CHECKING
+
 import torch
 
 import gpupool
 from gpupool_torch._arrays import as_array, as_tensor
-from gpupool_torch.operators._table import implements, widened
+from gpupool_torch.operators._table import implements
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 
 def _check_mask(name: str, mask: torch.Tensor) -> None:
@@ -139,23 +143,11 @@ def assert_true(condition: torch.Tensor, message: str = "Expected Tensor with si
         raise RuntimeError(message)
 
 
-@implements("torchvision::nms")
-def non_maximum_suppression(boxes: torch.Tensor, scores: torch.Tensor, threshold: float) -> torch.Tensor:
-    """The device compares the boxes, a block of rows at a time. The host makes the greedy pass, as with CUDA."""
-    if boxes.ndim != 2 or boxes.shape[1] != 4 or scores.shape != boxes.shape[:1]:
-        raise RuntimeError(f"nms takes boxes of (n, 4) and n scores, not shapes {boxes.shape} and {scores.shape}")
-    order = scores.argsort(descending=True, stable=True)
-    left, top, right, bottom = widened(boxes)[order].unbind(1)
-    areas = (right - left) * (bottom - top)
-    is_suppressed = np.zeros(len(boxes), bool)
-    kept = []
-    rows_at_once = 1024
-    for first in range(0, len(boxes), rows_at_once):
-        rows = (slice(first, first + rows_at_once), None)
-        widths = (right[rows].minimum(right) - left[rows].maximum(left)).clamp(min=0)
-        shared = widths * (bottom[rows].minimum(bottom) - top[rows].maximum(top)).clamp(min=0)
-        for index, overlaps in enumerate((shared / (areas[rows] + areas - shared) > threshold).cpu().numpy(), first):
-            if not is_suppressed[index]:
-                kept.append(index)
-                is_suppressed |= overlaps
-    return order[torch.tensor(kept, dtype=torch.int64)]
+@implements("roll")
+def roll(x: torch.Tensor, shifts: Sequence[int], dims: Sequence[int]) -> torch.Tensor:
+    if not shifts or len(shifts) != max(len(dims), 1):
+        raise RuntimeError(f"shifts and dimensions must align. shifts: {len(shifts)}, dims: {len(dims)}")
+    rolled = x if dims else x.reshape(-1)
+    for shift, dim in zip(shifts, dims or [0], strict=True):
+        rolled = torch.cat(rolled.tensor_split([-shift % max(rolled.size(dim), 1)], dim)[::-1], dim)
+    return rolled.view(x.shape)

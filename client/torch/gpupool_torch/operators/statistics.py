@@ -107,6 +107,7 @@ def _unique(find: Any, x: torch.Tensor, dim: int | None, gives_inverse: bool, gi
 implements("_unique")(lambda x, _sorted, inverse: _unique(_distinct, x, None, inverse, False)[:2])
 implements("_unique2")(lambda x, _sorted, *wanted: _unique(_distinct, x, None, *wanted))
 implements("unique_dim")(lambda x, dim, _sorted, *wanted: _unique(_distinct, x, dim, *wanted))
+implements("unique_dim_consecutive")(functools.partial(_unique, _runs))
 implements("unique_consecutive")(lambda x, inverse, counts, dim: _unique(_runs, x, dim, inverse, counts))
 
 

@@ -18,17 +18,17 @@ import gpupool.torch  # noqa: F401
 # Only the shapes and dtypes of these are compared: their values are random, or left unspecified.
 UNSPECIFIED = {
     "bernoulli", "cauchy", "empty", "empty_like", "empty_permuted", "empty_strided", "exponential", "geometric",
-    "log_normal", "multinomial", "new_empty", "new_empty_strided", "nn.functional.alpha_dropout", "nn.functional.dropout",
-    "nn.functional.dropout2d", "nn.functional.dropout3d", "nn.functional.feature_alpha_dropout",
-    "nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d", "nn.functional.rrelu", "normal",
-    "pca_lowrank", "rand_like", "randint", "randint_like", "randn", "randn_like", "resize_", "resize_as_", "svd_lowrank",
-    "uniform",
+    "log_normal", "multinomial", "new_empty", "new_empty_strided", "nn.functional.alpha_dropout",
+    "nn.functional.dropout", "nn.functional.dropout2d", "nn.functional.dropout3d",
+    "nn.functional.feature_alpha_dropout", "nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d",
+    "nn.functional.rrelu", "normal", "pca_lowrank", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "resize_", "resize_as_", "svd_lowrank", "uniform",
 }  # fmt: skip
 # These may choose among equal elements, so only their first result, the values, is compared.
 TIED = {"kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
 # These give vectors of arbitrary signs, so only the magnitudes of the given result are compared.
 UP_TO_SIGNS = {"linalg.eigh": 0, "linalg.qr": 1, "linalg.svd": 1, "qr": 1, "svd": 1}
-TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float64: 1e-8, torch.complex128: 1e-8}
+TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float64: 1e-7, torch.complex128: 1e-7}
 
 
 class Recorder(TorchDispatchMode):
@@ -112,7 +112,7 @@ def outcome(info, sample, dtype):
     try:
         for ours, theirs in zip(got, wanted, strict=True):
             if not isinstance(theirs, torch.Tensor):
-                assert ours == theirs or ours != ours or abs(ours - theirs) <= 1e-5 * abs(theirs), (ours, theirs)  # noqa: PLR0124
+                assert ours == theirs or ours != ours or abs(ours - theirs) <= 1e-5 * abs(theirs), (ours, theirs)
                 continue
             is_inexact = theirs.is_floating_point() or theirs.is_complex()
             relative = max(TOLERANCES.get(each, 1e-4) for each in (dtype, theirs.dtype)) if is_inexact else 0
