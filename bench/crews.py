@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import in_place
 import numpy as np
@@ -23,6 +23,8 @@ from numpy.typing import NDArray
 
 DEADLINE_SECONDS = 300
 TUNED_BLEND = "blend, tuned"
+
+_Crew = TypeVar("_Crew", bound="Crew")
 
 
 @dataclass
@@ -118,7 +120,7 @@ def serve(pipe: Any, module: str, threads: int, environment: dict[str, str], pac
         pipe.send(RuntimeError(f"a {module} process failed:\n{traceback.format_exc()}"))
 
 
-class Crew(contextlib.AbstractContextManager["Crew"]):
+class Crew:
     def __init__(
         self,
         module: str,
@@ -132,6 +134,9 @@ class Crew(contextlib.AbstractContextManager["Crew"]):
         self.context: Any = multiprocessing.get_context(start_method)
         self.processes: list[Any] = []
         self.pipes: list[Any] = []
+
+    def __enter__(self: _Crew) -> _Crew:
+        return self
 
     def __exit__(self, *_: object) -> None:
         for process in self.processes:

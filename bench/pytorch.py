@@ -79,7 +79,7 @@ def compare(pair: Pair, label: str, network: str, options: argparse.Namespace) -
     turns = [[crew.run(network, options.seconds).rate for crew in pair[:2]] for _ in range(options.runs)]
     check_results(pair, case)
     ours, theirs = (statistics.median(rates) for rates in zip(*turns, strict=True))
-    is_met = ours / theirs >= case.least_speed
+    is_met = bool(ours / theirs >= case.least_speed)
     line = f"{label:<10}{network:<14}{ours:>10,.1f}{theirs:>10,.1f}{ours / theirs:>8.2f}{case.least_speed:>8.2f}"
     if pair.mps_environment:
         memory = memory_ratio(pair, pair.mps_environment)

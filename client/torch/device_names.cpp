@@ -12,6 +12,7 @@
 
 using Constructor = void(void* device, const std::string& name);
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): the dynamic linker must find it
 __attribute__((visibility("default"))) Constructor construct_device __asm__(GP_DEVICE_CONSTRUCTOR);
 
 void construct_device(void* device, const std::string& name) {

@@ -419,3 +419,17 @@ def test_the_ipython_extension_installs_the_aliases(site):
 def test_importing_everything_from_gpupool_leaves_onnxruntime_alone(site):
     program = "from gpupool import *; import sys; print([name for name in sys.modules if 'onnxruntime' in name])"
     assert output(site, sys.executable, "-c", program) == "[]\n"
+
+
+def test_pytorch_without_its_device_is_left_alone_but_warns_of_its_own_context(site):
+    (site.directory / "torch").mkdir()
+    (site.directory / "torch/__init__.py").write_text("from torch import cuda")
+    (site.directory / "torch/cuda.py").write_text("at_first_use = []\n_lazy_call = at_first_use.append")
+    program = "import sys, torch; print(type(torch.__loader__).__name__, 'gpupool' in sys.modules)"
+    result = call(
+        site, TOOL, "run", sys.executable, "-c", f"{program}; torch.cuda.at_first_use[0]()", cwd=site.directory
+    )
+    assert result.stdout == "SourceFileLoader False\n"
+    assert "CUDA context of its own, because gpupool-torch is not installed" in result.stderr
+    result = call(site, sys.executable, "-c", "import gpupool.torch", cwd=site.directory)
+    assert "pip install --no-build-isolation ./client/torch" in result.stderr

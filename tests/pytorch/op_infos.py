@@ -5,6 +5,7 @@ As a program it runs every sample and prints the counts: op_infos.py [--all] [--
 
 import argparse
 import collections
+import contextlib
 import itertools
 import warnings
 
@@ -47,7 +48,7 @@ def is_core(info):
     if packet and any(torch.Tag.core in getattr(packet, overload).tags for overload in packet.overloads()):
         return True
     for sample in itertools.islice(samples_of(info, torch.float32), 1):
-        with Recorder() as recorder:
+        with Recorder() as recorder, contextlib.suppress(AssertionError):  # some need CUDA itself
             info.op(sample.input, *sample.args, **sample.kwargs)
         return bool(recorder.operators) and all(torch.Tag.core in each.tags for each in recorder.operators)
     return False

@@ -61,7 +61,7 @@ def test_storages_clone_resize_slice_and_fill():
 def test_a_tensor_whose_storage_has_shrunk_raises(size):
     x = torch.ones(100, device=DEVICE)
     x.untyped_storage().resize_(size)
-    for use in (x.sum, x.cpu, x.zero_, lambda: x + 1, lambda: x[99].item()):
+    for use in (x.sum, x.cpu, x.zero_, x.neg, x.tolist):
         with pytest.raises(RuntimeError):
             use()
 

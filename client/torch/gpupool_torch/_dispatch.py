@@ -11,7 +11,7 @@ import functools
 import os
 import threading
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 import torch._decomp
@@ -25,7 +25,7 @@ from gpupool_torch._extension import is_on_device
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    _Operator = torch._ops.OpOverload
+    _Operator: TypeAlias = torch._ops.OpOverload
     _Kernel = Callable[..., Any]
 
 # Some decompositions recur once for each dimension. One that goes deeper leads only back to its own operator.
@@ -85,7 +85,8 @@ def _kernel_in_python(op: _Operator) -> _Kernel | None:
     table = load("gpupool_torch.operators").IMPLEMENTATIONS
     if own := table.get(op.name()):
         return lambda *args, **kwargs: own(*_by_name(op, args, kwargs).values())
-    return torch._decomp.decomposition_table.get(op)
+    decomposition: _Kernel | None = torch._decomp.decomposition_table.get(op)
+    return decomposition
 
 
 def _store(result: torch.Tensor, out: torch.Tensor, may_resize: bool) -> torch.Tensor:

@@ -21,10 +21,9 @@ except ModuleNotFoundError as error:
     ) from None
 
 
-def is_on_device(value: object) -> bool:
+def is_on_device(value: Any) -> bool:
     """Whether `value` is a tensor or a storage on one of gpupool's devices."""
-    has_device = isinstance(value, (torch.Tensor, torch.UntypedStorage))
-    return has_device and value.device.type == device_type()
+    return isinstance(value, (torch.Tensor, torch.UntypedStorage)) and value.device.type == device_type()
 
 
 def device_type() -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from multiprocessing import reduction, util
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 import torch.multiprocessing.reductions as pytorchs
 
+import gpupool
 from gpupool import _core
 from gpupool_torch._arrays import as_array, as_tensor
 from gpupool_torch._extension import is_on_device
@@ -25,12 +27,14 @@ def _offer(storage: torch.UntypedStorage) -> _Tokens:
     """The receiver shares the memory, as with CUDA. A loader's worker is done with a batch, so it hands that over."""
     if torch.utils.data.get_worker_info() is not None:
         return _core.send(_bytes_of(storage)), None
+    _note_shared_memory()
     return _core.lend(_bytes_of(storage))
 
 
 def _finish_writes() -> None:
     """The daemon drops the jobs of a client that has gone, and other processes may need their results."""
-    _core.synchronize()
+    with contextlib.suppress(gpupool.Error):  # whoever reads a failed result gets its error
+        _core.synchronize()
 
 
 def _finish_writes_at_exit(_unused: object = None) -> None:

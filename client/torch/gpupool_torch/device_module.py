@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 
@@ -20,7 +20,7 @@ from gpupool_torch._extension import device_type, native
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    _Device = torch.device | str | int | None
+    _Device: TypeAlias = torch.device | str | int | None
 
 __all__ = [
     "Event", "Stream", "can_device_access_peer", "current_device", "current_stream", "default_generators",
@@ -39,11 +39,10 @@ def _index(device: _Device) -> int:
     """The number of a device. Without one, it is that of the current device."""
     if isinstance(device, int):
         return device
-    if device is not None:
-        device = torch.device(device)
-        if device.type != device_type():
-            raise ValueError(f"Expected a {device_type()} device, but got: {device}")
-    return current_device() if device is None or device.index is None else int(device.index)
+    parsed = torch.device(device_type() if device is None else device)
+    if parsed.type != device_type():
+        raise ValueError(f"Expected a {device_type()} device, but got: {device}")
+    return current_device() if parsed.index is None else int(parsed.index)
 
 
 def _named(device: _Device) -> torch.device:
@@ -177,12 +176,12 @@ def can_device_access_peer(device: _Device, peer_device: _Device) -> bool:
 # ---- Streams and events. A process's jobs on one device run in order, so all its streams there are the same one.
 
 
-class Stream(torch.Stream):
+class Stream(torch.Stream):  # type: ignore[misc]
     def __new__(cls, device: _Device = None, priority: int = 0) -> Any:
         return super().__new__(cls, _named(device), priority=priority)
 
 
-class Event(torch.Event):
+class Event(torch.Event):  # type: ignore[misc]
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Any:
         if interprocess:
             raise NotImplementedError("gpupool has no events between processes; whoever receives a tensor waits for it")
@@ -190,7 +189,7 @@ class Event(torch.Event):
         return torch.Event(device_type(), enable_timing=enable_timing)
 
 
-def current_stream(device: _Device = None) -> Stream:
+def current_stream(device: _Device = None) -> torch.Stream:
     return Stream(device)
 
 

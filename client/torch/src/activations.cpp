@@ -101,7 +101,8 @@ void log_softmax_gradient(Outputs& out, const Array& gradient, const Array& y, i
 // PyTorch has most activations only for real floating-point dtypes.
 template <class Meta, class Kernel>
 void activation(const char* name, Kernel kernel) {
-  elementwise<Meta>(name, Formula([name, formula = formula_of(kernel)](Arguments arguments, Precision precision) {
+  elementwise<Meta>(name,
+                    Formula([name, formula = formula_of(std::move(kernel))](Arguments arguments, Precision precision) {
                       TORCH_CHECK_NOT_IMPLEMENTED(c10::isFloatingType(precision.arrays), name,
                                                   " is not implemented for ", precision.arrays);
                       return formula(arguments, precision);

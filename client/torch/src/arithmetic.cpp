@@ -33,8 +33,7 @@ Value divide(at::ScalarType type, const Value& a, const Value& b, std::optional<
 
 // gpupool would wait to refuse a negative exponent, for which PyTorch gives the true power, truncated.
 Value integer_power(at::ScalarType type, const Value& base, const Value& exponent) {
-  const Value wrapped =
-      Value::apply("power", {base.to(GPUPOOL_UINT64), exponent.to(GPUPOOL_UINT64)}).to(dtype_of(type));
+  Value wrapped = Value::apply("power", {base.to(GPUPOOL_UINT64), exponent.to(GPUPOOL_UINT64)}).to(dtype_of(type));
   if (!at::isSignedType(type)) return wrapped;
   return where((exponent >= 0) | (base == 1) | (base == -1), wrapped, 0);
 }

@@ -48,9 +48,10 @@ class Generator final : public c10::GeneratorImpl {
     return bytes.getIntrusivePtr();
   }
 
- private:
+ protected:
   Generator* clone_impl() const override { return new Generator(device().index(), state_); }
 
+ private:
   State state_;
 };
 

@@ -31,7 +31,7 @@ int64_t wrapped(int64_t axis, const Array& array) {
 // PyTorch's operators differ in the exception for that.
 template <class Exception = c10::Error>
 Array checked_indices(const Tensor& tensor, int64_t length) {
-  const Array indices = with_an_axis(read(tensor));
+  Array indices = with_an_axis(read(tensor));
   if (tensor.numel() == 0) return indices.astype(GPUPOOL_INT64);
   TORCH_CHECK(tensor.scalar_type() == at::kLong || tensor.scalar_type() == at::kInt,
               "Expected dtype int32 or int64 for index, but got ", tensor.scalar_type());

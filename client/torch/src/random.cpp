@@ -3,6 +3,8 @@
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/view_as_real.h>
 
+#include <numbers>
+
 #include "generator.hpp"
 #include "kernel.hpp"
 #include "registration.hpp"
@@ -40,7 +42,8 @@ void fill_uniform(const Tensor& tensor, double low, double high, OptionalGenerat
 
 void fill_normal(const Tensor& tensor, double mean, double deviation, OptionalGenerator generator) {
   TORCH_CHECK(deviation >= 0, "normal expects std >= 0.0, but found std ", deviation);
-  if (tensor.is_complex()) return fill_normal(at::view_as_real(tensor), mean, deviation / std::sqrt(2.0), generator);
+  if (tensor.is_complex())
+    return fill_normal(at::view_as_real(tensor), mean, deviation / std::numbers::sqrt2, generator);
   const Array out = writable_floats(tensor, "normal_");
   const Array standard = draw(next_draw(GPUPOOL_NORMAL, generator), widened(out.dtype()), tensor.sizes());
   multiply_add(standard, deviation, mean).write_to(out);

@@ -33,7 +33,7 @@ bool extends(const c10::FunctionSchema& variant, const c10::FunctionSchema& sche
 std::string find_variant(const std::string& base_name, const c10::FunctionSchema& schema, size_t outputs) {
   static const auto overloads = [] {
     std::multimap<std::string, std::string> all;
-    for (auto& [name, overload] : c10::Dispatcher::singleton().getAllOpNames()) all.emplace(name, overload);
+    for (const auto& [name, overload] : c10::Dispatcher::singleton().getAllOpNames()) all.emplace(name, overload);
     return all;
   }();
   for (auto [each, end] = overloads.equal_range(base_name); each != end; ++each) {

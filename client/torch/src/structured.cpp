@@ -37,6 +37,12 @@ void Outputs::declare(size_t index, at::IntArrayRef sizes, at::IntArrayRef strid
   }
 }
 
+Results Outputs::results() const {
+  Results boxed;
+  boxed.append(tensors_.begin(), tensors_.end());
+  return boxed;
+}
+
 bool Outputs::lacks_memory(size_t index) const {
   return variant_ == Variant::kPlain && tensors_[index].storage().data() == nullptr;
 }

@@ -29,7 +29,7 @@ class Outputs {
   Array array(size_t index = 0);
   void set(const Array& result, size_t index = 0);
 
-  Results results() const { return Results(tensors_.begin(), tensors_.end()); }
+  Results results() const;
 
  private:
   bool lacks_memory(size_t index) const;

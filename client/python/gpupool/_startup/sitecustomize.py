@@ -146,7 +146,7 @@ class _TorchLoader:
         self._pytorchs.exec_module(module)
         if device_names is not None:
             _import_stand_in("torch.cuda", "gpupool_torch")
-        else:
+        elif "torch.cuda" in sys.modules:
             module.cuda._lazy_call(_warn_of_own_context)
 
 

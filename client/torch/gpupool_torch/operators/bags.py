@@ -76,10 +76,10 @@ def table_gradient(
 
 @implements("_embedding_bag_backward")
 def table_gradient_if_dense(gradient: torch.Tensor, indices: torch.Tensor, _offsets: torch.Tensor, *rest: Any) -> Any:
-    *before, is_sparse, weights, padding = rest
-    if is_sparse:
+    """`rest` has the other arguments of table_gradient, and after six of them whether the gradient is to be sparse."""
+    if rest[6]:
         raise NotImplementedError("gpupool's device has no sparse gradients")
-    return table_gradient(gradient, indices, *before, weights, padding)
+    return table_gradient(gradient, indices, *rest[:6], *rest[7:])
 
 
 @implements("_embedding_bag_per_sample_weights_backward")

@@ -69,9 +69,8 @@ def roi_align(
     x: torch.Tensor, regions: torch.Tensor, scale: float, height: int, width: int, samples: int, is_aligned: bool
 ) -> torch.Tensor:
     result = x.new_zeros(len(regions), x.shape[1], height, width)
-    for image, chosen, rows, columns in _blocks_of_regions(
-        x.shape, regions, scale, (height, width), samples, is_aligned
-    ):
+    blocks = _blocks_of_regions(x.shape, regions, scale, (height, width), samples, is_aligned)
+    for image, chosen, rows, columns in blocks:
         by_rows = torch.einsum("kph,chw->kcpw", rows, x[image].to(rows.dtype))
         result[chosen] = torch.einsum("kcpw,kqw->kcpq", by_rows, columns).to(x.dtype)
     return result

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
 from gpupool_torch.operators._table import implements, widened
 
-_Generator = torch.Generator | None
+_Generator: TypeAlias = torch.Generator | None
 
 
 def _check(condition: Any, message: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from typing import Any
@@ -51,7 +52,7 @@ def sample(x: torch.Tensor, grid: torch.Tensor, mode: int, padding: int, aligns_
     for corner in itertools.product(*taps_by_axis):
         indices, insides, shares = zip(*corner, strict=True)
         values = torch.ops.aten._unsafe_index(widened(x).movedim(1, 0), [None, samples, *indices])
-        total = total + (values * math.prod(shares)).where(math.prod(insides).bool(), 0)
+        total = total + (values * math.prod(shares)).where(functools.reduce(torch.logical_and, insides), 0)
     return total.movedim(0, 1).to(x.dtype).contiguous()
 
 

@@ -6,6 +6,7 @@ import functools
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from gpupool_torch.operators._table import gradients_of, implements, widened
 
@@ -25,10 +26,10 @@ def weight_norm_gradients(
 
 
 def _loss_gradient(loss: Any, argument_count: int, gradient: torch.Tensor, x: torch.Tensor, *rest: Any) -> torch.Tensor:
-    forward = torch._decomp.decomposition_table[loss]
-    return gradients_of(
-        lambda x: torch.utils._pytree.tree_leaves(forward(x, *rest[:argument_count]))[0], (x,), gradient
-    )[0]
+    def forward(x: torch.Tensor) -> torch.Tensor:
+        return tree_leaves(torch._decomp.decomposition_table[loss](x, *rest[:argument_count]))[0]
+
+    return gradients_of(forward, (x,), gradient)[0]
 
 
 implements("multi_margin_loss_backward")(functools.partial(_loss_gradient, aten.multi_margin_loss.default, 5))
@@ -70,8 +71,7 @@ def ctc_loss_gradient(gradient: torch.Tensor, log_probs: torch.Tensor, *rest: An
     """Like PyTorch's, this is the gradient at the input of the log_softmax that gave `log_probs`."""
     targets, steps, lengths, losses, _, blank, zeroes_infinity = rest
     (direct,) = gradients_of(lambda x: _ctc_losses(x, targets, steps, lengths, blank), (log_probs,), gradient.double())
-    result = (direct + log_probs.exp() * gradient[:, None]).where(
-        losses.isfinite()[:, None], 0 if zeroes_infinity else torch.nan
-    )
+    result = direct + log_probs.exp() * gradient[:, None]
+    result = result.where(losses.isfinite()[:, None], 0 if zeroes_infinity else torch.nan)
     is_used = torch.arange(len(log_probs), device=losses.device)[:, None] < torch.as_tensor(steps, device=losses.device)
     return result.where(is_used[..., None], 0)

@@ -125,7 +125,8 @@ def lu_unpack(factors: torch.Tensor, pivots: torch.Tensor, gives_factors: bool, 
 
 @implements("linalg_lu")
 def lu(a: torch.Tensor, pivots: bool) -> _Tensors:
-    return lu_unpack(*lu_factor(a, pivots, False)[:2], True, True)
+    factors, swaps, _ = lu_factor(a, pivots, False)
+    return lu_unpack(factors, swaps, True, True)
 
 
 @implements("linalg_lu_solve")
@@ -237,7 +238,7 @@ def svd(a: torch.Tensor, is_complete: bool, gives_vectors: bool, _driver: str | 
 
 
 @implements("_linalg_eigh")
-def eigh(a: torch.Tensor, triangle: str, gives_vectors: bool) -> _Tensors:
+def eigh(a: torch.Tensor, triangle: str, gives_vectors: bool) -> Any:
     if gives_vectors:
         return _call(gpupool.linalg.eigh, a, triangle.upper())
     return _call(gpupool.linalg.eigvalsh, a, triangle.upper()), a.new_empty(0)

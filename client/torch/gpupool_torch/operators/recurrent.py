@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import torch
 
 from gpupool_torch.operators._table import implements
 
-_Optional = torch.Tensor | None
+_Optional: TypeAlias = torch.Tensor | None
 
 
 def _biased(gates: torch.Tensor, bias: _Optional) -> torch.Tensor:

@@ -77,15 +77,15 @@ class Axis(NamedTuple):
             return self.real(self.inputs - 1) / self.real(max(self.outputs - 1, 1)) * (self.outputs > 1)
         return self.real(1 / self.factor) if self.factor else self.real(self.inputs) / self.real(self.outputs)
 
-    def centres(self) -> NDArray[Any]:
+    def centres(self) -> Any:
         return self.step * (np.arange(self.outputs, dtype=self.real) + self.real(0.5))
 
-    def positions(self) -> NDArray[Any]:
+    def positions(self) -> Any:
         if self.aligns_corners:
             return self.step * np.arange(self.outputs, dtype=self.real)
         return self.centres() - self.real(0.5)
 
-    def within(self, indices: NDArray[Any]) -> NDArray[Any]:
+    def within(self, indices: NDArray[Any]) -> Any:
         return np.clip(indices, 0, self.inputs - 1)
 
 
@@ -97,7 +97,7 @@ def _nearest_exact(axis: Axis) -> Taps:
     return Taps(axis.within(np.floor(axis.centres()))[None])
 
 
-def _triangle(distance: NDArray[Any]) -> NDArray[Any]:
+def _triangle(distance: NDArray[Any]) -> Any:
     return np.maximum(1 - abs(distance), 0)
 
 
@@ -160,7 +160,7 @@ _register_interpolation(
 
 
 def _padding_gradient(reflects: bool, gradient: torch.Tensor, x: torch.Tensor, widths: Sequence[int]) -> torch.Tensor:
-    all_taps = []
+    all_taps: list[Taps] = []
     for length, before, after in zip(reversed(x.shape), widths[::2], widths[1::2], strict=False):
         indices = np.arange(-before, length + after)
         inside = length - 1 - abs(length - 1 - abs(indices)) if reflects else np.clip(indices, 0, length - 1)
