@@ -96,12 +96,13 @@ def test_save_load_pickle_and_deepcopy_keep_views_together(zipped):
     whole = torch.randn(4, 4).to(DEVICE, torch.bfloat16)
     file = io.BytesIO()
     torch.save([whole, whole[1]], file, _use_new_zipfile_serialization=zipped)
-    for copies in (torch.load(io.BytesIO(file.getvalue())), copy.deepcopy([whole, whole[1]])):
+    load = partial(torch.load, weights_only=zipped)
+    for copies in (load(io.BytesIO(file.getvalue())), copy.deepcopy([whole, whole[1]])):
         assert copies[0].equal(whole)
         copies[1].zero_()
         assert not copies[0][1].any()
         assert whole[1].any()
-    assert torch.load(io.BytesIO(file.getvalue()), map_location="cpu")[0].equal(whole.cpu())
+    assert load(io.BytesIO(file.getvalue()), map_location="cpu")[0].equal(whole.cpu())
     assert pickle.loads(pickle.dumps(whole)).equal(whole)
 
 
