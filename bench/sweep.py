@@ -1,0 +1,81 @@
+"""Every function that CuPy has too, at a small, a middling and a large size, with gpupool and with CuPy in turns."""
+
+import argparse
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from sweep_cases import Inputs, cases, function_named
+
+import gpupool
+
+SIDES = {"small": 32, "middling": 256, "large": 2048}  # an input has side * side elements
+LEAST_SPEED = 0.95  # of the peer's, at every size
+MOST_EXCEPTIONS = 10  # functions
+LEAST_MEAN_WHEN_SMALL = 4
+BURST_SECONDS = 0.002
+MOST_CALLS_IN_BURST = 100
+WARM_UP_BURSTS, BURSTS = 2, 3
+
+
+def burst(call: Callable[[], object], wait: Callable[[], object], count: int) -> float:
+    """Return the seconds per call. The results are kept, since gpupool skips jobs that nobody reads."""
+    wait()
+    start = time.perf_counter()
+    results = [call() for _ in range(count)]
+    wait()
+    return (time.perf_counter() - start) / len(results)
+
+
+def speed_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs: list[Inputs]) -> float:
+    """Return gpupool's speed as a multiple of the peer's. `inputs` has gpupool's and then the peer's."""
+    bursts = []
+    for each in inputs:
+        wait = each.xp.cuda.Device().synchronize if hasattr(each.xp, "cuda") else lambda: None
+        bursts.append(partial(burst, partial(function_named(each.xp, label), *arguments(each)), wait))
+        bursts[-1](1)  # compiles
+    count = min(max(int(BURST_SECONDS / bursts[1](1)), 1), MOST_CALLS_IN_BURST)
+    turns = [[each(count) for each in bursts] for _ in range(WARM_UP_BURSTS + BURSTS)]
+    ours, theirs = (statistics.median(times) for times in zip(*turns[WARM_UP_BURSTS:], strict=True))
+    return float(theirs / ours)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench sweep", description=__doc__)
+    parser.add_argument("--programs", help=argparse.SUPPRESS)  # scripts/bench gives it to every benchmark
+    parser.add_argument("--only", default="", metavar="TEXT", help="time the functions whose names contain this")
+    parser.add_argument("--sizes", nargs="+", choices=SIDES, default=list(SIDES))
+    parser.add_argument("--peer", choices=["cupy", "numpy"], default="cupy", help="numpy only tries the benchmark out")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    peer = import_module(options.peer)
+    inputs = {size: [Inputs(xp, SIDES[size]) for xp in (gpupool, peer)] for size in options.sizes}
+    speeds: dict[str, list[float]] = {}
+    untimed = []
+    print(f"{'Speed beside ' + options.peer:<32}" + "".join(f"{size:>10}" for size in options.sizes))
+    for label, arguments in cases(gpupool, peer, options.only):
+        try:
+            if arguments is None:
+                raise LookupError("sweep_cases.py has no arguments for it")
+            speeds[label] = [speed_of(label, arguments, inputs[size]) for size in options.sizes]
+        except Exception as error:  # one function's failure must not cost the figures of the others
+            untimed.append(f"{label}: {error!r}")
+        else:
+            print(f"{label:<32}" + "".join(f"{speed:>10.2f}" for speed in speeds[label]), flush=True)
+    columns = zip(*speeds.values(), strict=True)
+    means = {size: statistics.geometric_mean(column) for size, column in zip(options.sizes, columns, strict=False)}
+    slow = sorted({label.partition(":")[0] for label, row in speeds.items() if min(row) < LEAST_SPEED})
+    print(f"{'Geometric mean':<32}" + "".join(f"{mean:>10.2f}" for mean in means.values()))
+    print(f"{len(slow)} functions are under {LEAST_SPEED}, and at most {MOST_EXCEPTIONS} may be: {', '.join(slow)}")
+    print(*(f"Not timed: {each}" for each in untimed), sep="\n")
+    is_met = len(slow) <= MOST_EXCEPTIONS and means.get("small", LEAST_MEAN_WHEN_SMALL) >= LEAST_MEAN_WHEN_SMALL
+    return 0 if is_met and not untimed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
