@@ -39,12 +39,16 @@ def submit(name: str) -> None:
     wait = xp.synchronize if name == "gpupool" else xp.cuda.Device().synchronize
     a, z = xp.ones((32, 32), "f4"), xp.ones(1024, "c8")
     kernel = xp.RawKernel('extern "C" __global__ void bump(float* x, float by) { *x += by; }', "bump")
+    elementwise = xp.ElementwiseKernel("T x, T y", "T z", "z = x - y", "difference")
+    reduction = xp.ReductionKernel("T x", "T y", "x * x", "a + b", "y = a", "0", "sum_of_squares")
     arguments, fft = (a, np.float32(0)), xp.fft.fft
     calls: dict[str, Any] = {
         "add": lambda: [a + a for _ in range(BURST)],
         "matmul": lambda: [a @ a for _ in range(BURST)],
         "fft": lambda: [fft(z) for _ in range(BURST)],
         "kernel": lambda: [kernel((1,), (1,), arguments) for _ in range(BURST)],
+        "elementwise_kernel": lambda: [elementwise(a, a) for _ in range(BURST)],
+        "reduction_kernel": lambda: [reduction(a) for _ in range(BURST)],
     }
     for label, burst in calls.items():
         times = []

@@ -72,10 +72,12 @@ def start_up(runs: int) -> list[Row]:
 
 def submission(runs: int) -> list[Row]:
     found = medians({name: [*PROBE, "submit", name] for name in ("cupy", "gpupool")}, runs)
-    return [
-        Row(f"Python: submit {figure.split('_')[1]}, us", value, found["cupy"][figure], "CuPy", 2, "2")
-        for figure, value in found["gpupool"].items()
-    ]
+    rows = []
+    for figure, value in found["gpupool"].items():
+        call = " ".join(figure.split("_")[1:-1])
+        most = 3 if call.endswith(" kernel") else 2
+        rows.append(Row(f"Python: submit {call}, us", value, found["cupy"][figure], "CuPy", most, str(most)))
+    return rows
 
 
 def native(programs: Path, runs: int) -> list[Row]:

@@ -196,3 +196,28 @@ def test_cub():
     out = gp.zeros((), "i4")
     gp.RawKernel(source, "total")(1, 128, (gp.arange(128, dtype="i4"), out))
     assert out == 127 * 64
+
+
+def test_a_repeated_call_takes_its_own_arrays_numbers_and_overlaps():
+    shift = gp.ElementwiseKernel("T x, T by", "T y", "y = x + by")
+    base, values = gp.arange(4000), np.arange(4000)
+    # Equal layouts, first far apart in the buffer and then overlapping.
+    for source, target, by in [(0, 2000, 1), (5, 2005, 2), (0, 1, 3), (7, 8, 4), (9, 9, 5), (0, 2000, 6)] * 2:
+        shift(base[source : source + 1500], by, base[target : target + 1500])
+        values[target : target + 1500] = values[source : source + 1500] + by
+    assert_same(base, values)
+    small = gp.zeros(2, "i1")
+    assert [shift(small, by).tolist() for by in (1, 2, True, np.int8(3))] == [[1, 1], [2, 2], [1, 1], [3, 3]]
+    with pytest.raises(OverflowError):
+        shift(small, 300)
+    with pytest.raises(TypeError, match="by is a number of float64"):
+        shift(small, 1.5)
+
+
+def test_repeated_reductions_differ_by_their_options_and_stay_picklable():
+    x = gp.ones((4, 9), "f4")
+    for _ in range(2):
+        assert [length(x, axis=axis).shape for axis in (None, 0, 1, [0, 1], ())] == [(), (9,), (4,), (), (4, 9)]
+        assert length(x, axis=1, keepdims=True).tolist() == [[3]] * 4
+    assert [length(gp.ones(n * n)).item() for n in range(1, 300)] == list(range(1, 300))  # more than are kept
+    assert pickle.loads(pickle.dumps(length))(x).item() == 6

@@ -170,6 +170,7 @@ void define_transfers(nb::module_& module);
 void define_sharing(nb::module_& module);
 void define_dlpack(nb::module_& module);
 void define_jobs(nb::module_& module);
+void define_kernels(nb::module_& module);
 void define_functions(nb::module_& module);
 void define_nn(nb::module_& module);
 void define_cv(nb::module_& module);

@@ -1,8 +1,6 @@
 // The functions under the package's public ones.
 
 #include <nanobind/stl/complex.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <complex>
 #include <vector>
@@ -51,78 +49,6 @@ Array fftn(gpupool_fft_kind kind, nb::handle source, nb::handle lengths, nb::han
   return Array::from(gpupool_fft, kind, array.handle(), count, axes.is_none() ? nullptr : which.values.data(),
                      lengths.is_none() ? nullptr : s.values.data(), to_norm(norm));
 }
-
-uint32_t to_unsigned(int64_t value, const char* what) {
-  if (value < 0 || value > UINT32_MAX)
-    raise(PyExc_ValueError, std::string(what) + " cannot be " + std::to_string(value));
-  return value;
-}
-
-std::array<uint32_t, 3> to_extent(nb::handle source, const char* what) {
-  const Integers given(source);
-  if (given.count < 1 || given.count > 3) raise(PyExc_ValueError, std::string(what) + " has one to three dimensions");
-  std::array<uint32_t, 3> extent{1, 1, 1};
-  for (size_t i = 0; i < given.count; ++i) extent[i] = to_unsigned(given.values[i], what);
-  return extent;
-}
-
-class Kernel {
- public:
-  Kernel(gpupool_code_format format, const nb::bytes& code, const std::string& name,
-         const std::vector<std::string>& options) {
-    std::vector<const char*> flags;
-    flags.reserve(options.size());
-    for (const std::string& option : options) flags.push_back(option.c_str());
-    handle_.reset(create<gpupool_kernel>(gpupool_kernel_create, nullptr, format, code.c_str(), code.size(),
-                                         name.c_str(), flags.size(), flags.data()));
-  }
-
-  void mark_read_only(size_t parameter) { check(gpupool_kernel_mark_read_only(handle_.get(), parameter)); }
-
-  void launch(nb::handle grid, nb::handle block, const nb::tuple& values, int64_t shared_bytes) const {
-    std::vector<gpupool_argument> arguments;
-    std::vector<nb::bytes> structs;
-    arguments.reserve(values.size());
-    for (const nb::handle value : values) {
-      gpupool_argument& argument = arguments.emplace_back();
-      if (const Array* array = as_array(value)) {
-        argument.operand.array = array->handle();
-      } else if (is_struct(value)) {
-        const nb::bytes& bytes = structs.emplace_back(
-            PyBytes_Check(value.ptr()) ? nb::borrow<nb::bytes>(value) : nb::cast<nb::bytes>(value.attr("tobytes")()));
-        argument = {{}, bytes.c_str(), bytes.size()};
-      } else if (const auto scalar = to_scalar(value)) {
-        argument.operand.scalar = *scalar;
-      } else {
-        raise(PyExc_TypeError, "argument " + std::to_string(arguments.size() - 1) + " is a " +
-                                   Py_TYPE(value.ptr())->tp_name +
-                                   ", but a kernel takes gpupool arrays (see asarray), numbers and structs");
-      }
-    }
-    check(gpupool_launch(handle_.get(), to_extent(grid, "grid").data(), to_extent(block, "block").data(),
-                         to_unsigned(shared_bytes, "shared_mem"), arguments.size(), arguments.data()));
-  }
-
-  uint64_t attribute(const char* name) const {
-    uint64_t value = 0;
-    check(gpupool_kernel_attribute(handle_.get(), name, &value));
-    return value;
-  }
-
-  Array variable(const std::string& name) const {
-    return Array::from(gpupool_kernel_variable, handle_.get(), name.c_str());
-  }
-
- private:
-  // Whether the value is bytes, or one element of a structured dtype.
-  static bool is_struct(nb::handle value) {
-    if (PyBytes_Check(value.ptr())) return true;
-    return PySequence_Check(value.ptr()) != 0 && nb::hasattr(value, "dtype") &&
-           !value.attr("dtype").attr("names").is_none();
-  }
-
-  Owned<gpupool_kernel, gpupool_kernel_free> handle_;
-};
 
 void define_blas(nb::module_& module) {
   using Transposition = gpupool_transposition;
@@ -214,12 +140,6 @@ void define_jobs(nb::module_& module) {
     const std::string path = os::cache_directory();
     return nb::bytes(path.data(), path.size());
   });
-  nb::class_<Kernel>(module, "Kernel")
-      .def(nb::init<gpupool_code_format, const nb::bytes&, const std::string&, const std::vector<std::string>&>())
-      .def("mark_read_only", &Kernel::mark_read_only)
-      .def("launch", &Kernel::launch)
-      .def("attribute", &Kernel::attribute)
-      .def("variable", &Kernel::variable);
 }
 
 }  // namespace gp::python

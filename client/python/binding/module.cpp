@@ -72,6 +72,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own style
   define_sharing(module);
   define_dlpack(module);
   define_jobs(module);
+  define_kernels(module);
   define_functions(module);
   define_nn(module);
   define_cv(module);

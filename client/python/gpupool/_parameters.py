@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpupool._common import byte_bounds
-from gpupool._core import asarray, is_contiguous, ndarray, view
+from gpupool._core import asarray, is_contiguous, ndarray
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -110,18 +109,10 @@ def merged(shape: Sequence[int], arrays: Sequence[ndarray]) -> tuple[list[int], 
     return lengths, [list(strides) for strides in zip(*columns, strict=True)]
 
 
-def layout(shape: Sequence[int], strides: Sequence[int] = (), offset: int = 0) -> bytes:
+def layout(shape: Sequence[int], strides: Sequence[int] = ()) -> bytes:
     """Return a CLayout."""
     lengths = shape or [1]
-    return struct.pack(f"{2 + 2 * len(lengths)}q", offset, math.prod(shape), *lengths, *(strides or [0] * len(lengths)))
-
-
-def passed(a: ndarray, shape: Sequence[int], strides: Sequence[int]) -> tuple[ndarray, bytes]:
-    """Return the two kernel arguments for an array: the memory that it spans, and a CLayout."""
-    if is_contiguous(a):
-        return a, layout(shape, strides)
-    low, high = byte_bounds(a)
-    return view(a, [high - low], [1], low, np.uint8), layout(shape, strides, -low)
+    return struct.pack(f"{1 + 2 * len(lengths)}q", math.prod(shape), *lengths, *(strides or [0] * len(lengths)))
 
 
 def declare(parameter: Parameter, dtype: np.dtype[Any], rank: int | None, number: str) -> tuple[str, str, str]:

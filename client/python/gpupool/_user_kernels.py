@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 import string
+import struct
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpupool import _core
 from gpupool._common import all_axes, overlap
-from gpupool._core import broadcast, is_contiguous, ndarray
+from gpupool._core import CallPlan, broadcast, is_contiguous, ndarray, signature
 from gpupool._kernel import RawKernel, read_template
-from gpupool._parameters import C_TYPES, as_argument, declare, layout, merged, parse, passed, prelude, resolve
+from gpupool._parameters import C_TYPES, as_argument, declare, layout, merged, parse, prelude, resolve
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -28,10 +29,15 @@ _MAX_BLOCKS = 2**31 - 1
 _REDUCTION_THREADS = 256
 _WANTED_BLOCKS = 1024
 _MAX_TOTAL_BYTES = 128  # the template checks it
+_MOST_PLANS = 256  # for each kernel; all are dropped when there would be more
 
 
 class _Generated:
-    """A kernel that is compiled once for each combination of dtypes and ranks."""
+    """A kernel that is compiled once for each combination of dtypes and ranks.
+
+    The first call with a signature, that is with given layouts and types of arguments, works out a plan. Later ones
+    only run that plan.
+    """
 
     _template: str
 
@@ -54,6 +60,25 @@ class _Generated:
         self.options = RawKernel("", name, options).options
         self._code = code
         self._kernels: dict[tuple[Any, ...], RawKernel] = {}
+        self._plans: dict[tuple[Any, ...], CallPlan] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_plans": {}}
+
+    def _new_plan(self, values: Sequence[Any], given: int) -> CallPlan:
+        """Start a plan that makes the outputs that follow the `given` arguments."""
+        plan = CallPlan(self.nin, self.nargs)
+        for out in values[given:]:
+            plan.add_array(out.shape, out.dtype)
+        return plan
+
+    def _keep(self, plan: CallPlan, args: Sequence[Any], *options: Any) -> tuple[CallPlan, tuple[Any, ...]]:
+        """Return the plan and its arguments, which may be copies or conversions of the caller's."""
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        if (key := signature(tuple(args))) is not None:
+            self._plans[(key, *options)] = plan
+        return plan, tuple(args)
 
     def _bind(self, args: Sequence[Any]) -> tuple[list[Any], _DTypes]:
         if len(args) not in (self.nin, self.nargs):
@@ -76,7 +101,7 @@ class _Generated:
     def _arguments(
         self, values: Sequence[Any], dtypes: _DTypes, *groups: tuple[Sequence[int], Sequence[int]]
     ) -> tuple[list[Any], _Ranks]:
-        """Return a launch's first arguments, and each CLayout's rank. A group is a shape and its arrays."""
+        """Return a launch's first parameters, and each CLayout's rank. A group is a shape and its arrays."""
         plans: dict[int, tuple[Sequence[int], Sequence[int]]] = {}
         shapes = []
         for shape, positions in groups:
@@ -89,20 +114,20 @@ class _Generated:
         for i, (value, dtype) in enumerate(zip(values, dtypes, strict=True)):
             if isinstance(value, ndarray):
                 plan = plans.get(i) or (value.shape, value.strides)  # a raw array keeps its shape
-                arguments += passed(value, *plan)
+                arguments += [(i, None), layout(*plan)]
                 ranks.append(len(plan[0]))
             else:
-                arguments.append(dtype.type(value))
+                arguments.append((i, dtype.type))
                 ranks.append(None)
         return [*arguments, *map(layout, shapes)], (*ranks, *map(len, shapes))
 
-    def _kernel(self, dtypes: _DTypes, ranks: _Ranks) -> RawKernel:
+    def _kernel(self, dtypes: _DTypes, ranks: _Ranks) -> _core.Kernel:
         if (dtypes, ranks) not in self._kernels:
             template = string.Template(read_template(self._template))
             head = prelude(self.params, dtypes, self.preamble, " ".join(self._code.values()))
             source = template.substitute(self._code, name=self.name, prelude=head, **self._declarations(dtypes, ranks))
             self._kernels[dtypes, ranks] = RawKernel(source, self.name, self.options)
-        return self._kernels[dtypes, ranks]
+        return self._kernels[dtypes, ranks]._load()
 
     def _declarations(self, dtypes: _DTypes, ranks: _Ranks) -> dict[str, Any]:
         raise NotImplementedError
@@ -157,7 +182,17 @@ class ElementwiseKernel(_Generated):
 
     def __call__(self, *args: Any, size: int | None = None, block_size: int = 128, stream: object = None) -> Any:
         """Run the kernel on the inputs, and perhaps outputs. `size` counts the elements if every array is raw."""
+        plan = self._plans.get((signature(args), size, block_size))
+        if plan is None:
+            plan, args = self._plan(args, size, block_size)
+        outputs = plan.run(args)
+        if self.no_return:
+            return None
+        return outputs[0] if self.nout == 1 and not self.return_tuple else outputs
+
+    def _plan(self, args: Sequence[Any], size: int | None, block_size: int) -> tuple[CallPlan, tuple[Any, ...]]:
         values, dtypes = self._bind(args)
+        args = list(values)
         shapes = {values[i].shape for i in self._walked(values)}
         if shapes if size is not None else not shapes and any(parameter.raw for parameter in self.params):
             raise ValueError(f"{self.name}: size must be given if every array is raw, and only then")
@@ -169,13 +204,15 @@ class ElementwiseKernel(_Generated):
                 spread = values[i] if values[i].shape == shape else broadcast(values[i], shape)
                 place = (spread._offset, spread.strides)
                 hazard = any(overlap(spread, out) and place != (out._offset, out.strides) for out in outputs)
-                values[i] = broadcast(values[i].copy(), shape) if hazard else spread
+                if hazard:
+                    args[i] = values[i].copy()
+                values[i] = broadcast(args[i], shape) if hazard else spread
+        plan = self._new_plan(values, len(args))
         if count := math.prod(shape):
-            arguments, ranks = self._arguments(values, dtypes, (shape, walked))
-            self._kernel(dtypes, ranks)(min(-(-count // max(block_size, 1)), _MAX_BLOCKS), block_size, arguments)
-        if self.no_return:
-            return None
-        return outputs[0] if self.nout == 1 and not self.return_tuple else tuple(outputs)
+            parameters, ranks = self._arguments(values, dtypes, (shape, walked))
+            blocks = min(-(-count // max(block_size, 1)), _MAX_BLOCKS)
+            plan.add_launch(self._kernel(dtypes, ranks), blocks, block_size, parameters)
+        return self._keep(plan, args, size, block_size)
 
 
 def _power_of_two(least: int) -> int:
@@ -239,7 +276,19 @@ class ReductionKernel(_Generated):
         self, *args: Any, out: ndarray | None = None, axis: _Axes = None, keepdims: bool = False, stream: object = None
     ) -> Any:
         """Run the kernel on the inputs, and perhaps the outputs."""
-        values, dtypes = self._bind(args if out is None else (*args, out))
+        if out is not None:
+            args = (*args, out)
+        if axis is not None and type(axis) is not int:
+            axis = tuple(np.ravel(axis).tolist())  # as a key
+        plan = self._plans.get((signature(args), axis, keepdims))
+        if plan is None:
+            plan, args = self._plan(args, axis, keepdims)
+        outputs = plan.run(args)
+        return outputs[0] if self.nout == 1 else outputs
+
+    def _plan(self, args: Sequence[Any], axis: _Axes, keepdims: bool) -> tuple[CallPlan, tuple[Any, ...]]:
+        values, dtypes = self._bind(args)
+        args = list(values)
         inputs = self._walked(values[: self.nin])
         shape = np.broadcast_shapes(*(values[i].shape for i in inputs))
         axes = sorted(all_axes(axis, len(shape)))
@@ -251,27 +300,34 @@ class ReductionKernel(_Generated):
         values = self._with_outputs(values, dtypes, out_shape)
         outputs = values[self.nin :]
         for i in inputs:
-            source = values[i].copy() if any(overlap(values[i], each) for each in outputs) else values[i]
-            values[i] = broadcast(source, shape).transpose(kept + axes)
+            if any(overlap(values[i], each) for each in outputs):
+                args[i] = values[i].copy()
+            values[i] = broadcast(args[i], shape).transpose(kept + axes)
+        plan = self._new_plan(values, len(args))
         if lines:
             arranged = [shape[each] for each in kept + axes]
             written = [i for i in self._walked(values) if i >= self.nin]
             arguments, ranks = self._arguments(values, dtypes, (arranged, inputs), (out_shape, written))
             strides = [abs(stride) for stride in values[inputs[0]].strides] if inputs else []
             along = lines == 1 or not axes or strides[-1] <= strides[len(kept) - 1]
-            self._launch(self._kernel(dtypes, ranks), arguments, lines, length, along)
-        return outputs[0] if self.nout == 1 else tuple(outputs)
+            self._add_launches(plan, self._kernel(dtypes, ranks), arguments, lines, length, along)
+        return self._keep(plan, args, axis, keepdims)
 
-    @staticmethod
-    def _launch(kernel: RawKernel, arguments: list[Any], lines: int, length: int, along: bool) -> None:
+    def _add_launches(
+        self, plan: CallPlan, kernel: _core.Kernel, arguments: list[Any], lines: int, length: int, along: bool
+    ) -> None:
         most_lanes = _REDUCTION_THREADS // (1 if along else min(_power_of_two(lines), 32))
         lanes = min(_power_of_two(length // 8), most_lanes)
         blocks = -(-lines * lanes // _REDUCTION_THREADS)
         parts = max(min(_WANTED_BLOCKS // blocks, length // (32 * lanes)), 1)
-        partials = _core.empty(lines * parts * _MAX_TOTAL_BYTES if parts > 1 else 0, np.uint8)
-        kernel((blocks, parts), _REDUCTION_THREADS, (*arguments, partials, parts, lanes, along, False))
         if parts > 1:
-            kernel(blocks, _REDUCTION_THREADS, (*arguments, partials, parts, lanes, along, True))
+            plan.add_array(lines * parts * _MAX_TOTAL_BYTES, np.uint8)
+        # With one part the kernel never touches the partial totals, so an output stands in for them.
+        partials = (self.nargs if parts > 1 else self.nin, None)
+        shared = [*arguments, partials, struct.pack("i", parts), struct.pack("i", lanes), struct.pack("?", along)]
+        plan.add_launch(kernel, (blocks, parts), _REDUCTION_THREADS, [*shared, struct.pack("?", False)])
+        if parts > 1:
+            plan.add_launch(kernel, blocks, _REDUCTION_THREADS, [*shared, struct.pack("?", True)])
 
 
 ElementwiseKernel.__module__ = ReductionKernel.__module__ = "gpupool"

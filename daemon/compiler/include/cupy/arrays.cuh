@@ -8,14 +8,13 @@
 // A kernel's argument: where an array's elements lie, in bytes from the pointer that comes with it.
 template <int kRank>
 struct CLayout {
-  ptrdiff_t offset;
   ptrdiff_t size;
   ptrdiff_t shape[kRank + (kRank == 0)];
   ptrdiff_t strides[kRank + (kRank == 0)];
 
   // The byte offset of the element with this number in row-major order.
   __device__ ptrdiff_t offset_of(ptrdiff_t number) const {
-    ptrdiff_t bytes = offset;
+    ptrdiff_t bytes = 0;
     for (int axis = kRank - 1; axis > 0; --axis) {
       // 32-bit division is several times as fast as 64-bit.
       const ptrdiff_t outer =
@@ -44,12 +43,12 @@ struct CArray {
   __device__ const ptrdiff_t* strides() const { return layout.strides; }
 
   __device__ T& operator[](ptrdiff_t number) const {
-    return is_packed ? ((T*)(base + layout.offset))[number] : *(T*)(base + layout.offset_of(number));
+    return is_packed ? ((T*)base)[number] : *(T*)(base + layout.offset_of(number));
   }
   // Takes one index for each axis.
   template <class Index>
   __device__ T& operator[](const Index* indices) const {
-    ptrdiff_t bytes = layout.offset;
+    ptrdiff_t bytes = 0;
     for (int axis = 0; axis < kRank; ++axis) bytes += indices[axis] * layout.strides[axis];
     return *(T*)(base + bytes);
   }
