@@ -225,3 +225,16 @@ def test_errstate_refuses_what_it_cannot_do():
         gp.linalg.inv(gp.zeros((2, 2)))
     with pytest.raises(gp.UnsupportedError, match="linalg='ignore'"):
         cupyx.seterr(linalg="ignore")
+
+
+def test_clear_memo_forgets_what_memoize_remembered():
+    made = gp.memoize()(lambda _: object())
+    first = made(1)
+    assert made(1) is first is not made(2)
+    gp.clear_memo()
+    assert made(1) is not first
+
+
+def test_show_config_names_the_device(capsys):
+    gp.show_config()
+    assert f"Device 0: {gp.status()['devices'][0]['name']}" in capsys.readouterr().out

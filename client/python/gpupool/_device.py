@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import threading
+import weakref
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 __all__ = [
-    "Device", "fuse", "get_array_module", "get_default_memory_pool", "get_default_pinned_memory_pool", "is_available",
-    "memoize",
+    "Device", "clear_memo", "fuse", "get_array_module", "get_default_memory_pool", "get_default_pinned_memory_pool",
+    "is_available", "memoize", "show_config",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound="Callable[..., Any]")
@@ -34,6 +35,7 @@ class _Entered(threading.local):
 
 
 _entered = _Entered()
+_memos: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def count_devices() -> int:
@@ -237,13 +239,31 @@ def fuse(function: Any = None, *, kernel_name: str | None = None) -> Any:
 
 
 def memoize(for_each_device: bool = False) -> Callable[[_Function], _Function]:
-    """Return a decorator that remembers a function's results."""
+    """Return a decorator that remembers a function's results, until `clear_memo` is called."""
 
-    def by_device(function: Any) -> Any:
+    def decorate(function: Any) -> Any:
         @functools.cache
-        def remembered(_device: int, /, *args: Any, **kwargs: Any) -> Any:
+        def remembered(_device: int | None, /, *args: Any, **kwargs: Any) -> Any:
             return function(*args, **kwargs)
 
-        return functools.wraps(function)(lambda *args, **kwargs: remembered(Device().id, *args, **kwargs))
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return remembered(Device().id if for_each_device else None, *args, **kwargs)
 
-    return by_device if for_each_device else functools.cache  # type: ignore[return-value]
+        _memos.add(remembered)
+        return call
+
+    return decorate
+
+
+def clear_memo() -> None:
+    """Forget the results of every function that `memoize` has decorated."""
+    for memo in list(_memos):
+        memo.cache_clear()
+
+
+def show_config() -> None:
+    """Print gpupool's version, and the daemon's devices."""
+    print(f"gpupool {gpupool.__version__} on the {_core.backend()} backend, with NumPy {np.__version__}")
+    for index in range(count_devices()):
+        print(f"Device {index}: {figures_of(index)['name']}")
