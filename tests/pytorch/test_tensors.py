@@ -8,9 +8,12 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from onnx import TensorProto, helper
 
 import gpupool
 import gpupool.cv
+from bystanders import SCALE
+from gpupool import onnxruntime
 from on_device import DEVICE, assert_close
 
 
@@ -172,3 +175,28 @@ def test_image_functions_take_tensors_without_a_transfer():
     small = gpupool.torch.as_tensor(gpupool.cv.resize(image, (4, 4), interpolation=gpupool.cv.INTER_AREA))
     assert transfers() == before
     assert_close(small, image.cpu().view(4, 2, 4, 2, 3).mean((1, 3)))
+
+
+def test_a_kernel_takes_a_tensors_data_ptr():
+    x, y = torch.arange(6, dtype=torch.int32, device=DEVICE), torch.zeros(4, dtype=torch.int32, device=DEVICE)
+    scale = gpupool.RawKernel(SCALE, "scale")
+    scale((1,), (4,), (x[2:].data_ptr(), np.uint64(y.data_ptr()), 10))
+    assert y.tolist() == [20, 30, 40, 50]
+    with pytest.raises(RuntimeError, match="past its storage"):
+        scale((1,), (4,), (x.data_ptr() + 24, y.data_ptr(), 10))
+
+
+def test_a_model_takes_tensors_as_arrays_and_by_their_data_ptr():
+    port = partial(helper.make_tensor_value_info, elem_type=TensorProto.FLOAT, shape=[3])
+    graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "negate", [port("x")], [port("y")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CUDAExecutionProvider"])
+    x, y = torch.arange(4.0, device=DEVICE)[1:], torch.zeros(3, device=DEVICE)
+    assert gpupool.torch.as_tensor(session.run(None, {"x": gpupool.asarray(x)})[0]).equal(-x)
+    others = [onnxruntime.OrtValue.ortvalue_from_numpy(np.ones(3, "f4"), "cuda") for _ in range(50)]
+    assert not {each.data_ptr() for each in others} & {x.data_ptr() - 4, y.data_ptr()}
+    binding = session.io_binding()
+    binding.bind_input("x", "cuda", 0, np.float32, x.shape, x.data_ptr())
+    binding.bind_output("y", "cuda", 0, np.float32, y.shape, y.data_ptr())
+    session.run_with_iobinding(binding)
+    assert y.equal(-x)

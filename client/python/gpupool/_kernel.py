@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from gpupool._core import CUBIN, CUDA_SOURCE, NO_KERNEL, PTX, Kernel
 from gpupool._device import Device
 from gpupool._errors import UnsupportedError
-from gpupool._pointer import MemoryPointer
+from gpupool._pointer import MemoryPointer, bytes_from
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -53,7 +54,8 @@ def _converted(argument: object) -> object:
         return argument._rest()
     if isinstance(argument, np.ndarray) and argument.size == 1:  # CuPy passes it by value
         return argument.flat[0]
-    return argument
+    found = bytes_from(argument)
+    return argument if found is None else found
 
 
 class RawKernel:
@@ -132,9 +134,10 @@ class RawKernel:
             kernel.launch(grid, block, args, shared_mem)
         except TypeError:
             # Few launches have arguments that need converting, so the others are spared the search for them.
-            if not any(isinstance(each, MemoryPointer | np.ndarray) for each in args):
+            converted = tuple(map(_converted, args))
+            if all(map(operator.is_, converted, args)):
                 raise
-            kernel.launch(grid, block, tuple(map(_converted, args)), shared_mem)
+            kernel.launch(grid, block, converted, shared_mem)
 
     @property
     def attributes(self) -> dict[str, int]:

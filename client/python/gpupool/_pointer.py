@@ -14,6 +14,8 @@ from gpupool._common import byte_bounds
 from gpupool._errors import UnsupportedError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from gpupool._core import _DType, _Shape, ndarray
     from gpupool._device import Device
 
@@ -27,6 +29,18 @@ def _no_pointer() -> NoAddress:
         ".data.ptr: a gpupool array has no device pointer in this process, since the daemon owns the CUDA context; "
         "pass the array itself to a RawKernel, or call .get() for its values"
     )
+
+
+# For each library whose arrays are in gpupool's memory and have stand-in addresses, such as the PyTorch device: a
+# function that does what `bytes_from` does, for that library's addresses.
+address_owners: list[Callable[[int], ndarray | None]] = []
+
+
+def bytes_from(address: object) -> ndarray | None:
+    """Return the bytes from a stand-in address to the end of its allocation, or None if `address` is not one."""
+    if not isinstance(address, int | np.integer) or not 0 < address < 2**63:
+        return None
+    return next((found for owner in address_owners if (found := owner(int(address))) is not None), None)
 
 
 def _span(a: ndarray) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 import gpupool
-from gpupool import _core
+from gpupool import _core, _pointer
 from gpupool_torch._extension import is_on_device, native
 
 
@@ -20,6 +20,12 @@ def as_array(tensor: torch.Tensor) -> gpupool.ndarray:
     return _core.from_capsule(native.to_capsule(tensor))
 
 
+def _bytes_from(data_ptr: int) -> gpupool.ndarray | None:
+    tensor = native.bytes_from(data_ptr)
+    return None if tensor is None else as_array(tensor)
+
+
 def install() -> None:
-    """Let `gpupool.asarray`, and so every function of gpupool, take a tensor that is on the device."""
+    """Let `gpupool.asarray` take a tensor that is on the device, and kernels and models take its `data_ptr()`."""
+    _pointer.address_owners.append(_bytes_from)
     torch.Tensor.__gpupool_array__ = lambda tensor: as_array(tensor) if is_on_device(tensor) else None

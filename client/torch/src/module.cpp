@@ -39,6 +39,16 @@ Tensor from_capsule(const py::capsule& capsule) {
   return translating_errors("converting an array", [&] { return tensor_of(Array::adopt(another_view(array))); });
 }
 
+// The bytes from a tensor's data_ptr() to the end of its storage, or nothing for any other number.
+std::optional<Tensor> bytes_from(uintptr_t number) {
+  const auto* address = std::bit_cast<const void*>(number);
+  if (!is_stand_in(address)) return std::nullopt;
+  const Location location = locate(address);
+  TORCH_CHECK(std::cmp_less(location.offset_bytes, location.storage_bytes), "this address lies past its storage's end");
+  return translating_errors(
+      "data_ptr", [&] { return tensor_of(bytes_at(address, location.storage_bytes - location.offset_bytes)); });
+}
+
 void register_all() {
   for (const auto step :
        {register_device, register_views, register_copies, register_arithmetic, register_math, register_logic,
@@ -64,6 +74,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.def("forget_cuda", forget_cuda);
   module.def("to_capsule", torch::wrap_pybind_function(to_capsule));
   module.def("from_capsule", torch::wrap_pybind_function(from_capsule));
+  module.def("bytes_from", torch::wrap_pybind_function(bytes_from));
   module.def("default_generator", torch::wrap_pybind_function(default_generator), pybind11::return_value_policy::copy);
   module.def("seed_default_generators", seed_default_generators);
 }

@@ -14,7 +14,8 @@ namespace {
 using c10::CachingAllocator::Stat;
 
 // A stand-in address is kMarker, plus the number of a slot above kOffsetBits, plus an offset in that slot's buffer.
-constexpr uintptr_t kMarker = uintptr_t{1} << 62;
+// gpupool.onnxruntime uses the numbers from twice kMarker on.
+constexpr uintptr_t kMarker = uintptr_t{1} << 61;
 constexpr unsigned kOffsetBits = 38;
 constexpr size_t kMostSlots = kMarker >> kOffsetBits;
 constexpr size_t kMostBytes = (size_t{1} << kOffsetBits) - 1;
@@ -129,20 +130,23 @@ c10::DataPtr address_for(gpupool::Array array, size_t bytes) {
   return {address, address, free_slot, {kDeviceType, device}};
 }
 
+bool is_stand_in(const void* address) { return slot_number(address) < kMostSlots; }
+
 Location locate(const void* address) {
   const auto lock = lock_tables();
   const size_t number = slot_number(address);
   TORCH_CHECK(number < slots().all.size() && slots().all[number].buffer.handle() != nullptr,
               "this tensor's storage has been freed, or is not gpupool's memory");
-  return {slots().all[number].buffer, static_cast<int64_t>(std::bit_cast<uintptr_t>(address) & kMostBytes)};
+  const Slot& slot = slots().all[number];
+  return {slot.buffer, static_cast<int64_t>(std::bit_cast<uintptr_t>(address) & kMostBytes), slot.bytes};
 }
 
 gpupool::Array bytes_at(const void* address, size_t bytes) {
-  const auto [buffer, offset_bytes] = locate(address);
+  const Location location = locate(address);
   const auto length = static_cast<int64_t>(bytes);
   const int64_t stride = 1;
-  const gpupool_layout layout{GPUPOOL_UINT8, 1, &length, &stride, offset_bytes};
-  return gpupool::Array(std::in_place, gpupool_view, buffer.handle(), &layout);
+  const gpupool_layout layout{GPUPOOL_UINT8, 1, &length, &stride, location.offset_bytes};
+  return gpupool::Array(std::in_place, gpupool_view, location.buffer.handle(), &layout);
 }
 
 }  // namespace gpupool_torch

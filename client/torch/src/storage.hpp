@@ -20,8 +20,10 @@ c10::DataPtr address_for(gpupool::Array array, size_t bytes);
 struct Location {
   gpupool::Array buffer;  // some view of it
   int64_t offset_bytes;
+  size_t storage_bytes;
 };
 
+bool is_stand_in(const void* address);
 // Throws unless the address lies in a live buffer.
 Location locate(const void* address);
 // The bytes from an address on, as an array of uint8.

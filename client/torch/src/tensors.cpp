@@ -19,13 +19,13 @@ Array view_of(const Tensor& tensor, DType dtype, bool for_writing) {
               kDeviceType, " and ", tensor.device(), "!");
   if (tensor.numel() == 0) return Array::empty(dtype, tensor.sizes().vec());
   // Asking for mutable data ends any sharing that PyTorch's own copy-on-write has set up.
-  const auto [buffer, start] = locate(for_writing ? tensor.storage().mutable_data() : tensor.storage().data());
+  const Location start = locate(for_writing ? tensor.storage().mutable_data() : tensor.storage().data());
   const auto item = static_cast<int64_t>(tensor.itemsize());
   at::DimVector strides(tensor.strides());
   for (size_t axis = 0; axis < strides.size(); ++axis) strides[axis] *= tensor.sizes()[axis] != 1 ? item : 0;
   const gpupool_layout layout{dtype, strides.size(), tensor.sizes().data(), strides.data(),
-                              start + tensor.storage_offset() * item};
-  return Array(std::in_place, gpupool_view, buffer.handle(), &layout);
+                              start.offset_bytes + tensor.storage_offset() * item};
+  return Array(std::in_place, gpupool_view, start.buffer.handle(), &layout);
 }
 
 Tensor tensor_with(c10::DataPtr address, size_t bytes, at::ScalarType type) {

@@ -14,6 +14,7 @@ import gpupool
 from gpupool import _core
 from gpupool._common import OnDevice
 from gpupool._errors import UnsupportedError
+from gpupool._pointer import bytes_from
 from gpupool.onnxruntime._tensors import (
     STRING,
     TENSOR_CLASSES,
@@ -227,10 +228,12 @@ def value_at(pointer: int, device: OrtDevice, element: Element, shape: Sequence[
         if element.dtype is None and isinstance(data, _core.ndarray):
             raise UnsupportedError(f"buffer_ptr: a {owner.data_type()} on a device cannot be viewed as {element.name}")
         return OrtValue(tensor_over(data, element, shape), owner._device)
+    if element.dtype is not None and (found := bytes_from(pointer)) is not None:  # such as a tensor's
+        return OrtValue(tensor_over(found, element, shape), OrtDevice.make("cuda", _core.device_of(found)))
     size = element.count_bytes(shape)
     if size == 0:
         return OrtValue.ortvalue_from_shape_and_type(shape, element.onnx_number, *device)
-    if device != HOST or pointer >= 2**62:
+    if device != HOST or pointer >= 2**61:
         raise UnsupportedError(
             f"buffer_ptr {pointer:#x} is not the data_ptr() of a live OrtValue, and the daemon cannot reach this "
             "process's own device memory; bind a gpupool array, or OrtValue.from_dlpack(tensor), which copies"
