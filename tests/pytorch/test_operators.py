@@ -111,7 +111,6 @@ def test_a_missing_operator_raises_by_name_unless_the_host_may_run_it():
         assert gpupool.torch.host_fallbacks() == {"aten::special_airy_ai.out": 2}
     finally:
         gpupool.torch.allow_host_fallback(False)
-        gpupool.torch.host_fallbacks.__globals__["_host_calls"].clear()
 
 
 def test_generators_repeat_their_draws():

@@ -1,6 +1,7 @@
 """Storages, transfers, files, and tensors as gpupool's arrays."""
 
 import copy
+import gc
 import io
 import pickle
 from functools import partial
@@ -110,6 +111,7 @@ def test_save_load_pickle_and_deepcopy_keep_views_together(zipped):
 
 
 def test_running_out_of_memory_raises_at_the_call_and_harms_nothing():
+    gc.collect()  # or earlier tests' tensors could be freed meanwhile
     x = torch.ones(2**18, device=DEVICE)
     pool = gpupool.get_default_memory_pool()
     pool.set_limit(pool.used_bytes() + 2**19)
@@ -123,6 +125,7 @@ def test_running_out_of_memory_raises_at_the_call_and_harms_nothing():
 
 
 def test_memory_is_counted_and_given_back():
+    gc.collect()
     before, in_daemon = torch.gpupool.memory_allocated(), gpupool.get_default_memory_pool().used_bytes()
     torch.gpupool.reset_peak_memory_stats()
     x = torch.ones(2**20, device=DEVICE, requires_grad=True)
