@@ -69,7 +69,8 @@ def test_submodules_load_only_when_used(site):
         print(*sorted(name.removeprefix("gpupool.") for name in sys.modules if name.startswith("gpupool.")))
 
     site.start_daemon()
-    assert site.run(program)[0].split() == ["_common", "_core", "_core.nn", "_creation", "_errors", "_lazy"]
+    loaded = ["_common", "_core", "_core.nn", "_creation", "_errors", "_lazy", "_numpy_versions"]
+    assert site.run(program)[0].split() == loaded
 
 
 def test_a_fork_while_another_thread_loads_a_submodule_is_safe(site):

@@ -24,6 +24,24 @@ def test_a_copy_on_the_host_needs_no_cuda():
         gp.ones(1).__dlpack__(dl_device=(10, 0))
 
 
+class OnAnotherDevice:
+    """A producer that is older than DLPack's `dl_device`, as PyTorch is before 2.9. Its memory is really the host's."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __dlpack_device__(self):
+        return 3, 0  # kDLCUDAHost
+
+    def __dlpack__(self, stream=None):
+        return self.values.__dlpack__()
+
+
+def test_a_producer_need_not_know_the_newest_keywords():
+    values = np.arange(12.0).reshape(3, 4)[::-1, 1::2]
+    assert_same(gp.from_dlpack(OnAnotherDevice(values)).get(), values)
+
+
 @pytest.mark.gpu
 def test_a_process_without_cuda_gets_no_pointer_and_still_has_no_cuda(site):
     def program():

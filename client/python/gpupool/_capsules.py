@@ -1,4 +1,4 @@
-"""Reads the array in a bare DLPack capsule, which NumPy cannot do when the array is on a GPU."""
+"""Reads other libraries' arrays through DLPack, which NumPy cannot do when the array is on a GPU."""
 
 from __future__ import annotations
 
@@ -59,3 +59,16 @@ def values_of(capsule: object) -> NDArray[Any]:
     else:
         span = bytearray((ctypes.c_char * size).from_address(start))
     return np.ndarray(shape, dtype, span, bytes_before, strides)
+
+
+def values_from(producer: Any) -> NDArray[Any]:
+    """Return the values of an array that has `__dlpack__`, on the host."""
+    if isinstance(producer, np.ndarray):  # NumPy before 2.1 exports no read-only array
+        return producer
+    if producer.__dlpack_device__()[0] == _CPU:
+        return np.from_dlpack(producer)
+    try:
+        capsule = producer.__dlpack__(max_version=(1, 0), dl_device=(_CPU, 0))
+    except TypeError:  # it is older than these keywords, as PyTorch is before 2.9
+        capsule = producer.__dlpack__()
+    return values_of(capsule)

@@ -8,7 +8,6 @@ import warnings
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpupool._core import (
     apply,
@@ -23,6 +22,7 @@ from gpupool._core import (
     view,
 )
 from gpupool._errors import UnsupportedError
+from gpupool._numpy_versions import normalize_axis_index, normalize_axis_tuple
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -10,6 +10,7 @@ from gpupool import _core
 from gpupool._common import OnDevice, inverse_of
 from gpupool._core import is_contiguous, ndarray
 from gpupool._errors import UnsupportedError
+from gpupool._lazy import load
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -167,9 +168,7 @@ def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -
         return asarray(x[...], device=device, copy=copy)
     if copy is False:
         raise BufferError("copy=False, but another library's array must be copied to the daemon")
-    if x.__dlpack_device__()[0] == 1:  # kDLCPU
-        return asarray(np.from_dlpack(x), device=device)
-    return asarray(np.from_dlpack(x, device="cpu"), device=device)
+    return asarray(load("gpupool._capsules").values_from(x), device=device)
 
 
 def empty(shape: _Shape, dtype: _DType = None, order: str | None = "C", *, device: object = None) -> ndarray:

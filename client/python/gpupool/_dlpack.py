@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gpupool import _core, _system
 from gpupool._lazy import load
+from gpupool._numpy_versions import HAS_DLPACK_1
 
 if TYPE_CHECKING:
     from gpupool._core import ndarray
@@ -42,7 +43,7 @@ def __dlpack__(
     if dl_device is not None and tuple(dl_device) != (kind, number):
         if dl_device[0] != _CPU or copy is False:
             raise BufferError(f"DLPack's device {tuple(dl_device)} cannot have this array, or only a copy of it")
-        return a.get().__dlpack__(max_version=max_version) if max_version else a.get().__dlpack__()
+        return a.get().__dlpack__(max_version=max_version) if max_version and HAS_DLPACK_1 else a.get().__dlpack__()
     # DLPack counts strides in elements, and PyTorch ends the process at a negative one.
     if any(stride < 0 or stride % a.itemsize for stride in a.strides):
         if copy is False:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import (
-    bool,
     bool_,
     byte,
     cdouble,
@@ -38,11 +37,9 @@ from numpy import (
     intc,
     integer,
     intp,
-    isdtype,
     isscalar,
     issubdtype,
     iterable,
-    long,
     longlong,
     min_scalar_type,
     mintypecode,
@@ -67,15 +64,16 @@ from numpy import (
     uint64,
     uintc,
     uintp,
-    ulong,
     ulonglong,
     unsignedinteger,
     ushort,
 )  # fmt: skip
 
+from gpupool import _numpy_versions
 from gpupool._common import device_number
 from gpupool._core import MAX_RANK, asarray, ndarray
 from gpupool._device import Device, count_devices
+from gpupool._numpy_versions import isdtype
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -154,6 +152,10 @@ __all__ = [
     "ushort",
 ]  # fmt: skip
 
+# NumPy 1.26 lacks these names.
+bool = np.bool_
+long, ulong = dtype("l").type, dtype("L").type
+
 
 def _dtype_of(value: Any) -> Any:
     return value.dtype if isinstance(value, ndarray) else value
@@ -161,12 +163,12 @@ def _dtype_of(value: Any) -> Any:
 
 def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
     """Return the dtype that these promote to."""
-    return np.result_type(*map(_dtype_of, arrays_and_dtypes))
+    return _numpy_versions.result_type(*map(_dtype_of, arrays_and_dtypes))
 
 
 def can_cast(from_: Any, to: DTypeLike, casting: Any = "safe") -> builtins.bool:
     """Return whether the rule allows the cast."""
-    return np.can_cast(_dtype_of(from_), to, casting)
+    return np.can_cast(from_.dtype if isinstance(from_, ndarray | np.ndarray | generic) else from_, to, casting)
 
 
 def common_type(*arrays: Any) -> Any:

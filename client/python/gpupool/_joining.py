@@ -23,6 +23,7 @@ from gpupool._core import WRAP, asarray, broadcast, ndarray
 from gpupool._errors import UnsupportedError
 from gpupool._indexing import cycled, index_array
 from gpupool._manipulation import atleast_1d, atleast_2d, atleast_3d, expand_dims, moveaxis
+from gpupool._numpy_versions import result_type
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -251,7 +252,7 @@ class _Joiner:
             raise UnsupportedError("r_ and c_ take arrays and numbers, not slices or directives")
         arrays = [atleast_1d(item) for item in items]
         kinds: list[Any] = [item if np.isscalar(item) else a.dtype for item, a in zip(items, arrays, strict=True)]
-        dtype = np.result_type(*kinds)
+        dtype = result_type(*kinds)
         if self._as_columns:
             return _core.concatenate([a[:, None] if a.ndim == 1 else a for a in arrays], -1, dtype)
         return _core.concatenate(arrays, 0, dtype)

@@ -13,6 +13,7 @@ from gpupool import _core
 from gpupool._common import all_axes, cast_safely, check_cast, normalize_axis_index, normalize_axis_tuple, overlap
 from gpupool._core import apply, asarray, is_contiguous, ndarray, same_buffer
 from gpupool._creation import memory_order
+from gpupool._numpy_versions import result_type
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -211,7 +212,7 @@ def copyto(dst: ndarray, src: _Operand, casting: str = "same_kind", where: _Oper
         raise TypeError(f"copyto writes to a gpupool array, not {type(dst).__name__}; see ndarray.get(out=...)")
     weak = type(src) in (bool, int, float, complex)
     values: Any = src if weak else asarray(src)
-    check_cast(np.result_type(values, dst.dtype) if weak else values.dtype, dst.dtype, casting)
+    check_cast(result_type(values, dst.dtype) if weak else values.dtype, dst.dtype, casting)
     if where is None:
         dst[...] = values
     else:

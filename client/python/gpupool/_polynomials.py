@@ -11,6 +11,7 @@ from gpupool._common import diagonal_of, inexact, warn
 from gpupool._core import apply, asarray, ndarray
 from gpupool._creation import ones, zeros
 from gpupool._manipulation import atleast_1d, trim_zeros
+from gpupool._numpy_versions import RankWarning
 from gpupool._products import convolve
 from gpupool._ranges import arange, vander
 
@@ -157,7 +158,7 @@ def polyfit(
     if full:
         return solution, residuals, rank, singular_values, rcond
     if rank != terms:
-        warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning)
+        warn("Polyfit may be poorly conditioned", RankWarning)
     if not cov:
         return solution
     if cov != "unscaled" and x.size <= terms:

@@ -12,6 +12,7 @@ from gpupool._core import CLIP, WRAP, asarray, ndarray
 from gpupool._elementwise import isnan
 from gpupool._manipulation import moveaxis
 from gpupool._math import select, where
+from gpupool._numpy_versions import result_type
 from gpupool._reductions import diff
 
 if TYPE_CHECKING:
@@ -130,7 +131,7 @@ def interp(
 def unwrap(p: _Operand, discont: float | None = None, axis: int = -1, *, period: float = 2 * np.pi) -> ndarray:
     """Return phases with whole periods added, so that no step is more than half of one."""
     p = asarray(p)
-    result = p.astype(np.result_type(p.dtype, period))
+    result = p.astype(result_type(p.dtype, period))
     whole = result.dtype.kind in "iu"
     half = period // 2 if whole else period / 2
     steps = diff(p.swapaxes(one_axis(axis), -1))  # as in NumPy, those of unsigned integers wrap around

@@ -12,6 +12,7 @@ from gpupool._common import all_axes, into, on_host, warn
 from gpupool._core import WRAP, apply, asarray, ndarray
 from gpupool._errors import UnsupportedError
 from gpupool._manipulation import atleast_2d, expand_dims, moveaxis
+from gpupool._numpy_versions import result_type
 
 if TYPE_CHECKING:
     from gpupool._core import _Axes, _DType, _Operand
@@ -98,7 +99,7 @@ def quantile(
     elif method == "linear" and fractions.dtype.kind in "biu":  # 0 or 1, for which the dtype stays
         result = at(np.floor)
     else:
-        dtype = np.result_type(a.dtype, 1.0 if type(q) in (int, float) else np.result_type(fractions, 1.0))
+        dtype = result_type(a.dtype, 1.0 if type(q) in (int, float) else result_type(fractions, 1.0))
         share = np.asarray(places % 1 if method == "linear" else (places % 1 > 0) / 2)
         weight = asarray(share.reshape(*share.shape, *[1] * (rows.ndim - 1)) if share.ndim else share, dtype)
         low, high = (

@@ -44,9 +44,11 @@ class PendingArray(np.ndarray[Any, Any]):
     def __array_finalize__(self, source: object) -> None:
         self._future = getattr(source, "_future", None)
 
-    def __array_wrap__(self, array: NDArray[Any], context: object = None, return_scalar: bool = False, /) -> Any:
+    def __array_wrap__(self, array: NDArray[Any], context: object = None, return_scalar: bool = True, /) -> Any:
         """Make results that are computed from this array plain NumPy arrays."""
-        return array[()] if return_scalar else array
+        # NumPy 1.26 passes no `return_scalar`, and has already given the result this class.
+        plain = array if array is self else np.asarray(array)
+        return plain[()] if return_scalar and plain.ndim == 0 else plain
 
     @property
     def done(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from gpupool import _core
 from gpupool._common import along, cast_safely, check_cast, fold, into, normalize_axis_index, one_axis
 from gpupool._core import WRAP, apply, asarray, broadcast, ndarray
+from gpupool._numpy_versions import result_type, ufunc_named
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -72,12 +73,12 @@ class ufunc:
 
     @property
     def identity(self) -> Any:
-        return getattr(np, self.name).identity
+        return ufunc_named(self.name).identity
 
     @property
     def types(self) -> list[str]:
         """The loops, as NumPy spells them."""
-        return [loop for loop in dict.fromkeys(getattr(np, self.name).types) if set(loop) <= set("?bBhHiIlLqQefdFD->")]
+        return [loop for loop in dict.fromkeys(ufunc_named(self.name).types) if set(loop) <= set("?bBhHiIlLqQefdFD->")]
 
     @property
     def ntypes(self) -> int:
@@ -104,7 +105,7 @@ class _Functor(ufunc):
         if dtype.kind == "b" and self._gives == _core.GIVES_BOOL:
             return value  # the dtype is the result's, which says nothing of the inputs'
         if type(value) in (bool, int, float, complex):
-            check_cast(np.result_type(value, dtype), dtype, casting)  # type: ignore[arg-type]
+            check_cast(result_type(value, dtype), dtype, casting)  # type: ignore[arg-type]
             return dtype.type(value)  # type: ignore[no-any-return]
         value = asarray(value)
         if self._gives == _core.GIVES_REAL and value.dtype.kind == "c":
@@ -208,7 +209,7 @@ class Composed(ufunc):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function.__name__)
-        model = getattr(np, self.name)
+        model = ufunc_named(self.name)
         self.nin, self.nout, self.__doc__, self._function = model.nin, model.nout, function.__doc__, function
 
     def __call__(
@@ -227,7 +228,7 @@ class Composed(ufunc):
             kinds = [
                 type(x) if type(x) in (int, float, complex) else a.dtype for x, a in zip(inputs, given, strict=True)
             ]
-            loop = getattr(np, self.name).resolve_dtypes(
+            loop = ufunc_named(self.name).resolve_dtypes(
                 (*kinds, *[None] * self.nout), signature=wanted, casting=casting
             )
             inputs = tuple(map(asarray, given, loop))

@@ -4,10 +4,11 @@ from numpy.exceptions import (
     AxisError,
     ComplexWarning,
     ModuleDeprecationWarning,
-    RankWarning,
     TooHardError,
     VisibleDeprecationWarning,
 )
+
+from gpupool._numpy_versions import RankWarning
 
 __all__ = [
     "AxisError", "ComplexWarning", "ModuleDeprecationWarning", "RankWarning", "TooHardError",

@@ -179,7 +179,7 @@ class OrtValue:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and self._device != HOST:
             raise ValueError("copy=False, but an OrtValue on a device must be copied to the host")
-        return np.array(self.numpy(), dtype, copy=copy)
+        return np.asarray(self.numpy(), dtype) if copy is None else np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return to_python(self._tensor()).__dlpack__(**options)

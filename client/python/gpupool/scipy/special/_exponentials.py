@@ -10,6 +10,7 @@ import numpy as np
 import gpupool
 from gpupool._common import all_axes, inexact
 from gpupool._core import apply, asarray, ndarray
+from gpupool._numpy_versions import result_type
 
 if TYPE_CHECKING:
     from gpupool._core import _Axes, _Operand
@@ -60,7 +61,7 @@ def logsumexp(
     a = gpupool.atleast_1d(asarray(a))
     if b is not None:
         b = b if isinstance(b, int | float | complex) else asarray(b)
-        a = asarray(a, np.result_type(a.dtype, b.dtype if isinstance(b, ndarray) else b, 1.0))
+        a = asarray(a, result_type(a.dtype, b.dtype if isinstance(b, ndarray) else b, 1.0))
         a, b = gpupool.broadcast_arrays(a, asarray(b, a.dtype))
         a = apply("where", (b == 0, -math.inf, a))
     a = inexact(a)
