@@ -204,6 +204,14 @@ def test_histograms(rng, channels, sizes, ranges, dtype):
     assert_same(got, 2 * want)
 
 
+@pytest.mark.parametrize(("bins", "low", "high"), [(1, 0, 1), (10, 0, 1), (30, -1, 2), (7, -0.3, 1e-3)])
+def test_values_on_and_beside_a_histograms_edges(bins, low, high):
+    edges = np.linspace(low, high, bins + 1).astype(np.float32)
+    image = np.stack([edges, *(np.nextafter(edges, np.float32(side)) for side in (-np.inf, np.inf))])
+    want = cv2.calcHist([image], [0], None, [bins], [low, high]).reshape(-1, 1)
+    assert_same(cv.calcHist([image], [0], None, [bins], [low, high]), want)
+
+
 def test_equalize(rng):
     for shape in [(1, 1), (3, 5, 1), (101, 93)]:
         for spread in (0, 3, 60):

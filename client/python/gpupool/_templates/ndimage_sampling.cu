@@ -76,13 +76,14 @@ __device__ __forceinline__ T interpolated(const Taps<T, kOrder>* taps, const T* 
 
 // Interpolates along the input's first kAxes axes. Its other axes hold `channels` elements, and are the output's last.
 // The map holds either each axis's coordinates of all the points, or a matrix whose last column is the offset.
+// `lanes` neighbouring threads share a point, and take its channels in turn: only the coordinates are doubles.
 template <class T, class Map, int kAxes, int kOrder>
 __global__ void sample_spline(T* out, const T* in, Shape shape, const Map* map, bool is_affine, Shape points,
-                              int channels, int border, T fill) {
-  const int element = thread_number();
-  if (element >= points.size * channels) return;
-  int point = element;
-  const int channel = channels == 1 ? 0 : split_last(point, channels);
+                              int channels, int lanes, int border, T fill) {
+  int point = thread_number();
+  if (point >= points.size * lanes) return;
+  const int lane = lanes == 1 ? 0 : split_last(point, lanes);
+  out += point * channels;
 
   double coordinates[kAxes];
   const int columns = points.rank + 1;
@@ -105,7 +106,8 @@ __global__ void sample_spline(T* out, const T* in, Shape shape, const Map* map, 
     is_lost = is_lost || x != x;
   }
   if (is_lost) {  // as in SciPy, a coordinate of NaN gives NaN where it is interpolated without being folded
-    out[element] = kOrder > 0 && (border == kConstant || border == kNearest) ? static_cast<T>(sqrt(-1.0)) : fill;
+    const T value = kOrder > 0 && (border == kConstant || border == kNearest) ? static_cast<T>(sqrt(-1.0)) : fill;
+    for (int channel = lane; channel < channels; channel += lanes) out[channel] = value;
     return;
   }
 
@@ -116,5 +118,8 @@ __global__ void sample_spline(T* out, const T* in, Shape shape, const Map* map, 
     taps[axis].place(coordinates[axis], shape.lengths[axis], stride, border >= kCutOff ? kMirror : border);
     stride *= shape.lengths[axis];
   }
-  out[element] = interpolated<kAxes>(taps, in + channel, 0, fill);
+#pragma unroll 1
+  for (int channel = lane; channel < channels; channel += lanes) {
+    out[channel] = interpolated<kAxes>(taps, in + channel, 0, fill);
+  }
 }

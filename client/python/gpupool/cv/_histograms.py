@@ -5,20 +5,23 @@ Counting is a kernel, in `_templates/cv_histograms.cu`: a scatter would queue ev
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpupool._core import WRAP, apply, asarray, empty, take, take_along_axis
+from gpupool._core import WRAP, apply, asarray, empty, searchsorted, take, take_along_axis
 from gpupool._errors import UnsupportedError
 from gpupool.cv._common import as_dst, as_image, channels_of, check_dtype, into, planes_of
-from gpupool.cv._launch import MAX_ELEMENTS, kernel, packed
+from gpupool.cv._launch import MAX_ELEMENTS, kernel, packed, upload
 from gpupool.cv._operands import selected_by
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+    from numpy.typing import NDArray
 
     from gpupool._core import _Operand, ndarray
 
@@ -29,6 +32,7 @@ _BLOCK_THREADS = 512
 _LEAST_PER_THREAD = 16  # a block has to count many values to repay adding its bins to the total
 _MAX_BLOCKS = 512
 _MAX_SHARED_BINS = 12288  # the 48 KiB of shared memory that a block can have on any GPU
+_RANK_OF_INFINITY = 0x7F800000  # how many float32 numbers lie from 0 up to it
 
 
 def count_bins(numbers: ndarray, bins: int) -> ndarray:
@@ -61,16 +65,34 @@ def _planes(images: Sequence[_Operand], channels: Sequence[int]) -> list[ndarray
     return [planes[channel] for channel in channels]
 
 
+@functools.lru_cache(maxsize=16)
+def _inner_edges(bins: int, low: float, high: float) -> NDArray[np.float32]:
+    """Return the least float32 of each bin except the first.
+
+    OpenCV finds a value's bin in float64, which a GeForce is slow at. In float32, a value on an edge would often change
+    sides. So the host bisects the float32 numbers with OpenCV's formula, and the device only compares.
+    """
+
+    def values_at(ranks: NDArray[np.int64]) -> NDArray[np.float32]:
+        return np.copysign(np.abs(ranks).astype(np.int32).view(np.float32), ranks, dtype=np.float32)
+
+    scale, numbers = bins / (high - low), np.arange(1, bins)
+    below, inside = np.full(bins - 1, -_RANK_OF_INFINITY, np.int64), np.full(bins - 1, _RANK_OF_INFINITY, np.int64)
+    for _ in range(32):
+        middle = (below + inside) // 2
+        reaches = values_at(middle).astype(np.float64) * scale - low * scale >= numbers
+        below, inside = np.where(reaches, below, middle), np.where(reaches, middle, inside)
+    return values_at(inside)
+
+
 def _bin_numbers(plane: ndarray, bins: int, low: float, high: float) -> tuple[ndarray, ndarray | None]:
     """Return each value's bin, and which values lie in the range. That is None if they all must."""
     if not -math.inf < low < high < math.inf:
         raise ValueError(f"calcHist: a range is finite and rises, unlike {low} to {high}")
     if plane.dtype == np.uint8 and (bins, low, high) == (_LEVELS, 0, _LEVELS):
         return plane, None
-    # As in OpenCV this is float64, since in float32 a value on the edge between two bins would often change sides.
-    scale = bins / (high - low)
-    places = plane.astype(np.float64) * scale - low * scale
-    numbers = apply("fmin", (apply("fmax", (places, 0)), bins - 1)).astype(np.int32)
+    edges = upload(_inner_edges(bins, low, high), plane)
+    numbers = searchsorted(edges, plane.astype(np.float32, copy=False), True).astype(np.int32)
     return numbers, (plane >= low) & (plane < high)
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # The daemon's own resampling has these orders, along this many axes. A custom kernel does the rest.
 _BUILT_IN_ORDERS = {0: NEAREST, 1: LINEAR, 3: B_SPLINE}
 _MAX_BUILT_IN_AXES = 4
+_CHANNELS_PER_THREAD = 32  # at most, in that kernel
 # The padding for the two modes whose coefficients have no symmetry at the ends, as in SciPy.
 _MARGIN = 12
 
@@ -68,9 +69,10 @@ def _evaluated(a: ndarray, points: Points, order: int, border: int, cval: float,
     out = _core.empty(shape, a.dtype)
     function = kernel("ndimage_sampling.cu", "sample_spline", a.dtype, table.dtype, axes, order)
     channels = math.prod(a.shape[axes:])
+    lanes = -(-channels // _CHANNELS_PER_THREAD)
     launch(
         function,
-        size,
+        math.prod(points.shape) * lanes,
         out,
         a,
         shape_of(a.shape),
@@ -78,6 +80,7 @@ def _evaluated(a: ndarray, points: Points, order: int, border: int, cval: float,
         points.is_affine,
         shape_of(points.shape),
         channels,
+        lanes,
         border,
         cval,
     )
