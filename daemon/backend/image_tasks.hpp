@@ -53,16 +53,15 @@ ops::SamplingTask<T> sampling_task(const Checked<ops::Resample>& job) {
   task.in = reinterpret_cast<const T*>(in.data);
   task.map = job.operands[2].data;
   task.form = map_form(job);
-  task.count = out.count();
   task.sampling = job.op.settings;
-  task.channels = ops::Divisor::of(stride_of(in.shape, axes - 1));
-  task.points = out.count() / task.channels.value;
+  task.channels = stride_of(in.shape, axes - 1);
+  task.points = out.count() / task.channels;
   for (size_t axis = 0; axis < axes; ++axis) {
     task.lengths[axis] = in.shape[axis];
     task.strides[axis] = stride_of(in.shape, axis);
   }
   for (size_t axis = 0; axis < task.form.out_axes; ++axis)
-    task.out_strides[axis] = ops::Divisor::of(stride_of(out.shape, axis) / task.channels.value);
+    task.out_strides[axis] = ops::Divisor::of(stride_of(out.shape, axis) / task.channels);
   return task;
 }
 

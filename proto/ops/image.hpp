@@ -175,26 +175,23 @@ struct SamplingTask {
   T* out;
   const T* in;
   const void* map;
-  UInt64 count;
   Sampling sampling;
   int lengths[kMaxImageAxes], strides[kMaxImageAxes];
   Divisor out_strides[kMaxImageAxes];  // in points
-  Divisor channels;
-  unsigned points;
+  unsigned channels, points;
   MapForm form;
 };
 
-// Where in the input an element of the output comes from. `form` is the task's, which a caller may know as a constant.
+// Where in the input a point of the output comes from. `form` is the task's, which a caller may know as a constant.
 template <unsigned kAxes>
 struct Point {
   Point() = default;
   template <class T>
-  Point(const SamplingTask<T>& task, MapForm form, unsigned element) {
+  Point(const SamplingTask<T>& task, MapForm form, unsigned number) {
     const auto map = [&](UInt64 index) -> double {
       return form.narrow ? static_cast<const float*>(task.map)[index] : static_cast<const double*>(task.map)[index];
     };
-    unsigned rest = task.channels.quotient(element);
-    channel = element - rest * task.channels.value;
+    unsigned rest = number;
     for (unsigned axis = 0; axis < kAxes; ++axis) {
       coordinates[axis] = form.out_axes != 0 ? 0 : map(static_cast<UInt64>(axis) * task.points + rest);
     }
@@ -209,7 +206,6 @@ struct Point {
   }
 
   double coordinates[kAxes];
-  unsigned channel;
 };
 
 // Subtracts whole periods from a coordinate, exactly, until one to two periods are left. Using fmod would cost every
@@ -294,19 +290,30 @@ constexpr unsigned taps_of(Sampling::Kernel kernel) {
   return kernel == Sampling::Kernel::kNearest ? 1 : kernel == Sampling::Kernel::kLinear ? 2 : 4;
 }
 
-// Bytes are always rounded and kept in range, and a NaN gives 0.
-template <class Stored, class T>
-Stored rounded(T value, const Sampling& sampling) {
-  if constexpr (sizeof(Stored) == 1) {
-    return static_cast<Stored>(value >= 255 ? T{255} : value > 0 ? value + T{0.5} : T{0});
-  } else {
-    if (sampling.least == sampling.greatest) return value;
-    const T whole = trunc(value + copysign(T{0.5}, value));
-    return whole < sampling.least      ? static_cast<T>(sampling.least)
-           : whole > sampling.greatest ? static_cast<T>(sampling.greatest)
-                                       : whole;
+// Turns interpolated values into results. It holds the settings in the working precision, so that float32 work needs no
+// double arithmetic for each channel, which a GeForce does 64 times slower.
+template <class Stored>
+struct Results {
+  using T = typename SamplingTask<Stored>::Work;
+
+  explicit Results(const Sampling& sampling)
+      : fill(static_cast<T>(sampling.fill)),
+        least(static_cast<T>(sampling.least)),
+        greatest(static_cast<T>(sampling.greatest)) {}
+
+  // Bytes are always rounded and kept in range, and a NaN gives 0.
+  Stored of(T value) const {
+    if constexpr (sizeof(Stored) == 1) {
+      return static_cast<Stored>(value >= 255 ? T{255} : value > 0 ? value + T{0.5} : T{0});
+    } else {
+      if (least == greatest) return value;
+      const T whole = trunc(value + copysign(T{0.5}, value));
+      return whole < least ? least : whole > greatest ? greatest : whole;
+    }
   }
-}
+
+  T fill, least, greatest;
+};
 
 // Whether a coordinate is so far out that the result is the fill value.
 inline bool is_beyond(double x, int length, Border border) {
@@ -314,33 +321,46 @@ inline bool is_beyond(double x, int length, Border border) {
   return (border == Border::kCutOff || border == Border::kConstant) && (x < -margin || x > length - 1 + margin);
 }
 
+// Samples the channels of one point, wherever it lies. Only the constructor works on coordinates, which are doubles.
 template <unsigned kTaps, class Stored, unsigned kAxes>
-Stored sampled(const SamplingTask<Stored>& task, const Point<kAxes>& point) {
+class Sampler {
+ public:
   using T = typename SamplingTask<Stored>::Work;
-  const Sampling& sampling = task.sampling;
-  const Border border = sampling.border >= Border::kCutOff ? Border::kMirror : sampling.border;
-  Taps<T, kTaps> taps[kAxes];
-  // As in SciPy, a coordinate of NaN gives NaN where it is interpolated without being folded, and else the fill value.
-  const bool keeps_nan = kTaps > 1 && (sampling.border == Border::kConstant || sampling.border == Border::kNearest);
-  bool outside = false;
-  bool unknown = false;
-  double places[kAxes];  // computed before any taps, so that the taps stay in registers
-  for (unsigned axis = 0; axis < kAxes; ++axis)
-    places[axis] = folded(point.coordinates[axis], task.lengths[axis], sampling.border);
-  for (unsigned axis = 0; axis < kAxes; ++axis) {
-    const double x = places[axis];
-    unknown = unknown || isnan(x);
-    outside = outside || is_beyond(x, task.lengths[axis], sampling.border);
-    taps[axis] = Taps<T, kTaps>(isnan(x) ? 0 : x, sampling.kernel, [&](int position) {
-      const int place = inside(position, task.lengths[axis], border);
-      return place < 0 ? -1 : place * task.strides[axis];
-    });
+
+  Sampler(const SamplingTask<Stored>& task, const Point<kAxes>& point) : in_(task.in), results_(task.sampling) {
+    const Sampling& sampling = task.sampling;
+    const Border border = sampling.border >= Border::kCutOff ? Border::kMirror : sampling.border;
+    // As in SciPy, a coordinate of NaN gives NaN where it is interpolated without being folded, and else the fill
+    // value.
+    const bool keeps_nan = kTaps > 1 && (sampling.border == Border::kConstant || sampling.border == Border::kNearest);
+    bool outside = false;
+    bool unknown = false;
+    double places[kAxes];  // computed before any taps, so that the taps stay in registers
+    for (unsigned axis = 0; axis < kAxes; ++axis)
+      places[axis] = folded(point.coordinates[axis], task.lengths[axis], sampling.border);
+    for (unsigned axis = 0; axis < kAxes; ++axis) {
+      const double x = places[axis];
+      unknown = unknown || isnan(x);
+      outside = outside || is_beyond(x, task.lengths[axis], sampling.border);
+      taps_[axis] = Taps<T, kTaps>(isnan(x) ? 0 : x, sampling.kernel, [&](int position) {
+        const int place = inside(position, task.lengths[axis], border);
+        return place < 0 ? -1 : place * task.strides[axis];
+      });
+    }
+    reads_input_ = !outside && !unknown;
+    if (unknown && keeps_nan && !outside) results_.fill = sqrt(T{-1});
   }
-  if (unknown && keeps_nan && !outside) return rounded<Stored>(static_cast<T>(sqrt(-1.0)), sampling);
-  const auto fill = static_cast<T>(sampling.fill);
-  return rounded<Stored>(outside || unknown ? fill : interpolated<false>(taps, task.in + point.channel, 0, fill),
-                         sampling);
-}
+
+  Stored at(unsigned channel) const {
+    return results_.of(reads_input_ ? interpolated<false>(taps_, in_ + channel, 0, results_.fill) : results_.fill);
+  }
+
+ private:
+  const Stored* in_;
+  Results<Stored> results_;
+  Taps<T, kTaps> taps_[kAxes];
+  bool reads_input_;
+};
 
 }  // namespace gp::ops
 // NOLINTEND(modernize-avoid-c-arrays)

@@ -37,6 +37,15 @@ T ranked(const ops::Window<T, kAxes>& window, int64_t rank, T* values) {
   return values[rank];
 }
 
+template <unsigned kTaps, class T, unsigned kAxes>
+void sample_all(const ops::SamplingTask<T>& task) {
+  T* out = task.out;
+  for (unsigned point = 0; point < task.points; ++point) {
+    const ops::Sampler<kTaps, T, kAxes> sampler(task, {task, task.form, point});
+    for (unsigned channel = 0; channel < task.channels; ++channel) *out++ = sampler.at(channel);
+  }
+}
+
 }  // namespace
 
 uint64_t workspace_bytes(const Checked<ops::ImageFilter>& job) {
@@ -59,10 +68,10 @@ void run(const Checked<ops::Resample>& job, const Prepared& /*prepared*/) {
   const auto resample = [&]<class T, class Axes>(T, Axes) {
     const auto task = sampling_task<T>(job);
     const unsigned taps = ops::taps_of(task.sampling.kernel);
-    const auto sample = taps == 1   ? ops::sampled<1, T, Axes::value>
-                        : taps == 2 ? ops::sampled<2, T, Axes::value>
-                                    : ops::sampled<4, T, Axes::value>;
-    for (uint64_t i = 0; i < task.count; ++i) task.out[i] = sample(task, {task, task.form, static_cast<unsigned>(i)});
+    const auto sample = taps == 1   ? sample_all<1, T, Axes::value>
+                        : taps == 2 ? sample_all<2, T, Axes::value>
+                                    : sample_all<4, T, Axes::value>;
+    sample(task);
   };
   const DType dtype = job.operands[0].dtype;
   const size_t axes = job.op.settings.axes;

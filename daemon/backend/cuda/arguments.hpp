@@ -15,6 +15,14 @@ inline constexpr unsigned kBlockThreads = 256;
 inline constexpr unsigned kElementsPerThread = 4;
 // In a resampling, where a thread computes that many channels of each point.
 constexpr unsigned points_per_thread(unsigned channels) { return channels == 1 ? kElementsPerThread : 2; }
+inline constexpr unsigned kFewChannels = 4;
+// In a resampling with more channels. A thread computes the point's coordinates once, for up to 32 of them.
+constexpr unsigned threads_per_point(unsigned channels) { return (channels + 31) / 32; }
+constexpr unsigned resampling_blocks(unsigned points, unsigned channels) {
+  const unsigned each = points_per_thread(channels);
+  const unsigned threads = channels <= kFewChannels ? (points + each - 1) / each : points * threads_per_point(channels);
+  return (threads + kBlockThreads - 1) / kBlockThreads;
+}
 inline constexpr unsigned kMaxOperands = 4;
 inline constexpr unsigned kSmallRank = 4;
 

@@ -20,23 +20,23 @@ struct FilterVariant {
 
 struct ResampleVariant {
   ModuleSource source() const {
-    return {{kernel_header("image")},
-            {{cat("SamplingTask<", type_name(dtype), ">"),
-              cat("resample<", axes, ", ", taps, ", ", affine_axes, ", ", channels, ", ", type_name(map), ">(args)")}}};
+    const std::string form = cat(axes, ", ", taps, ", ", affine_axes, ", ");
+    const std::string call = channels != 0 ? cat("resample<", form, channels, ", ", type_name(map), ">(args)")
+                                           : cat("resample_many_channels<", form, type_name(map), ">(args)");
+    return {{kernel_header("image")}, {{cat("SamplingTask<", type_name(dtype), ">"), call}}};
   }
 
   DType dtype, map;
   uint8_t axes, taps;
   uint8_t affine_axes;  // as MapForm::out_axes
-  uint8_t channels;     // that one thread computes together
+  uint8_t channels;     // 0 if there are more than kFewChannels
 };
 
 bool is_rank_filter(const ops::ImageFilter& op) { return op.settings.kind == ops::Filter::Kind::kRank; }
 
-uint8_t channels_together(const Checked<ops::Resample>& job) {
-  const Dims& shape = job.operands[1].shape;
-  const bool is_picture = job.op.settings.axes == 2 && shape.size() == 3 && shape[2] >= 2 && shape[2] <= 4;
-  return is_picture ? shape[2] : 1;
+uint8_t few_channels(const Checked<ops::Resample>& job) {
+  const unsigned channels = stride_of(job.operands[1].shape, job.op.settings.axes - 1);
+  return channels <= kFewChannels ? channels : 0;
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ Variant variant_of(const Checked<ops::Resample>& job) {
   const ops::Sampling& settings = job.op.settings;
   return Variant(ResampleVariant{job.operands[0].dtype, job.operands[2].dtype, static_cast<uint8_t>(settings.axes),
                                  static_cast<uint8_t>(ops::taps_of(settings.kernel)),
-                                 static_cast<uint8_t>(map_form(job).out_axes), channels_together(job)});
+                                 static_cast<uint8_t>(map_form(job).out_axes), few_channels(job)});
 }
 
 void enqueue(const Launcher& launch, const Checked<ops::ImageFilter>& job) {
@@ -63,9 +63,8 @@ void enqueue(const Launcher& launch, const Checked<ops::ImageFilter>& job) {
 }
 
 void enqueue(const Launcher& launch, const Checked<ops::Resample>& job) {
-  const unsigned channels = channels_together(job);
-  const uint64_t per_block = uint64_t{channels} * points_per_thread(channels) * kBlockThreads;
-  launch(0, divide_up(job.operands[0].count(), per_block), kBlockThreads, sampling_task<float>(job));
+  const auto task = sampling_task<float>(job);
+  launch(0, resampling_blocks(task.points, task.channels), kBlockThreads, task);
 }
 
 }  // namespace gp::cuda

@@ -167,22 +167,22 @@ bool sample_quickly(const ops::SamplingTask<Stored>& task, const ops::Point<kAxe
     taps[axis] = Taps(interior ? point.coordinates[axis] : 0, task.sampling.kernel,
                       [&](int position) { return position * stride; });
   }
+  const ops::Results<Stored> results(task.sampling);
 #pragma unroll
   for (unsigned channel = 0; channel < kChannels; ++channel) {
-    const T value = ops::interpolated<true>(taps, task.in + point.channel + channel, 0, T{});
-    values[channel] = ops::rounded<Stored>(interior ? value : static_cast<T>(task.sampling.fill), task.sampling);
+    const T value = ops::interpolated<true>(taps, task.in + channel, 0, T{});
+    values[channel] = results.of(interior ? value : results.fill);
   }
   return interior || beyond;
 }
 
-// kChannels is 1, or the task's count of channels. A thread then takes whole pixels, whose channels share their taps.
+// For points of up to kFewChannels channels. A thread takes whole points, whose channels share their taps.
 template <unsigned kAxes, unsigned kTaps, unsigned kOutAxes, unsigned kChannels, class Map, class Stored>
 void resample(const ops::SamplingTask<Stored>& task) {
   constexpr unsigned kEach = points_per_thread(kChannels);
-  const auto count = static_cast<unsigned>(task.count);
-  const auto element = [](unsigned i) { return ((blockIdx.x * kEach + i) * kBlockThreads + threadIdx.x) * kChannels; };
+  const auto number = [](unsigned i) { return (blockIdx.x * kEach + i) * kBlockThreads + threadIdx.x; };
   const auto point = [&](unsigned i) {
-    return ops::Point<kAxes>(task, {kOutAxes, sizeof(Map) == sizeof(float)}, min(element(i), count - kChannels));
+    return ops::Point<kAxes>(task, {kOutAxes, sizeof(Map) == sizeof(float)}, min(number(i), task.points - 1));
   };
   unsigned left = ~0U;
   if constexpr (kAxes <= 2 || kTaps <= 2) {  // larger windows would not fit the registers
@@ -195,19 +195,33 @@ void resample(const ops::SamplingTask<Stored>& task) {
     for (unsigned i = 0; i < kEach; ++i) {
 #pragma unroll
       for (unsigned channel = 0; channel < kChannels; ++channel) {
-        if (element(i) < count) task.out[element(i) + channel] = values[i][channel];
+        if (number(i) < task.points) task.out[number(i) * kChannels + channel] = values[i][channel];
       }
     }
   }
 #pragma unroll 1
   for (left %= 1U << kEach; left != 0; left &= left - 1) {
     const unsigned i = __ffs(left) - 1;
-    if (element(i) >= count) break;
-    ops::Point<kAxes> each = point(i);
+    if (number(i) >= task.points) break;
+    const ops::Sampler<kTaps, Stored, kAxes> sampler(task, point(i));
 #pragma unroll 1
-    for (unsigned channel = 0; channel < kChannels; ++channel, ++each.channel) {
-      task.out[element(i) + channel] = ops::sampled<kTaps>(task, each);
+    for (unsigned channel = 0; channel < kChannels; ++channel) {
+      task.out[number(i) * kChannels + channel] = sampler.at(channel);
     }
+  }
+}
+
+// For points of more channels. Neighbouring threads share a point, and take its channels in turn.
+template <unsigned kAxes, unsigned kTaps, unsigned kOutAxes, class Map, class Stored>
+void resample_many_channels(const ops::SamplingTask<Stored>& task) {
+  const unsigned lanes = threads_per_point(task.channels);
+  const unsigned thread = blockIdx.x * kBlockThreads + threadIdx.x;
+  const unsigned number = thread / lanes;
+  if (number >= task.points) return;
+  const ops::Sampler<kTaps, Stored, kAxes> sampler(task, {task, {kOutAxes, sizeof(Map) == sizeof(float)}, number});
+#pragma unroll 1
+  for (unsigned channel = thread % lanes; channel < task.channels; channel += lanes) {
+    task.out[number * task.channels + channel] = sampler.at(channel);
   }
 }
 
