@@ -24,6 +24,8 @@ endif()
 if(MSVC)
   add_compile_options(/W3 /wd4244 /wd4267 /fp:precise /permissive- /Zc:preprocessor /Zc:__cplusplus /utf-8 /bigobj)
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+  # Another package, such as Qt's, may have loaded an older msvcp140.dll, which crashes on a constexpr mutex.
+  add_compile_definitions(_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
   set(GPUPOOL_UNOPTIMISED "")
 else()
   add_compile_options(-Wall -Wextra -ffp-contract=off)

@@ -223,7 +223,7 @@ Array cast(const Array& array, DType dtype) {
 
 Array reshape(const Array& array, Dims shape) {
   const Dims asked = shape;
-  auto* const unknown = std::ranges::find(shape, -1);
+  const auto unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) *unknown = 1;
   const int64_t known = checked_bytes(shape, DType::kUInt8);
   if (unknown != shape.end() && known != 0) *unknown = array.count() / known;

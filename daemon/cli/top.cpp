@@ -149,7 +149,7 @@ void watch(const std::string& socket, Look now, Duration interval) {
     if (before.at != Time()) show(render(socket, before, now, *order), *order);
     const char key = os::Screen::await_key(next - Clock::now()).value_or('\0');
     if (key == 'q') return;
-    if (const auto* chosen = std::ranges::find(kOrders, key, &Order::key); chosen != kOrders.end()) order = chosen;
+    if (const auto chosen = std::ranges::find(kOrders, key, &Order::key); chosen != kOrders.end()) order = &*chosen;
   }
 }
 

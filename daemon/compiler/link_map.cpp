@@ -13,8 +13,7 @@ std::string variable_in(const std::string& section) {
   constexpr auto kPrefixes =
       std::to_array<std::string_view>({".data.rel.local.", ".data.rel.", ".data.", ".data$", ".bss.", ".bss$"});
   constexpr auto kCompilersOwn = std::to_array<std::string_view>({"gpupool_signature_table", "DW.ref.", "__emutls_"});
-  const auto* prefix =
-      std::ranges::find_if(kPrefixes, [&](std::string_view each) { return section.starts_with(each); });
+  const auto prefix = std::ranges::find_if(kPrefixes, [&](std::string_view each) { return section.starts_with(each); });
   if (prefix == kPrefixes.end() || section.starts_with(".data.rel.ro")) return "";
   std::string name = section.substr(prefix->size());
   return std::ranges::any_of(kCompilersOwn, [&](std::string_view own) { return name.starts_with(own); }) ? "" : name;

@@ -24,7 +24,7 @@ static_assert(std::ranges::all_of(kFunctions, [](const FunctionInfo& f) { return
 }  // namespace
 
 Function find_function(std::string_view name) {
-  const auto* found = std::ranges::lower_bound(kByName, name, {}, &Named::name);
+  const auto found = std::ranges::lower_bound(kByName, name, {}, &Named::name);
   if (found == kByName.end() || found->name != name) {
     fail(Code::kUnsupported, "there is no elementwise function named '", printable(name), "'");
   }

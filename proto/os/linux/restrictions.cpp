@@ -118,7 +118,7 @@ void add_cgroups(std::vector<std::string>& found) {
 void raise_limit(int resource) {
   rlimit limit{};
   getrlimit(resource, &limit);
-  const auto* need = std::ranges::find(kNeeds, resource, &Need::resource);
+  const auto need = std::ranges::find(kNeeds, resource, &Need::resource);
   const rlim_t wanted = hard_limit_of_init(resource).value_or(need != kNeeds.end() ? need->enough : 0);
   for (const rlim_t hard : {std::max(wanted, limit.rlim_max), limit.rlim_max}) {
     // The soft limit on the stack is also the size of each thread's stack, so it is not raised further. Core dumps are
