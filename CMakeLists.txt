@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/Missing.cmake)
 project(gpupool VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "GPU arrays and CUDA kernels for processes that never load CUDA")
 
@@ -12,13 +13,9 @@ set(GPUPOOL_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,und
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Generate.cmake)
 include(cmake/Cuda.cmake)
-
-find_package(Boost 1.74 CONFIG REQUIRED)
-set(Protobuf_USE_STATIC_LIBS ON)
-find_package(Protobuf REQUIRED)
-find_package(Threads REQUIRED)
 
 add_subdirectory(proto)
 add_subdirectory(daemon)

@@ -1,4 +1,3 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
@@ -26,6 +25,8 @@ else()
                                     LINKER:-soname,gpupool._core)
 endif()
 if(SKBUILD)
+  # A wheel for another Python compiles only this target again, and as one file it takes a third of the time.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core DESTINATION .)
   install(FILES ${NB_DIR}/LICENSE DESTINATION third-party RENAME nanobind OPTIONAL)
 endif()
