@@ -5,8 +5,8 @@ gpupool_library(gp_base
 file(GLOB operations CONFIGURE_DEPENDS ops/*.cpp)
 gpupool_library(gp_ops SOURCES ${operations} LINK gp_base)
 
-set(system abstract_socket accounts confine family fault fiber fork_lock gpu input_file library lineage memory names process
-           restrictions scratch_file service socket sweeper system terminal transport user_unit wake)
+set(system abstract_socket accounts confine family fault fiber fork_lock gpu input_file library lineage memory names platform
+           process restrictions scratch_file service socket sweeper system terminal transport user_unit wake)
 if(WIN32)
   list(APPEND system api launch pipe requests security sincos)
   list(TRANSFORM system PREPEND os/windows/)

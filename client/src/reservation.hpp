@@ -49,6 +49,7 @@ class Reservation {
   // Jobs with the same key need the same workspace.
   static uint64_t workspace_key(std::span<const std::byte> record);
   std::optional<uint64_t> known_workspace(uint64_t key) const;
+  void forget_workspace(uint64_t key) { workspaces_.erase(key); }
 
   // The result of the two ask_ functions. If the mailbox is taken they ask nothing, return the call that is in it, and
   // set `is_own` to false.

@@ -106,6 +106,11 @@ std::optional<uint64_t> Ring::known_workspace(uint64_t key) {
   return reservation_.known_workspace(key);
 }
 
+void Ring::forget_workspace(uint64_t key) {
+  const std::scoped_lock lock(mutex_);
+  reservation_.forget_workspace(key);
+}
+
 Reservation::Asked Ring::ask_for_blocks(const wire::BlockRequest& request) {
   std::unique_lock lock(mutex_);
   // The worker may end the last fork's offer of this buffer without any record, so the next fork needs a record of its

@@ -34,6 +34,7 @@ class Ring {
   // These forward to the Reservation, under the lock. The two ask_ functions also wake the worker.
   bool should_release_spares();
   std::optional<uint64_t> known_workspace(uint64_t key);
+  void forget_workspace(uint64_t key);
   Reservation::Asked ask_for_blocks(const wire::BlockRequest& request);
   Reservation::Asked ask_about_workspace(std::span<const std::byte> record);
   void collect_answers();

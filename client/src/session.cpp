@@ -79,9 +79,26 @@ uint64_t Session::submit(wire::RecordBuilder& record) {
   Ring::Need need{record.may_need_workspace() ? workspace_bytes(bytes) : 0};
   budget.check_workspace(need.workspace_bytes);
   bool insists = false;
-  for (uint64_t room_at = 0;; room_at != 0 ? wait(room_at) : reserve(need, insists)) {
+  const auto reserve_or_shrink = [&] {
+    try {
+      reserve(need, insists);
+    } catch (const Error& error) {
+      if (error.code() != Code::kOutOfMemory || !shrink_workspace(bytes, need)) throw;
+    }
+  };
+  for (uint64_t room_at = 0;; room_at != 0 ? wait(room_at) : reserve_or_shrink()) {
     if (const auto ticket = ring_.try_submit(bytes, room_at, &need)) return *ticket;
   }
+}
+
+// After it has refused a workspace, the worker names a smaller one if the job can work in parts. False if it has not.
+bool Session::shrink_workspace(std::span<const std::byte> record, Ring::Need& need) {
+  if (need.lacking.purpose != wire::BlockRequest::Purpose::kWorkspace) return false;
+  ring_.forget_workspace(Reservation::workspace_key(record));
+  const uint64_t refused_bytes = std::exchange(need.workspace_bytes, workspace_bytes(record));
+  if (need.workspace_bytes < refused_bytes) return true;
+  ring_.forget_workspace(Reservation::workspace_key(record));  // there may be room for a faster size next time
+  return false;
 }
 
 uint64_t Session::workspace_bytes(std::span<const std::byte> record) {

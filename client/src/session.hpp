@@ -102,6 +102,7 @@ class Session {
 
   void throw_if_ended();
   uint64_t workspace_bytes(std::span<const std::byte> record);
+  bool shrink_workspace(std::span<const std::byte> record, Ring::Need& need);
   void reserve(const Ring::Need& need, bool& insists);
   void await(const Reservation::Call& call);
 

@@ -23,14 +23,14 @@ if(GPUPOOL_OPENBLAS AND GPUPOOL_OPENBLAS_LIBRARY)
 endif()
 
 if(GPUPOOL_HAS_CUDA)
-  # Apart, so that the planner loads no other library.
-  gpupool_library(gp_cufft SOURCES cuda/driver.cpp cuda/cufft.cpp LINK gp_backend)
-  target_link_libraries(gp_cufft PRIVATE cuda_headers ${GPUPOOL_CUFFT})
+  # Apart, so that the planner needs nothing else of the backend.
+  gpupool_library(gp_cufft SOURCES cuda/driver.cpp cuda/cufft.cpp LINK gp_backend gp_cuda_libraries)
+  target_link_libraries(gp_cufft PRIVATE cuda_headers)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
   list(FILTER cuda_sources EXCLUDE REGEX "/(driver|cufft|solver|dnn)\\.cpp$")
   gpupool_library(gp_backend_cuda SOURCES ${cuda_sources} LINK gp_cubin gp_cufft)
-  target_link_libraries(gp_backend_cuda PRIVATE cuda_headers ${GPUPOOL_CUBLAS})
-  # These two are loaded on first use, so they are not linked.
+  target_link_libraries(gp_backend_cuda PRIVATE cuda_headers)
+  gpupool_embed(gp_backend_cuda daemon/backend/cuda/kernels/notices.ptx)
   if(GPUPOOL_HAS_CUSOLVER)
     target_sources(gp_backend_cuda PRIVATE cuda/solver.cpp)
     set_property(SOURCE cuda/library.cpp APPEND PROPERTY COMPILE_DEFINITIONS GPUPOOL_CUSOLVER)

@@ -85,7 +85,7 @@ class BlockingRunner : public Interface {
  public:
   // Returns 0 once the job has finished. If `scratch` is too small, does nothing and returns the bytes needed.
   virtual uint64_t run(CheckedJob job, std::span<std::byte> scratch) = 0;
-  // The size of the scratch that run() will need. Loads the job's library, and touches no operand.
+  // The size of the scratch that run() should get. Loads the job's library, and touches no operand.
   virtual uint64_t workspace_bytes(CheckedJob job) = 0;
 };
 
@@ -145,6 +145,7 @@ class Backend : public Interface {
     double bytes_per_us = 1;
     double flops_per_us = 1;
     double half_speedup = 1;          // how many times faster float16 matmuls are
+    double double_slowdown = 1;       // how many times slower float64 arithmetic is
     unsigned width = 1;               // jobs that run side by side at those speeds
     unsigned blocks_to_fill = 1;      // a launch of fewer blocks leaves room for other jobs
     unsigned launches_per_fence = 1;  // the most launches of quick custom kernels between two fences
@@ -164,7 +165,8 @@ class Backend : public Interface {
     uint64_t resident_threads = 0;
     uint64_t free_local_bytes = 0;        // local memory that is always reserved for each resident thread
     std::vector<std::string> uuids = {};  // of all visible GPUs, in order, as nvidia-smi prints them after "GPU-"
-    Duration watchdog = {};  // the system resets the device if a kernel holds it for this long; zero if not
+    uint64_t spared_bytes = 0;            // the part of `memory_bytes` that clients do not get by default
+    bool resets_purge_memory = false;     // the system may reset the device, and every slab then loses its contents
   };
 
   // What the worker provides to a backend. The caches build and destroy their values on the loader thread.
@@ -191,11 +193,15 @@ class Backend : public Interface {
     bool hurries = false;
     // Whether slabs are exported to the supervisor. If not, no slab needs a descriptor.
     bool exports = true;
+    // Whether a GPU's fences may be written by stream memory operations. If not, a kernel writes them.
+    bool uses_stream_memory_ops = true;
   };
 
   virtual const Info& info() const = 0;
   // What programs ask a CUDA device, each under the name that follows "cudaDevAttr", and also "DriverVersion".
   virtual std::map<std::string, int64_t> attributes() const { return {}; }
+  // Which of the driver's optional features and which libraries are in use, in words for a bug report.
+  virtual std::map<std::string, std::string> features() const { return {}; }
 
   // Every thread calls this before any other member.
   virtual void enter_thread() = 0;

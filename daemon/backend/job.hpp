@@ -98,6 +98,8 @@ class Job {
   bool urgent = false;            // the job's client is realtime
   bool deterministic = false;     // the result must repeat to the last bit, even if that is slower
   uint64_t dies_after = 0;        // kAllocate: the ticket of the buffer's last use, or kOutlivesWindow
+  // A job that can do its work in parts should ask for no more scratch than this.
+  uint64_t most_scratch_bytes = UINT64_MAX;
   std::vector<Operand> operands;
 
   // The parameters, by opcode.

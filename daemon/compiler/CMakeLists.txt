@@ -13,9 +13,9 @@ gpupool_embed_table(gpupool-compiler-cpu cpu_headers daemon/compiler/cpu_include
                     daemon/compiler/cpu_include/cuComplex.h daemon/compiler/cpu_include/cuda_fp16.h)
 
 if(GPUPOOL_HAS_CUDA)
-  gpupool_library(gp_nvrtc SOURCES nvrtc.cpp LINK gp_compiler)
-  target_link_libraries(gp_nvrtc PRIVATE cuda_headers ${GPUPOOL_NVRTC})
-  target_compile_definitions(gp_nvrtc PRIVATE GPUPOOL_CUDA_INCLUDE="${GPUPOOL_CUDA_INCLUDE}")
+  gpupool_library(gp_nvrtc SOURCES nvrtc.cpp LINK gp_compiler gp_cuda_libraries)
+  target_link_libraries(gp_nvrtc PRIVATE cuda_headers)
+  target_compile_definitions(gp_nvrtc PRIVATE GPUPOOL_CUDA_INCLUDE="${GPUPOOL_CUDA_HEADERS}")
   file(GLOB builtin RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
        ${PROJECT_SOURCE_DIR}/proto/ops/functors/*.hpp ${PROJECT_SOURCE_DIR}/proto/ops/kernels/*.hpp
        ${PROJECT_SOURCE_DIR}/daemon/backend/cuda/kernels/*.cuh)

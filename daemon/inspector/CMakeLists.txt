@@ -1,3 +1,3 @@
 # It loads models only on the CPU, so one program serves both backends.
 gpupool_program(gpupool-inspector-cpu HELPER SOURCES analysis.cpp find_runtime.cpp image_builder.cpp main.cpp
-                LINK gp_answering gp_onnx)
+                LINK gp_answering gp_onnx gp_python_packages)

@@ -72,7 +72,8 @@ void add_cuda_provider(const Runtime& runtime, unsigned gpu, const pb::ModelImag
     runtime.check(api.SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda.get()));
   } catch (const Error& error) {
     fail(Code::kUnsupported, "ONNX Runtime ", runtime.version(), " cannot start its CUDA provider (", error.what(),
-         "); pip install --upgrade 'gpupool[cuda,onnx]', and run `gpupool stop`");
+         "); pip install 'onnxruntime-gpu[cuda,cudnn]' in a version that suits the driver's CUDA, and run `gpupool "
+         "stop`");
   }
 }
 

@@ -14,10 +14,8 @@ namespace {
 // Enters a context that reserves no stack, and so takes half the usual memory.
 void enter_small_context(const cuda::Driver& driver, unsigned ordinal) {
   CUdevice device = 0;
-  CUcontext context = nullptr;
   driver.check(driver.cuDeviceGet(&device, static_cast<int>(ordinal)), "open the GPU");
-  driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "create a context");
-  driver.check(driver.cuCtxSetCurrent(context), "enter the context");
+  driver.check(driver.cuCtxSetCurrent(driver.retain_context(device)), "enter the context");
   driver.check(driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0), "return local memory");
 }
 

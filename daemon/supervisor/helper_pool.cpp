@@ -60,7 +60,7 @@ HelperPool::Helper* HelperPool::idle_helper() {
                         assign();
                       },
                       [this, helper](const os::Exit& exit, const std::string& last_line) {
-                        end(*helper, describe_end(exit, last_line, backend_));
+                        end(*helper, describe_end(exit, last_line));
                         loop_.dispose(std::move(helper->child));
                         helpers_.erase(helper);
                         assign();

@@ -103,7 +103,7 @@ void set_metrics(Settings& settings, Text text) {
 }
 
 void disable_optimisation(Settings& settings, Text name) {
-  const auto* found = std::ranges::find(kOptimisationNames, name);
+  const auto found = std::ranges::find(kOptimisationNames, name);
   if (found == kOptimisationNames.end()) refuse(name, "is not one of ", join(kOptimisationNames));
   settings.optimisations.disabled |= 1U << (found - kOptimisationNames.begin());
 }
@@ -145,6 +145,8 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.pin = parse_switch(text); }},
     {"export", kOn, "", false, "Ask the driver for no handles to memory; arrays then end with their worker",
      [](Settings& s, Text text) { s.exports = parse_switch(text); }},
+    {"stream-memory-ops", kOn, "", false, "Have a kernel report each result, in place of the driver's own writes",
+     [](Settings& s, Text text) { s.stream_memory_ops = parse_switch(text); }},
     {"standby", kOn, "", false, "Keep no second worker started; recovery is then slower",
      [](Settings& s, Text text) { s.standby = parse_switch(text); }},
     {"warm", kOn, "", false, "Neither remember plans and kernels, nor build them at the start",
@@ -200,7 +202,7 @@ std::span<const Setting> all_settings() { return kSettings; }
 
 bool parse_switch(Text text) {
   constexpr std::array<std::string_view, 8> kWords{"0", "false", "no", "off", "1", "true", "yes", "on"};
-  const auto* found = std::ranges::find(kWords, to_lower(text));
+  const auto found = std::ranges::find(kWords, to_lower(text));
   if (found == kWords.end()) refuse(text, "must be true or false");
   return found - kWords.begin() >= 4;
 }

@@ -26,7 +26,7 @@ struct Amount {
 
 // The settings that can change while the daemon runs.
 struct Limits {
-  Amount device_memory;
+  Amount device_memory;  // 0: all except what the worker spares
   Amount client_memory;
   Amount local_memory{.share = 0.25};
   uint64_t client_pinned_bytes = 2 * kGiB;
@@ -46,8 +46,6 @@ struct Limits {
   Duration job_timeout_on(const std::string& backend) const {
     return job_timeout.value_or(blocking_timeout.value_or(backend == "cpu" ? 600s : 60s));
   }
-  // Unless the user has set job_timeout, a custom kernel is ended before the system would reset the GPU because of it.
-  Duration kernel_timeout_for(Duration watchdog) const { return job_timeout ? Duration{} : watchdog * 3 / 4; }
 };
 
 struct NetworkAddress {
@@ -64,6 +62,7 @@ struct Settings {
   uint64_t ring_bytes = 256 * kKiB;
   bool pin = true;
   bool exports = true;
+  bool stream_memory_ops = true;
   bool standby = true;
   bool warm = true;
   Optimisations optimisations;

@@ -64,12 +64,14 @@ Json describe(const Fleet& fleet, WorkerKey key, const WorkerHost* worker) {
   const WorkerCounters& counters = worker != nullptr ? worker->counters() : kNothing;
   const pb::Device device = worker != nullptr ? worker->description() : pb::Device();
   const std::map<std::string, int64_t> attributes(device.attributes().begin(), device.attributes().end());
+  const std::map<std::string, std::string> features(device.features().begin(), device.features().end());
   return with_totals({{"device", key.device},
                       {"uid", key.domain == Access::kOwners ? os::own_user() : key.domain},
                       {"backend", fleet.backend()},
                       {"name", printable(device.name())},
                       {"architecture", printable(device.architecture())},
                       {"attributes", attributes},
+                      {"features", features},
                       {"uuid", or_null(fleet.devices().uuid_of(key.device))},
                       {"state", fleet.state_of(key)},
                       {"worker_pid", or_null(worker != nullptr ? worker->pid() : std::nullopt)},

@@ -74,6 +74,7 @@ WorkerHost::WorkerHost(EventLoop& loop, const Settings& settings, std::string ba
   start_.set_ring_bytes(settings.ring_bytes);
   start_.set_pin(settings.pin);
   start_.set_keeps_slabs(!settings.exports);
+  start_.set_avoids_stream_memory_ops(!settings.stream_memory_ops);
   start_.set_disabled_optimisations(settings.optimisations.disabled);
   start_.set_deterministic(settings.optimisations.deterministic);
   start_.set_eager(settings.optimisations.eager);
@@ -155,7 +156,10 @@ void WorkerHost::check_heartbeat(Time last, unsigned missed) {
 void WorkerHost::apply_limits() {
   if (!started()) return;
   const Limits& limits = settings_.limits;
-  const uint64_t total = limits.device_memory.within(description().memory_bytes());
+  const pb::Device device = description();
+  const uint64_t total = limits.device_memory.of(device.memory_bytes()) != 0
+                             ? limits.device_memory.within(device.memory_bytes())
+                             : device.memory_bytes() - device.spared_bytes();
   limits_.set_device_memory_bytes(total);
   limits_.set_client_memory_bytes(limits.client_memory.within(total));
   limits_.set_local_memory_bytes(limits.local_memory.of(total));
@@ -163,8 +167,6 @@ void WorkerHost::apply_limits() {
   limits_.set_job_timeout_us(limits.job_timeout_on(backend_) / 1us);
   limits_.set_handle_timeout_us(limits.handle_timeout / 1us);
   limits_.set_job_timeout_is_absolute(limits.job_timeout.has_value());
-  limits_.set_kernel_timeout_us(limits.kernel_timeout_for(1us * static_cast<int64_t>(description().watchdog_us())) /
-                                1us);
   limits_.set_spill_bytes(limits.spill_bytes);
   fault_attribution_.set_fault_limit(limits.fault_limit);
   for (const auto& [id, client] : clients_) tell_limits(*client);
@@ -220,11 +222,11 @@ void WorkerHost::hand_over() {
 void WorkerHost::on_exit(const os::Exit& exit, const std::string& last_line) {
   if (const auto ending = std::exchange(killed_for_, std::nullopt)) return on_ended(*ending);
   if (exit.code == kExitDeviceReset) {
-    return on_ended(
-        {.how = "lost the GPU, which the system reset because a job held it for too long", .was_reset = true});
+    if (description().resets_purge_memory()) slabs_.clear();
+    return on_ended({.how = "lost the GPU, which the system seems to have reset: " + last_line, .was_reset = true});
   }
   if (exit.code == kExitDeviceFault) return on_ended({"stopped on a device fault: " + last_line, true});
-  on_ended({describe_end(exit, exit.code != 0 ? last_line : "", backend_)});
+  on_ended({describe_end(exit, exit.code != 0 ? last_line : "")});
 }
 
 void WorkerHost::on_ended(const Ending& ending) {

@@ -81,11 +81,6 @@ pb::KernelInfo describe_kernel(const pb::KernelImage& image, const LoadedKernel&
 
 Error explain(const Watchdog::Overdue& overdue, const Watchdog::Limits& limits) {
   using enum Watchdog::Overdue::Reason;
-  if (overdue.reason == kKernelDeadline) {
-    return {Code::kJobTimeout,
-            cat("this kernel ran for more than ", limits.kernel_deadline, ", and the system's watchdog would soon ",
-                "have reset the GPU; split it, raise TdrDelay, or give the daemon a --job-timeout")};
-  }
   const char* why = overdue.reason == kDeadline ? ", which is the daemon's --job-timeout"
                     : overdue.reason == kClientLeft
                         ? ", and its process has gone"
@@ -104,6 +99,7 @@ Worker::Worker(SupervisorLink& link, const pb::Start& start, Files files)
       graphs_(loader_thread_, kGraphLimits, counters_.as<WorkerCounters>().graphs),
       backend_(create_backend(start.device(), backend_services(start))),
       slabs_(*backend_, slab_keeper(start.keeps_slabs()), 0),
+      canary_(*backend_, slab_keeper(start.keeps_slabs())),
       spill_file_(*backend_, std::move(files.spill), counters_.as<WorkerCounters>().bytes_spilled),
       exchange_(slabs_, spill_file_, offers_, std::move(files.fork_locks), counters_.as<WorkerCounters>()),
       reclaimer_(*backend_, slabs_, exchange_, spill_file_,
@@ -173,7 +169,8 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           [this] { return load_.is_crowded(); },
           optimisations_of(start),
           !start.predecessor_end().empty(),
-          !start.keeps_slabs()};
+          !start.keeps_slabs(),
+          !start.avoids_stream_memory_ops()};
 }
 
 void Worker::precompile(const ops::FftProblem& problem, std::function<void()> then) {
@@ -225,10 +222,12 @@ pb::Device Worker::describe() const {
   device.set_architecture(info.architecture);
   device.set_memory_bytes(info.memory_bytes);
   device.mutable_uuids()->Add(info.uuids.begin(), info.uuids.end());
-  device.set_watchdog_us(info.watchdog / 1us);
+  device.set_spared_bytes(info.spared_bytes);
+  device.set_resets_purge_memory(info.resets_purge_memory);
   device.set_spin_us(info.client_spin / 1us);
   device.set_captures_models(backend_->model_device().captures());
   for (const auto& [name, value] : backend_->attributes()) (*device.mutable_attributes())[name] = value;
+  for (const auto& [name, value] : backend_->features()) (*device.mutable_features())[name] = value;
   return device;
 }
 
@@ -260,9 +259,7 @@ void Worker::handle(Incoming& incoming) {
   switch (message.body_case()) {
     case pb::Link::kLimits: set_limits(message.limits()); break;
     case pb::Link::kTimeline: return answer(message.id(), read_timeline(message.timeline()));
-    case pb::Link::kAdoptSlab:
-      slabs_.adopt(message.adopt_slab().id(), message.adopt_slab().bytes(), incoming.frame.take(0));
-      break;
+    case pb::Link::kAdoptSlab: adopt_slab(message.adopt_slab(), incoming.frame.take(0)); break;
     case pb::Link::kAdoptOffers: exchange_.adopt_offers(); break;
     case pb::Link::kAttach: attach(incoming); break;
     case pb::Link::kRecovered: finish_recovery(); break;
@@ -283,10 +280,8 @@ void Worker::set_limits(const pb::Limits& limits) {
   exchange_.set_limits(1us * static_cast<int64_t>(limits.handle_timeout_us()), limits.client_handles());
   spill_file_.set_limit(limits.spill_bytes());
   const Duration deadline = 1us * static_cast<int64_t>(limits.job_timeout_us());
-  watchdog_.set_limits(
-      {deadline, limits.job_timeout_is_absolute(), 1us * static_cast<int64_t>(limits.kernel_timeout_us())});
-  const Duration shortest = backend_->info().watchdog != Duration{} ? backend_->info().watchdog : deadline;
-  isolation_.set_risky_work(shortest != Duration{} ? shortest / kRiskDivisor : Duration::max());
+  watchdog_.set_limits({deadline, limits.job_timeout_is_absolute()});
+  isolation_.set_risky_work(deadline != Duration{} ? deadline / kRiskDivisor : Duration::max());
 }
 
 pb::Answer Worker::read_timeline(const pb::AskTimeline& request) const {
@@ -306,6 +301,10 @@ pb::Answer Worker::read_timeline(const pb::AskTimeline& request) const {
     out.set_ended(time_slice.ended.time_since_epoch().count());
   }
   return answer;
+}
+
+void Worker::adopt_slab(const pb::Slab& slab, const os::Descriptor& descriptor) {
+  if (!canary_.takes(descriptor, slab.bytes())) slabs_.adopt(slab.id(), slab.bytes(), descriptor);
 }
 
 void Worker::attach(Incoming& incoming) {
@@ -336,6 +335,7 @@ void Worker::attach(Incoming& incoming) {
 void Worker::finish_recovery() {
   exchange_.finish_recovery();
   slabs_.finish_recovery();
+  canary_.finish_recovery();
   for (const auto& dispatcher : dispatchers_) dispatcher->start();
   if (context_.predecessor_end.empty()) warm_up_list_.warm();
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/worker/recovery/canary.hpp"
 #include "daemon/worker/scheduling/dispatcher.hpp"
 #include "daemon/worker/supervisor_link.hpp"
 #include "daemon/worker/warm_up_list.hpp"
@@ -38,6 +39,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   void handle(Incoming& incoming);
   void set_limits(const pb::Limits& limits);
   pb::Answer read_timeline(const pb::AskTimeline& request) const;
+  void adopt_slab(const pb::Slab& slab, const os::Descriptor& descriptor);
   void attach(Incoming& incoming);
   void finish_recovery();
   void add_segment(Incoming& incoming);
@@ -59,6 +61,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   ResourceCache graphs_;
   std::unique_ptr<Backend> backend_;
   SlabPool slabs_;
+  Canary canary_;
   SpillFile spill_file_;
   Exchange exchange_;
   Reclaimer reclaimer_;

@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "proto/base/units.hpp"
-
 namespace gp::os::gpu {
 
 extern const char* const kDriver;
@@ -33,9 +31,8 @@ extern const bool kHasWin32Handles;
 // The value for CUmemAllocationProp's win32HandleMetaData, which lets only this user open the memory. It is never
 // freed.
 void* export_attributes();
-// Whether the driver may hold a launch back until its stream is queried, as under WDDM.
-extern const bool kMayHoldLaunches;
-// How long a GPU that drives a display may be busy before the system resets it. Zero if that is off, or not known.
-Duration watchdog_delay();
+// Whether GPUs go through Windows's display driver model, WDDM, as they do under WSL2 too. On Windows itself, a GPU in
+// TCC mode does not.
+bool has_wddm();
 
 }  // namespace gp::os::gpu

@@ -9,6 +9,8 @@ namespace gp::os {
 extern const char* const kProgramSuffix;
 // What separates the directories in PATH.
 extern const char kPathSeparator;
+// The variable that lists the directories in which the loader looks for libraries.
+extern const char* const kLibraryPath;
 // The file name of ONNX Runtime's library. In its Python package, the name may go on with the rest of its version.
 extern const char* const kOnnxRuntimeLibrary;
 // Where the system service (see deploy/) listens.

@@ -45,7 +45,7 @@ def test_sizes_and_files_as_people_write_them(site, text, total):
 
 
 def test_a_share_is_of_the_device_and_then_of_what_the_daemon_may_take(site):
-    site.start_daemon("--config", write(site, ""))
+    site.start_daemon("--config", write(site, 'device-memory = "100%"'))
     whole = site.device()["bytes_total"]
     reload(site, 'device-memory = "50%"\nclient-memory = "1 %"')
     assert site.device()["bytes_total"] == whole // 2
@@ -72,7 +72,7 @@ def test_flags_win_over_variables_and_those_over_the_file(site):
     ("line", "message"),
     [
         ("client-memroy = 1", "'client-memroy' is no setting; did you mean client-memory?"),
-        ("memory = 1", "did you mean device-memory or client-memory or"),
+        ("memory = 1", "device-memory or client-memory or"),
         ("no-warm = true", "write warm = false"),
         ("colour = 1", "`gpupoold --help` lists them"),
         ("[limits]\njob-timeout = 1", "the file has no tables"),

@@ -270,7 +270,6 @@ HAS_CUDA_BUILD = (BIN.resolve().parent / "libexec/gpupool/gpupool-worker-cuda").
     [
         ("libcuda.so.1", None, "no NVIDIA driver is installed", "install one"),
         ("libcuda.so.1", "int cuDriverGetVersion(int* v) { *v = 11080; return 0; }", "CUDA 11.8", "newer driver"),
-        ("libcublas.so.13", None, "libcublas.so.13", "pip install 'gpupool[cuda]'"),
     ],
 )
 def test_the_doctor_names_what_is_wrong_with_cuda(site, name, source, cause, cure):

@@ -191,7 +191,7 @@ def test_a_first_factorisation_works_after_a_client_has_filled_the_device_and_le
 @pytest.mark.gpu
 @pytest.mark.skipif(not FULL, reason="takes all of the GPU from any other user of it")
 def test_a_really_exhausted_gpu(site):
-    site.start_daemon()
+    site.start_daemon("--device-memory=100%")
     size = site.device()["bytes_total"] // 3 + MIB
     held = [gp.zeros(size, "u1") for _ in range(2)]
     with pytest.raises(gp.OutOfMemoryError, match="cannot allocate"):

@@ -13,6 +13,7 @@
 #include "daemon/worker/scheduling/time_slicer.hpp"
 #include "daemon/worker/scheduling/watchdog.hpp"
 #include "tests/common/expect_error.hpp"
+#include "tests/common/records.hpp"
 
 namespace gp {
 namespace {
@@ -164,6 +165,33 @@ TEST(Turns, AModelIsNotTakenForLongBecauseOthersSharedTheDevice) {
   EXPECT_EQ(estimate_after(wire::ModelStep::kDescribe, 5ms), 5ms);  // its work may depend on its inputs' values
 }
 
+TEST(Turns, SlicesShrinkWhereTheDeviceProvesSlowerThanItsSpeeds) {
+  constexpr Backend::Speeds kSpeeds{.bytes_per_us = 1e9, .flops_per_us = 2e4};
+  FairScheduler fair_scheduler(1);
+  TimeSlicer time_slicer(fair_scheduler, kSpeeds);
+  const auto matmul_of = [](DType dtype) {  // 100 microseconds, by those speeds
+    const Layout matrix = Layout::contiguous(dtype, {1, 100, 100});
+    return test::checked_job(ops::Gemm{}, {matrix, matrix, matrix});
+  };
+  const Job job = matmul_of(DType::kFloat64);
+  uint64_t ticket = 0;
+  Time now;
+  const auto jobs_in_a_slice = [&](Duration each, int slices) {
+    int count = 0;
+    for (; slices > 0; --slices) {
+      for (count = 0; admit(time_slicer, job, now);) ++count;
+      time_slicer.fenced(++ticket);
+      time_slicer.retire(ticket, now += count * each);
+    }
+    return count;
+  };
+  EXPECT_EQ(jobs_in_a_slice(1s, 1), 20);
+  EXPECT_EQ(jobs_in_a_slice(100us, 5), 20);  // one slow slice changes nothing
+  EXPECT_EQ(jobs_in_a_slice(700us, 5), 3);
+  EXPECT_EQ(time_slicer.estimate(matmul_of(DType::kFloat32)), 100us);
+  EXPECT_EQ(jobs_in_a_slice(100us, 5), 20);
+}
+
 TEST(Turns, TheLoaderThreadWaitsForLongWorkAndStopsMore) {
   FairScheduler fair_scheduler(1);
   FairScheduler::Member running(fair_scheduler);
@@ -222,22 +250,6 @@ TEST_F(Deadline, FallsOnTheCustomKernelAndNotOnWhatItHoldsUp) {
   EXPECT_FALSE(look_for(900ms));
   const auto [client, first, last, kernel, reason] = look_for(200ms).value_or(Watchdog::Overdue{});
   EXPECT_EQ((std::array{client, first, last, kernel}), (std::array<uint64_t, 4>{2, 20, 30, 7}));
-}
-
-TEST_F(Deadline, TheSystemsWatchdogShortensItOnlyForCustomKernels) {
-  EXPECT_EQ(Limits().kernel_timeout_for(2s), 1500ms);
-  EXPECT_EQ(Limits().kernel_timeout_for({}), 0s);
-  Limits chosen;
-  chosen.job_timeout = 9s;
-  EXPECT_EQ(chosen.kernel_timeout_for(2s), 0s);
-  watchdog.set_limits({60s, true, 1500ms});
-  streams[0].add(1, builtin(10));
-  EXPECT_FALSE(look_for(30s));
-  streams[1].add(2, launch_of(7, 20));
-  EXPECT_FALSE(look_for(1400ms));
-  EXPECT_EQ(look_for(300ms).value_or(Watchdog::Overdue{}).kernel, 7);
-  ++reached[1];
-  EXPECT_EQ(look_for(30s).value_or(Watchdog::Overdue{}).client, 1);
 }
 
 class DefaultDeadline : public Deadline {

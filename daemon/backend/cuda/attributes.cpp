@@ -36,6 +36,7 @@ constexpr auto kDeviceAttributes = std::to_array<std::pair<const char*, CUdevice
     {"PciBusId", CU_DEVICE_ATTRIBUTE_PCI_BUS_ID},
     {"PciDeviceId", CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID},
     {"PciDomainId", CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID},
+    {"SingleToDoublePrecisionPerfRatio", CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO},
     {"TotalConstantMemory", CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY},
     {"WarpSize", CU_DEVICE_ATTRIBUTE_WARP_SIZE},
 });

@@ -10,9 +10,12 @@
 #include "daemon/backend/cuda/memory.hpp"
 #include "daemon/backend/cuda/models.hpp"
 #include "daemon/backend/cuda/module.hpp"
+#include "daemon/backend/cuda/nvrtc_check.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 #include "daemon/backend/cuda/own_kernels.hpp"
+#include "daemon/backend/cuda/speeds.hpp"
 #include "daemon/backend/cuda/stream.hpp"
+#include "daemon/common/nvrtc.hpp"
 #include "proto/os/gpu.hpp"
 #include "proto/os/system.hpp"
 
@@ -76,6 +79,7 @@ class CudaBackend final : public Backend {
       : services_(std::move(services)),
         device_(open_device(ordinal)),
         memory_(driver_, device_, services_.exports),
+        notice_writer_(driver_, device_, services_.uses_stream_memory_ops),
         kernels_(driver_, device_, services_),
         batch_queue_(driver_, services_, kernels_, kBatcherStreams),
         model_device_(driver_, ordinal),
@@ -90,27 +94,31 @@ class CudaBackend final : public Backend {
     driver_.check(driver_.cuCtxGetLimit(&stack_bytes, CU_LIMIT_STACK_SIZE), "query the device");
     const auto processors = static_cast<unsigned>(attribute(device_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     info_ = {name.data(),
-             cat("sm_", attribute(device_, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-                 attribute(device_, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+             cat("sm_", capability_of(device_)),
              total,
              std::clamp(os::usable_cores() / 2, 1U, kMaxDispatchThreads),
              500us,
              3ms,
-             {.bytes_per_us = 2.5e6,
-              .flops_per_us = 4e7,
-              .half_speedup = 12,
-              .blocks_to_fill = processors,
-              .launches_per_fence = 64},
+             speeds_of(attributes_of(driver_, device_)),
              true,
              uint64_t{processors} * attribute(device_, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
              stack_bytes,
              list_uuids(),
-             attribute(device_, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0 ? os::gpu::watchdog_delay() : Duration{}};
+             memory_.spared_bytes(total),
+             driver_.uses_wddm};
     if (!services_.hurries) warm_fft();
   }
 
   const Info& info() const override { return info_; }
   std::map<std::string, int64_t> attributes() const override { return attributes_of(driver_, device_); }
+  std::map<std::string, std::string> features() const override {
+    const auto word = [](bool is_used) { return is_used ? "yes" : "no"; };
+    return {{"exported_memory", word(memory_.exports())},
+            {"stream_memory_ops", word(notice_writer_.uses_stream_memory_ops())},
+            {"wddm", word(driver_.uses_wddm)},
+            {"cuda_libraries", cat("CUDA ", cuda_major(), ", from ", os::environment("GPUPOOL_CUDA_ORIGIN"))},
+            {"nvrtc", cuda_version_text(nvrtc().version())}};
+  }
   void enter_thread() override { driver_.check(driver_.cuCtxSetCurrent(context_), "enter the context"); }
 
   NewSlab create_slab(uint64_t bytes) override { return memory_.create_slab(bytes); }
@@ -126,7 +134,7 @@ class CudaBackend final : public Backend {
     Blas& blas = add_blas_handle();
     Streams streams;
     for (unsigned i = 0; i < kStreamsPerThread; ++i) {
-      auto stream = std::make_unique<CudaStream>(driver_, services_, blas, captures_,
+      auto stream = std::make_unique<CudaStream>(driver_, services_, blas, captures_, notice_writer_,
                                                  FenceCounter(counters + i * FenceCounter::kBytes));
       if (i == 0 && !services_.hurries) warm_blas(blas, stream->handle());
       streams.ordinary.push_back(std::move(stream));
@@ -135,7 +143,7 @@ class CudaBackend final : public Backend {
       streams.batcher = batch_queue_.create_batcher(kBatchSlotsPerThread, blas);
     }
     streams.create_urgent = [this, &blas, counters, made = kStreamsPerThread]() mutable {
-      return std::make_unique<CudaStream>(driver_, services_, blas, captures_,
+      return std::make_unique<CudaStream>(driver_, services_, blas, captures_, notice_writer_,
                                           FenceCounter(counters + made++ * FenceCounter::kBytes), true);
     };
     return streams;
@@ -191,6 +199,11 @@ class CudaBackend final : public Backend {
     return value;
   }
 
+  int capability_of(CUdevice device) const {
+    return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+           attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  }
+
   unsigned count_devices() const {
     int count = 0;
     driver_.check(driver_.cuDeviceGetCount(&count), "count the GPUs");
@@ -220,11 +233,9 @@ class CudaBackend final : public Backend {
 
   CUdevice open_device(unsigned ordinal) {
     const CUdevice device = find_device(ordinal);
-    if (attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) == 0) {
-      fail(Code::kUnsupported, "this GPU's driver has no 64-bit stream memory operations");
-    }
-    driver_.holds_launches = os::gpu::kMayHoldLaunches && attribute(device, CU_DEVICE_ATTRIBUTE_TCC_DRIVER) == 0;
-    driver_.check(driver_.cuDevicePrimaryCtxRetain(&context_, device), "create a context");
+    check_nvrtc(driver_, capability_of(device));
+    driver_.uses_wddm = os::gpu::has_wddm() && attribute(device, CU_DEVICE_ATTRIBUTE_TCC_DRIVER) == 0;
+    context_ = driver_.retain_context(device);
     enter_thread();
     return device;
   }
@@ -255,6 +266,7 @@ class CudaBackend final : public Backend {
   CUcontext context_ = nullptr;
   CUdevice device_;
   Memory memory_;
+  NoticeWriter notice_writer_;
   OwnKernels kernels_;
   BatchQueue batch_queue_;
   CudaModelDevice model_device_;
@@ -285,9 +297,10 @@ void set_defaults() {
 void gp::prepare_backend() {
   cuda::set_defaults();
   [[maybe_unused]] static const auto* const kStarted = new cuda::Driver();
+  for (const CudaLibrary library : {CudaLibrary::kCublas, CudaLibrary::kCufft, CudaLibrary::kNvrtc}) load(library);
 }
 
 std::unique_ptr<gp::Backend> gp::create_backend(unsigned device, const Backend::Services& services) {
-  cuda::set_defaults();
+  prepare_backend();
   return std::make_unique<cuda::CudaBackend>(device, services);
 }

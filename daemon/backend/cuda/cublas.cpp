@@ -3,8 +3,7 @@
 
 #include "daemon/backend/cuda/cublas.hpp"
 
-#include <cublas_v2.h>
-
+#include "daemon/backend/cuda/cublas_imports.hpp"
 #include "daemon/backend/cuda/library.hpp"
 
 namespace gp::cuda {
@@ -45,18 +44,18 @@ cublasStatus_t gemm(cublasHandle_t handle, const Checked<ops::Gemm>& job) {
   const cudaDataType type = data_type_of(c.dtype);
   const cublasComputeType_t compute = compute_type_of(job);
   if (c.shape[0] == 1) {
-    return cublasGemmEx_64(handle, operation(b), operation(a), c.shape[2], c.shape[1], a.shape[2], alpha.data(), b.data,
-                           type, order_of(b).leading, a.data, type, order_of(a).leading, beta.data(), c.data, type,
-                           order_of(c).leading, compute, CUBLAS_GEMM_DEFAULT);
+    return cublas().cublasGemmEx_64(handle, operation(b), operation(a), c.shape[2], c.shape[1], a.shape[2],
+                                    alpha.data(), b.data, type, order_of(b).leading, a.data, type, order_of(a).leading,
+                                    beta.data(), c.data, type, order_of(c).leading, compute, CUBLAS_GEMM_DEFAULT);
   }
   const auto step = [](const Operand& matrix) { return matrix.strides[0] / itemsize(matrix.dtype); };
-  return cublasGemmStridedBatchedEx_64(handle, operation(b), operation(a), c.shape[2], c.shape[1], a.shape[2],
-                                       alpha.data(), b.data, type, order_of(b).leading, step(b), a.data, type,
-                                       order_of(a).leading, step(a), beta.data(), c.data, type, order_of(c).leading,
-                                       step(c), c.shape[0], compute, CUBLAS_GEMM_DEFAULT);
+  return cublas().cublasGemmStridedBatchedEx_64(handle, operation(b), operation(a), c.shape[2], c.shape[1], a.shape[2],
+                                                alpha.data(), b.data, type, order_of(b).leading, step(b), a.data, type,
+                                                order_of(a).leading, step(a), beta.data(), c.data, type,
+                                                order_of(c).leading, step(c), c.shape[0], compute, CUBLAS_GEMM_DEFAULT);
 }
 
-template <class T, auto kCall>
+template <class T, auto kMember>
 cublasStatus_t gemv(cublasHandle_t handle, const Checked<ops::Gemv>& job) {
   const Operand& y = job.operands[0];
   const Operand& a = job.operands[1];
@@ -64,16 +63,17 @@ cublasStatus_t gemv(cublasHandle_t handle, const Checked<ops::Gemv>& job) {
   const Coefficient alpha(job.op.alpha, y.dtype);
   const Coefficient beta(job.op.beta, y.dtype);
   const auto [by_columns, leading] = order_of(a);
-  return kCall(handle, by_columns ? CUBLAS_OP_N : CUBLAS_OP_T, a.shape[by_columns ? 0 : 1], a.shape[by_columns ? 1 : 0],
-               static_cast<const T*>(alpha.data()), reinterpret_cast<const T*>(a.data), leading,
-               reinterpret_cast<const T*>(x.data), ops::increment(x), static_cast<const T*>(beta.data()),
-               reinterpret_cast<T*>(y.data), ops::increment(y));
+  return (cublas().*kMember)(handle, by_columns ? CUBLAS_OP_N : CUBLAS_OP_T, a.shape[by_columns ? 0 : 1],
+                             a.shape[by_columns ? 1 : 0], static_cast<const T*>(alpha.data()),
+                             reinterpret_cast<const T*>(a.data), leading, reinterpret_cast<const T*>(x.data),
+                             ops::increment(x), static_cast<const T*>(beta.data()), reinterpret_cast<T*>(y.data),
+                             ops::increment(y));
 }
 
 // A hash that is equal for matmuls that differ only in their addresses and coefficients.
 uint64_t kind_of(const Checked<ops::Gemm>& job) {
   std::array<int64_t, 3 * 5 + 2> parts{static_cast<int64_t>(job.operands[0].dtype), compute_type_of(job)};
-  auto* next = parts.begin() + 2;
+  auto next = parts.begin() + 2;
   for (const Operand& matrix : job.operands) {
     const std::array layout{matrix.shape[0], matrix.shape[1], matrix.shape[2], matrix.strides[1], matrix.strides[2]};
     next = std::ranges::copy(layout, next).out;
@@ -87,17 +87,17 @@ void check(const Driver& driver, CUstream stream, cublasStatus_t status) {
   const Code code = status == CUBLAS_STATUS_ALLOC_FAILED    ? Code::kOutOfMemory
                     : status == CUBLAS_STATUS_NOT_SUPPORTED ? Code::kUnsupported
                                                             : Code::kInternal;
-  fail(code, "cuBLAS: ", cublasGetStatusString(status));
+  fail(code, "cuBLAS: ", cublas().cublasGetStatusString(status));
 }
 
 }  // namespace
 
 Blas::Blas(const Driver& driver) : driver_(driver) {
-  check(driver, nullptr, cublasCreate(&handle_));
-  check(driver, nullptr, cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  check(driver, nullptr, cublas().cublasCreate(&handle_));
+  check(driver, nullptr, cublas().cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
 }
 
-Blas::~Blas() { cublasDestroy(handle_); }
+Blas::~Blas() { cublas().cublasDestroy(handle_); }
 
 // The size depends on the job alone, since it decides which algorithm cuBLAS picks, and so the result's last bits.
 uint64_t Blas::scratch_bytes(const Checked<ops::Gemm>& job) {
@@ -107,10 +107,10 @@ uint64_t Blas::scratch_bytes(const Checked<ops::Gemm>& job) {
 }
 
 void Blas::set_up(CUstream stream, std::span<std::byte> scratch, Scalars scalars) {
-  check(driver_, stream, cublasSetStream(handle_, stream));  // this drops the handle's workspace
-  check(driver_, stream, cublasSetWorkspace(handle_, scratch.data(), scratch.size()));
+  check(driver_, stream, cublas().cublasSetStream(handle_, stream));  // this drops the handle's workspace
+  check(driver_, stream, cublas().cublasSetWorkspace(handle_, scratch.data(), scratch.size()));
   const auto mode = scalars == Scalars::kOnDevice ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST;
-  check(driver_, stream, cublasSetPointerMode(handle_, mode));
+  check(driver_, stream, cublas().cublasSetPointerMode(handle_, mode));
 }
 
 void Blas::run(CUstream stream, const Checked<ops::Gemm>& job, std::byte* scratch) {
@@ -122,10 +122,10 @@ void Blas::run(CUstream stream, const Checked<ops::Gemm>& job, std::byte* scratc
 
 void Blas::run(CUstream stream, const Checked<ops::Gemv>& job, std::byte* scratch) {
   const cudaDataType type = data_type_of(job.operands[0].dtype);
-  const auto typed = type == CUDA_R_32F   ? gemv<float, cublasSgemv_v2_64>
-                     : type == CUDA_R_64F ? gemv<double, cublasDgemv_v2_64>
-                     : type == CUDA_C_32F ? gemv<cuComplex, cublasCgemv_v2_64>
-                                          : gemv<cuDoubleComplex, cublasZgemv_v2_64>;
+  const auto typed = type == CUDA_R_32F   ? gemv<float, &CublasFunctions::cublasSgemv_v2_64>
+                     : type == CUDA_R_64F ? gemv<double, &CublasFunctions::cublasDgemv_v2_64>
+                     : type == CUDA_C_32F ? gemv<cuComplex, &CublasFunctions::cublasCgemv_v2_64>
+                                          : gemv<cuDoubleComplex, &CublasFunctions::cublasZgemv_v2_64>;
   set_up(stream, {scratch, kSmallScratchBytes});
   check(driver_, stream, typed(handle_, job));
 }
@@ -136,8 +136,8 @@ void Blas::run(CUstream stream, const Checked<ops::Axpy>& job, std::byte* scratc
   const cudaDataType type = data_type_of(x.dtype);
   set_up(stream, {scratch, kSmallScratchBytes});
   check(driver_, stream,
-        cublasAxpyEx_64(handle_, x.shape[0], Coefficient(job.op.alpha, x.dtype).data(), type, x.data, type,
-                        ops::increment(x), y.data, type, ops::increment(y), type));
+        cublas().cublasAxpyEx_64(handle_, x.shape[0], Coefficient(job.op.alpha, x.dtype).data(), type, x.data, type,
+                                 ops::increment(x), y.data, type, ops::increment(y), type));
 }
 
 void Blas::run(CUstream stream, const Checked<ops::Scal>& job, std::byte* scratch) {
@@ -145,15 +145,15 @@ void Blas::run(CUstream stream, const Checked<ops::Scal>& job, std::byte* scratc
   const cudaDataType type = data_type_of(x.dtype);
   set_up(stream, {scratch, kSmallScratchBytes});
   check(driver_, stream,
-        cublasScalEx_64(handle_, x.shape[0], Coefficient(job.op.alpha, x.dtype).data(), type, x.data, type,
-                        ops::increment(x), type));
+        cublas().cublasScalEx_64(handle_, x.shape[0], Coefficient(job.op.alpha, x.dtype).data(), type, x.data, type,
+                                 ops::increment(x), type));
 }
 
 void Blas::run(CUstream stream, const Checked<ops::Dot>& job, std::byte* scratch) {
   const Operand& x = job.operands[1];
   const Operand& y = job.operands[2];
   const cudaDataType type = data_type_of(x.dtype);
-  const auto dot = job.op.conjugates_x != 0 && is_complex(x.dtype) ? cublasDotcEx_64 : cublasDotEx_64;
+  const auto dot = job.op.conjugates_x != 0 && is_complex(x.dtype) ? cublas().cublasDotcEx_64 : cublas().cublasDotEx_64;
   set_up(stream, {scratch, kSmallScratchBytes}, Scalars::kOnDevice);
   check(driver_, stream,
         dot(handle_, x.shape[0], x.data, type, ops::increment(x), y.data, type, ops::increment(y), job.operands[0].data,
@@ -165,8 +165,8 @@ void Blas::run(CUstream stream, const Checked<ops::Nrm2>& job, std::byte* scratc
   const Operand& x = job.operands[1];
   set_up(stream, {scratch, kSmallScratchBytes}, Scalars::kOnDevice);
   check(driver_, stream,
-        cublasNrm2Ex_64(handle_, x.shape[0], x.data, data_type_of(x.dtype), ops::increment(x), out.data,
-                        data_type_of(out.dtype), data_type_of(out.dtype)));
+        cublas().cublasNrm2Ex_64(handle_, x.shape[0], x.data, data_type_of(x.dtype), ops::increment(x), out.data,
+                                 data_type_of(out.dtype), data_type_of(out.dtype)));
 }
 
 bool Blas::has_run_like(const Checked<ops::Gemm>& job) const {
@@ -184,10 +184,11 @@ bool Blas::run_together(CUstream stream, const Checked<ops::Gemm>& job, int64_t 
   const Coefficient beta(job.op.beta, c.dtype);
   const auto* addresses = reinterpret_cast<void* const*>(matrices);
   set_up(stream, {scratch, scratch_bytes(job)});
-  return cublasGemmBatchedEx_64(handle_, operation(b), operation(a), c.shape[2], c.shape[1], a.shape[2], alpha.data(),
-                                addresses + 2 * count, type, order_of(b).leading, addresses + count, type,
-                                order_of(a).leading, beta.data(), addresses, type, order_of(c).leading, count,
-                                compute_type_of(job), CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS;
+  return cublas().cublasGemmBatchedEx_64(handle_, operation(b), operation(a), c.shape[2], c.shape[1], a.shape[2],
+                                         alpha.data(), addresses + 2 * count, type, order_of(b).leading,
+                                         addresses + count, type, order_of(a).leading, beta.data(), addresses, type,
+                                         order_of(c).leading, count, compute_type_of(job),
+                                         CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_SUCCESS;
 }
 
 }  // namespace gp::cuda

@@ -1,4 +1,4 @@
-// cuFFT's plans. The planner program links cuFFT, and no other library.
+// cuFFT's plans. The planner program loads cuFFT, and no other library.
 #pragma once
 
 #include <memory>

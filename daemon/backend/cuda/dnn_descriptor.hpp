@@ -23,7 +23,7 @@ class Cudnn {
  public:
   // Loads the library at the first call, which takes long. Throws kUnsupported if it is missing.
   static const Cudnn& get() {
-    static const Cudnn kLoaded(load_library("cuDNN", os::gpu::library_name("cudnn", CUDNN_MAJOR).c_str()));
+    static const Cudnn kLoaded(load(CudaLibrary::kCudnn));
     return kLoaded;
   }
 

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "daemon/common/cuda_libraries.hpp"
 #include "daemon/common/ledger.hpp"
 #include "proto/base/error.hpp"
 #include "proto/os/gpu.hpp"
@@ -16,14 +17,16 @@ os::Library open_driver() {
   try {
     return os::Library(os::gpu::kDriver);
   } catch (const Error& error) {
-    fail(Code::kUnsupported, "no NVIDIA driver is installed (", error.what(),
-         "); install one, or give the container a GPU");
+    fail(Code::kUnsupported, "no NVIDIA driver is installed (", error.what(), "); ",
+         os::gpu::has_wddm() ? "install one in Windows; under WSL2, /usr/lib/wsl/lib must be on the loader's path"
+                             : "install one, or give the container a GPU");
   }
 }
 
 // kKernelFault stands for the errors after which every call fails.
 Code classify(CUresult result) {
   switch (result) {
+    case CUDA_ERROR_NOT_READY:  // how WSL2 reports a full GPU. No query's result is classified
     case CUDA_ERROR_OUT_OF_MEMORY: return Code::kOutOfMemory;
     case CUDA_ERROR_INVALID_IMAGE:
     case CUDA_ERROR_INVALID_PTX:
@@ -51,27 +54,40 @@ Code classify(CUresult result) {
 
 std::string cure_for(CUresult start) {
   if (const std::string why = os::gpu::why_forbidden(); !why.empty()) return "; " + why;
-  if (start == CUDA_ERROR_NO_DEVICE) return "; see whether nvidia-smi lists a GPU, and CUDA_VISIBLE_DEVICES allows it";
-  if (start == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH) return "; restart the machine, as is needed after a driver's upgrade";
-  return "";
+  switch (start) {
+    case CUDA_ERROR_NO_DEVICE: return "; see whether nvidia-smi lists a GPU, and CUDA_VISIBLE_DEVICES allows it";
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: return "; restart the machine, as is needed after a driver's upgrade";
+    case CUDA_ERROR_STUB_LIBRARY: return "; take the toolkit's stubs directory off LD_LIBRARY_PATH";
+    case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+      return "; remove the cuda-compat package, which is only for data-centre GPUs";
+    case CUDA_ERROR_NOT_READY:
+    case CUDA_ERROR_OUT_OF_MEMORY: return "; end some of the programs that nvidia-smi lists, to free the GPU's memory";
+    case CUDA_ERROR_DEVICE_UNAVAILABLE:
+      return "; if the GPU's compute mode allows no further process, run nvidia-smi --compute-mode=DEFAULT as root";
+    default: return "";
+  }
 }
 
 }  // namespace
 
 Driver::Driver() : library_(open_driver()) {
-  int version = 0;
-  reinterpret_cast<decltype(cuDriverGetVersion)>(library_.symbol("cuDriverGetVersion"))(&version);
-  if (version / 1000 < CUDA_VERSION / 1000 || version < 12040) {
-    fail(Code::kUnsupported, "the NVIDIA driver supports CUDA ", version / 1000, ".", version % 1000 / 10,
-         ", but this build is for CUDA ", CUDA_VERSION / 1000, ".", CUDA_VERSION % 1000 / 10,
-         "; install a newer driver");
-  }
+  reinterpret_cast<decltype(cuDriverGetVersion)>(library_.symbol("cuDriverGetVersion"))(&version_);
+  if (version_ == 0) fail(Code::kUnsupported, "the NVIDIA driver is a stub", cure_for(CUDA_ERROR_STUB_LIBRARY));
+  check_cuda_driver(version_);
 #define GP_ROW(name) name = reinterpret_cast<decltype(name)>(library_.symbol(GP_QUOTE(name)));  // NOLINT
   GP_DRIVER_CALLS(GP_ROW)
 #undef GP_ROW
   if (const CUresult result = cuInit(0); result != CUDA_SUCCESS) {
     fail(classify(result), "cannot start CUDA: ", describe(result), cure_for(result));
   }
+}
+
+CUcontext Driver::retain_context(CUdevice device) const {
+  CUcontext context = nullptr;
+  if (const CUresult result = cuDevicePrimaryCtxRetain(&context, device); result != CUDA_SUCCESS) {
+    fail(classify(result), "cannot create a context: ", describe(result), cure_for(result));
+  }
+  return context;
 }
 
 void Driver::check_health(CUstream stream) const {
@@ -95,7 +111,12 @@ void Driver::raise(CUresult result, std::string_view doing) const {
 }
 
 void Driver::die(CUresult result) const {
-  if (result == CUDA_ERROR_LAUNCH_TIMEOUT) die(describe(result), kExitDeviceReset);
+  // WDDM reports a reset under any of these three, and the last two may also be a kernel's fault. To mistake a reset
+  // for a fault would be worse: the job would run again, and Windows stops the machine at the sixth reset in a minute.
+  if (result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+      (uses_wddm && (result == CUDA_ERROR_LAUNCH_FAILED || result == CUDA_ERROR_UNKNOWN))) {
+    die(describe(result), kExitDeviceReset);
+  }
   const bool is_kernels_fault = classify(result) == Code::kKernelFault && result != CUDA_ERROR_ECC_UNCORRECTABLE;
   die(describe(result), is_kernels_fault ? kExitDeviceFault : EXIT_FAILURE);
 }

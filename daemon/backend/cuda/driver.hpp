@@ -36,6 +36,11 @@ class Driver {
   // Throws if there is no driver, or it is too old.
   Driver();
 
+  // The CUDA version that the driver supports, as in CUDA_VERSION.
+  int version() const { return version_; }
+  // Throws, with the cure, if the GPU cannot have another context.
+  CUcontext retain_context(CUdevice device) const;
+
   // Throws if `result` is a failure. If the failure has destroyed the context, ends the process instead.
   void check(CUresult result, std::string_view doing) const {
     if (result != CUDA_SUCCESS) raise(result, doing);
@@ -43,16 +48,17 @@ class Driver {
   // Ends the process if the context is dead. Libraries report a dead context as some failure of their own, so call this
   // before believing them.
   void check_health(CUstream stream) const;
-  // Ends the process, with kExitDeviceFault only if a kernel is the cause.
+  // Ends the process: with kExitDeviceReset if the system may have reset the GPU, and else with kExitDeviceFault only
+  // if a kernel is the cause.
   [[noreturn]] void die(CUresult result) const;
   [[noreturn]] static void die(const std::string& why, int exit_code = EXIT_FAILURE);
 
-  // Call it after a fence. Some drivers hold launches back until their stream is queried. Nobody ever waits for a
+  // Call it after a fence. WDDM may hold launches back until their stream is queried. Nobody ever waits for a
   // stream, so nothing else would start those launches.
   void send_off(CUstream stream) const {
-    if (holds_launches) check_health(stream);
+    if (uses_wddm) check_health(stream);
   }
-  bool holds_launches = false;
+  bool uses_wddm = false;
 
   // cuda.h renames many calls to versioned ones; the members and the symbols looked up follow it.
 #define GP_ROW(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
@@ -64,6 +70,7 @@ class Driver {
   [[noreturn]] void raise(CUresult result, std::string_view doing) const;
 
   os::Library library_;
+  int version_ = 0;
 };
 
 inline CUdeviceptr device_pointer(const std::byte* address) { return reinterpret_cast<CUdeviceptr>(address); }

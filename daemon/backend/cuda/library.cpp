@@ -4,15 +4,6 @@
 
 namespace gp::cuda {
 
-const os::Library& load_library(const char* title, const char* name) {
-  try {
-    return *new os::Library(name);
-  } catch (const Error& error) {
-    fail(Code::kUnsupported, "this needs ", title, ", which the daemon cannot load (", error.what(),
-         "); pip install 'gpupool[cuda]', or set CUDA_HOME or CUDNN_ROOT, and restart the daemon");
-  }
-}
-
 cudaDataType data_type_of(DType dtype) {
   switch (dtype) {
     case DType::kFloat16: return CUDA_R_16F;
@@ -27,7 +18,7 @@ cudaDataType data_type_of(DType dtype) {
 #ifndef GPUPOOL_CUSOLVER
 std::unique_ptr<BlockingRunner> open_library(const Driver& /*driver*/, CUstream /*stream*/,
                                              const Checked<ops::Solver>& /*job*/) {
-  fail(Code::kUnsupported, "this needs cuSOLVER 11.7.1 or later, which was not found when gpupool was built");
+  fail(Code::kUnsupported, "this needs cuSOLVER, which was not found when gpupool was built");
 }
 #endif
 

@@ -9,12 +9,9 @@
 
 #include "daemon/backend/backend.hpp"
 #include "daemon/backend/cuda/driver.hpp"
-#include "proto/os/gpu.hpp"
+#include "daemon/common/cuda_libraries.hpp"
 
 namespace gp::cuda {
-
-// Loads a library, which then stays loaded. If it is missing, throws kUnsupported with advice on installing it.
-const os::Library& load_library(const char* title, const char* name);
 
 // Cuts a job's scratch into areas. A job takes all that it needs, and goes on only if nothing is missing.
 class Workspace {

@@ -1,5 +1,6 @@
 #include "daemon/backend/cuda/memory.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "proto/os/gpu.hpp"
@@ -10,8 +11,22 @@ namespace {
 // Left unmapped on each side of a slab, so that most overruns fault instead of reaching a neighbour.
 constexpr uint64_t kGapBytes = 128 * kMiB;
 // Slabs leave this much of the device's memory free. The driver and the libraries may need some to load a kernel, at
-// any launch.
+// any launch. A desktop needs more, for its next window.
 constexpr uint64_t kHeadroomBytes = 128 * kMiB;
+constexpr uint64_t kDesktopHeadroomBytes = 512 * kMiB;
+// About what a context takes, with the libraries' handles and kernels.
+constexpr uint64_t kContextBytes = 512 * kMiB;
+
+bool has_attribute(const Driver& driver, CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  driver.check(driver.cuDeviceGetAttribute(&value, which, device), "query the device");
+  return value != 0;
+}
+
+void warn_of_no_export(const char* why) {
+  std::ignore = std::fprintf(stderr, "the driver cannot export this GPU's memory (%s), %s\n", why,
+                             "so no array will outlive this worker");
+}
 
 CUmemAllocationHandleType handle_type() {
   return os::gpu::kHasWin32Handles ? CU_MEM_HANDLE_TYPE_WIN32 : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
@@ -21,13 +36,9 @@ bool offers_handles(const Driver& driver, CUdevice device) {
   const CUdevice_attribute kind = os::gpu::kHasWin32Handles
                                       ? CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_HANDLE_SUPPORTED
                                       : CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
-  int supported = 0;
-  driver.check(driver.cuDeviceGetAttribute(&supported, kind, device), "query the device");
-  if (supported == 0) {
-    std::ignore =
-        std::fputs("the driver cannot export this GPU's memory, so no array will outlive this worker\n", stderr);
-  }
-  return supported != 0;
+  const bool offers = has_attribute(driver, device, kind);
+  if (!offers) warn_of_no_export("it offers no handles");
+  return offers;
 }
 
 class HostPin final : public Pin {
@@ -98,24 +109,34 @@ class Memory::PlainSlab final : public Slab {
 };
 
 Memory::Memory(const Driver& driver, CUdevice device, bool exports)
-    : driver_(driver), exports_(exports && offers_handles(driver, device)) {
+    : driver_(driver),
+      // The driver limits kernels' time only on a GPU that drives a display.
+      has_desktop_(driver.uses_wddm || has_attribute(driver, device, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)),
+      exports_(exports && offers_handles(driver, device)) {
   location_.type = CU_MEM_LOCATION_TYPE_DEVICE;
   location_.id = device;
   driver.check(driver.cuStreamCreate(&clearing_, CU_STREAM_NON_BLOCKING), "create a stream");
+}
+
+uint64_t Memory::headroom_bytes() const { return has_desktop_ ? kDesktopHeadroomBytes : kHeadroomBytes; }
+
+// The desktop's share is spared even if it looks free: WDDM does not count all that other programs hold.
+uint64_t Memory::spared_bytes(uint64_t total_bytes) const {
+  return std::min(kContextBytes + headroom_bytes() + (has_desktop_ ? total_bytes / 16 : 0), total_bytes / 2);
 }
 
 void Memory::check_room(uint64_t bytes) const {
   size_t free = 0;
   size_t total = 0;
   driver_.check(driver_.cuMemGetInfo(&free, &total), "query the device");
-  if (free >= bytes + kHeadroomBytes) return;
-  fail(Code::kOutOfMemory, "the GPU has ", Bytes{free}, " free of ", Bytes{total}, ", and ", Bytes{kHeadroomBytes},
-       " is left for the driver");
+  if (free >= bytes + headroom_bytes()) return;
+  fail(Code::kOutOfMemory, "the GPU has ", Bytes{free}, " free of ", Bytes{total}, ", and ", Bytes{headroom_bytes()},
+       " is left for the driver", has_desktop_ ? " and the desktop" : "");
 }
 
 void Memory::check_allocation(CUresult result) const {
-  if (size_t free = 0, total = 0;
-      result == CUDA_ERROR_OUT_OF_MEMORY && driver_.cuMemGetInfo(&free, &total) == CUDA_SUCCESS) {
+  if (size_t free = 0, total = 0; (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_NOT_READY) &&
+                                  driver_.cuMemGetInfo(&free, &total) == CUDA_SUCCESS) {
     fail(Code::kOutOfMemory, "the GPU has ", Bytes{free}, " free of ", Bytes{total});
   }
   driver_.check(result, "allocate device memory");
@@ -131,14 +152,31 @@ void Memory::copy(std::byte* to, const std::byte* from, uint64_t bytes) const {
   driver_.check(driver_.cuStreamSynchronize(clearing_), "copy memory");
 }
 
-// Each new slab is cleared, since the driver may hand back memory that another client has just freed.
+// A driver may offer handles and then refuse them, as under WSL2. So until one slab has been exported, a failure that a
+// plain slab does not share turns exporting off.
 NewSlab Memory::create_slab(uint64_t bytes) const {
   check_room(bytes);
-  if (!exports_) {
-    auto slab = std::make_unique<PlainSlab>(*this, bytes);
-    slab->clear();
-    return {std::move(slab), {}};
+  if (!exports_) return create_plain_slab(bytes);
+  try {
+    NewSlab made = create_exported_slab(bytes);
+    has_exported_ = true;
+    return made;
+  } catch (const Error& error) {
+    if (has_exported_) throw;
+    NewSlab made = create_plain_slab(bytes);
+    if (error.code() != Code::kOutOfMemory && exports_.exchange(false)) warn_of_no_export(error.what());
+    return made;
   }
+}
+
+// Each new slab is cleared, since the driver may hand back memory that another client has just freed.
+NewSlab Memory::create_plain_slab(uint64_t bytes) const {
+  auto slab = std::make_unique<PlainSlab>(*this, bytes);
+  slab->clear();
+  return {std::move(slab), {}};
+}
+
+NewSlab Memory::create_exported_slab(uint64_t bytes) const {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.requestedHandleTypes = handle_type();

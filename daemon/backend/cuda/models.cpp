@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/common/cuda_libraries.hpp"
 #include "proto/base/error.hpp"
-#include "proto/os/gpu.hpp"
 
 namespace gp::cuda {
 namespace {
@@ -14,8 +14,7 @@ namespace {
 void clear_last_error() {
   static const auto kGetLastError = []() -> int (*)() {
     try {
-      const os::Library& runtime = *new os::Library(os::gpu::library_name("cudart", CUDA_VERSION / 1000).c_str());
-      return reinterpret_cast<int (*)()>(runtime.symbol("cudaGetLastError"));
+      return reinterpret_cast<int (*)()>(load(CudaLibrary::kRuntime).symbol("cudaGetLastError"));
     } catch (const Error&) {
       return nullptr;  // ONNX Runtime cannot start either, and says why
     }

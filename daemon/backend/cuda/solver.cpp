@@ -1,12 +1,13 @@
 // Factorisations by cuSOLVER. A stack of small matrices goes to a batched routine of cuSOLVER or cuBLAS, where there is
 // one.
 
-#include <cublas_v2.h>
 #include <cusolverDn.h>
 
 #include <algorithm>
 #include <vector>
 
+#include "daemon/backend/cuda/cublas_imports.hpp"
+#include "daemon/backend/cuda/cusolver_additions.hpp"
 #include "daemon/backend/cuda/library.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 
@@ -21,22 +22,31 @@ namespace {
 
 // The batched routines count their workspaces in int.
 constexpr int64_t kMaxAtOnce = 16384;
+// A stack whose workspace would exceed this is factorised in batches. A workspace can be forty times the stack's size.
+constexpr uint64_t kMostWorkspaceBytes = kGiB;
 constexpr int64_t kMaxBatchedSide = 256;
 constexpr int64_t kMaxJacobiSide = 32;
 
-const os::Library& cusolver() {
-  static const os::Library& loaded =
-      load_library("cuSOLVER", os::gpu::library_name("cusolver", CUSOLVER_VER_MAJOR).c_str());
-  return loaded;
+const os::Library& cusolver() { return load(CudaLibrary::kCusolver); }
+
+bool cusolver_has(const char* routine) {
+  try {
+    return cusolver().symbol(routine) != nullptr;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
-// Finds the routine for `dtype`, given the name of its single-precision form. cuBLAS's routines are found too, since
-// cuSOLVER depends on cuBLAS.
+// The position of a dtype among float32, float64, complex64 and complex128.
+size_t form_of(DType dtype) { return (is_complex(dtype) ? 2 : 0) + (real_of(dtype) == DType::kFloat64 ? 1 : 0); }
+
+// Finds the routine for `dtype`, given the name of its single-precision form. Each routine is looked up in its
+// own library, since on Windows a look-up does not search a library's dependencies.
 void* typed_symbol(std::string name, DType dtype) {
   const size_t letter = name.find('S');
-  name[letter] = std::string_view("SDCZ")[static_cast<size_t>(dtype) - static_cast<size_t>(DType::kFloat32)];
+  name[letter] = std::string_view("SDCZ")[form_of(dtype)];
   if (is_complex(dtype) && name.compare(letter + 1, 2, "or") == 0) name.replace(letter + 1, 2, "un");
-  return cusolver().symbol(name.c_str());
+  return (name.starts_with("cublas") ? load(CudaLibrary::kCublas) : cusolver()).symbol(name.c_str());
 }
 
 struct Handles {
@@ -46,6 +56,7 @@ struct Handles {
   cusolverDnParams_t params = nullptr;
   gesvdjInfo_t jacobi = nullptr;
   cublasHandle_t blas = nullptr;
+  bool has_syev_batched = cusolver_has("cusolverDnXsyevBatched");
 
   void check(cusolverStatus_t status) const {
     if (status == CUSOLVER_STATUS_SUCCESS) return;
@@ -58,7 +69,7 @@ struct Handles {
     if (status == CUBLAS_STATUS_SUCCESS) return;
     driver.check_health(stream);
     fail(status == CUBLAS_STATUS_ALLOC_FAILED ? Code::kOutOfMemory : Code::kInternal,
-         "cuBLAS: ", cublasGetStatusString(status));
+         "cuBLAS: ", cublas().cublasGetStatusString(status));
   }
 };
 
@@ -66,14 +77,14 @@ struct Handles {
 // small.
 class Batch : private Handles {
  public:
-  Batch(const Handles& handles, const Checked<ops::Solver>& job, int64_t first, Workspace& workspace)
+  Batch(const Handles& handles, const Checked<ops::Solver>& job, int64_t first, int64_t count, Workspace& workspace)
       : Handles(handles),
         job_(job),
         workspace_(workspace),
         dtype_(job.operands[0].dtype),
         type_(data_type_of(dtype_)),
         first_(first),
-        count_(std::min(kMaxAtOnce, job.operands[0].shape[0] - first)),
+        count_(count),
         m_(job.operands[0].shape[2]),
         n_(job.operands[0].shape[1]),
         vectors_(job.op.vectors != 0 ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR),
@@ -89,7 +100,7 @@ class Batch : private Handles {
       case kSolve: batched ? lu_together(which == kSolve) : lu(which == kSolve); break;
       case kQr: qr(); break;
       case kSvd: batched&& m_ <= kMaxJacobiSide && (m_ == n_ || job_.op.complete != 0) ? svd_together() : svd(); break;
-      case kHermitianEig: batched ? hermitian_eig_together() : hermitian_eig(); break;
+      case kHermitianEig: batched&& has_syev_batched ? hermitian_eig_together() : hermitian_eig(); break;
       case kEig: eig(); break;
     }
     if (workspace_.too_small()) return;
@@ -259,6 +270,10 @@ class Batch : private Handles {
   }
 
   void eig() {
+    if (!cusolver_has("cusolverDnXgeev")) {
+      fail(Code::kUnsupported, "this needs cuSOLVER 11.7.1, of CUDA 12.6.2, and the daemon has loaded an older one; ",
+           "upgrade nvidia-cusolver-cu12 or the toolkit, and then run `gpupool stop`");
+    }
     const cudaDataType complex = data_type_of(job_.operands[1].dtype);
     check(GP_SOLVER(cusolverDnXgeev_bufferSize)(solver, params, CUSOLVER_EIG_MODE_NOVECTOR, vectors_, n_, type_, at(0),
                                                 n_, complex, at(1), type_, nullptr, n_, type_, at(2), n_, type_,
@@ -296,31 +311,53 @@ class Solver final : public BlockingRunner {
     handles_.check(GP_SOLVER(cusolverDnSetStream)(handles_.solver, stream));
     handles_.check(GP_SOLVER(cusolverDnCreateParams)(&handles_.params));
     handles_.check(GP_SOLVER(cusolverDnCreateGesvdjInfo)(&handles_.jacobi));
-    handles_.check(cublasCreate(&handles_.blas));
-    handles_.check(cublasSetStream(handles_.blas, stream));
+    handles_.check(cublas().cublasCreate(&handles_.blas));
+    handles_.check(cublas().cublasSetStream(handles_.blas, stream));
   }
 
-  // The first batch is the largest, so a job that lacks room stops before it has changed anything, and can run again.
   uint64_t run(CheckedJob any, std::span<std::byte> scratch) override {
     const Checked job = any.as<ops::Solver>();
-    for (int64_t first = 0; first < job.operands[0].shape[0]; first += kMaxAtOnce) {
+    const Split split = split_within(job, std::min<uint64_t>(scratch.size(), kMostWorkspaceBytes));
+    if (split.workspace_bytes > scratch.size()) return workspace_bytes(any);
+    for (int64_t first = 0, count = job.operands[0].shape[0]; first < count; first += split.at_once) {
       Workspace workspace(scratch);
-      Batch(handles_, job, first, workspace).run();
-      if (!workspace.too_small()) continue;
-      if (first != 0) fail(Code::kInternal, "cuSOLVER wants more room for fewer matrices");
-      return workspace.wanted_bytes();
+      Batch(handles_, job, first, std::min(split.at_once, count - first), workspace).run();
+      if (workspace.too_small()) fail(Code::kInternal, "cuSOLVER wants more room than it said");
     }
     return 0;
   }
 
-  // Every job needs some scratch, so run() with none only asks the library for sizes. Those calls read no matrix.
   uint64_t workspace_bytes(CheckedJob job) override {
     Job sized = *job;
     for (Operand& operand : sized.operands) operand.data = address_of(kSlabUnitBytes);
-    return run(sized.checked(), {});
+    const uint64_t most_bytes = std::min(kMostWorkspaceBytes, job->most_scratch_bytes);
+    return split_within(sized.checked().as<ops::Solver>(), most_bytes).workspace_bytes;
   }
 
  private:
+  // How a stack is cut into batches.
+  struct Split {
+    int64_t at_once;
+    uint64_t workspace_bytes;
+  };
+
+  // Every batch needs some scratch, so one that gets none only asks the library for sizes. Those calls read no matrix.
+  uint64_t batch_workspace_bytes(const Checked<ops::Solver>& job, int64_t count) const {
+    Workspace none({});
+    if (count != 0) Batch(handles_, job, 0, count, none).run();
+    return none.wanted_bytes();
+  }
+
+  // Halves the batches until their workspace fits, or they have one matrix each.
+  Split split_within(const Checked<ops::Solver>& job, uint64_t most_bytes) const {
+    const int64_t count = job.operands[0].shape[0];
+    for (int64_t at_once = std::clamp<int64_t>(count, 1, kMaxAtOnce);; at_once = (at_once + 1) / 2) {
+      const uint64_t bytes =
+          std::max(batch_workspace_bytes(job, std::min(at_once, count)), batch_workspace_bytes(job, count % at_once));
+      if (bytes <= most_bytes || at_once == 1) return {at_once, bytes};
+    }
+  }
+
   Handles handles_;
 };
 

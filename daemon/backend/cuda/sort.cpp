@@ -19,7 +19,8 @@ struct SortVariant {
     return {{kernel_header("sort")},
             {{"SortArgs", cat("count_digits<", type_name(dtype), ">(args)")},
              {"SortArgs", "sort_pass" + rest,
-              !gives_positions && itemsize(dtype) <= 4 ? "kSortThreads, 3" : "kSortThreads, 2"}}};
+              !gives_positions && itemsize(dtype) <= 4 ? "kSortThreads, resident_sort_blocks(3)"
+                                                       : "kSortThreads, resident_sort_blocks(2)"}}};
   }
 
   DType dtype;

@@ -1,6 +1,5 @@
 #include "daemon/backend/cuda/stream.hpp"
 
-#include <array>
 #include <cstdio>
 
 #include "daemon/backend/cuda/fused_kernel.hpp"
@@ -23,9 +22,10 @@ constexpr uint64_t kMostSavingBlocks = 1024;
 }  // namespace
 
 CudaStream::CudaStream(const Driver& driver, const Backend::Services& services, Blas& blas, Captures& captures,
-                       FenceCounter counter, bool urgent)
+                       const NoticeWriter& notice_writer, FenceCounter counter, bool urgent)
     : driver_(driver),
       services_(services),
+      notice_writer_(notice_writer),
       queue_(driver, services, blas, captures, urgent),
       batchable_launcher_(driver, queue_.stream()),
       counter_(counter) {}
@@ -80,7 +80,7 @@ void CudaStream::save(CheckedJob job, const Job::Receipt& receipt, const Resourc
     return;
   }
   enqueue({driver_, queue_, nullptr, nullptr, {}}, job.as<ops::Elementwise>());
-  if (notice.address != 0) driver_.check(write({notice, {}}), "note an undo copy");
+  if (notice.address != 0) driver_.check(notice_writer_.write(queue_.stream(), {notice, {}}), "note an undo copy");
 }
 
 void CudaStream::run_fused_kernel(CheckedJob job, const Resource& module, std::byte* scratch) {
@@ -119,24 +119,11 @@ uint64_t CudaStream::fence(std::byte* device_address, uint64_t value) {
     result = driver_.cuLaunchKernel(fence_kernel->function(OwnKernels::kFence), 1, 1, 1, 1, 1, 1, 0, queue_.stream(),
                                     &argument, nullptr);
   } else {
-    result = write(notices);
+    result = notice_writer_.write(queue_.stream(), notices);
   }
   if (result != CUDA_SUCCESS) driver_.die(result);  // no job could ever complete
   driver_.send_off(queue_.handle());
   return counter_.last();
-}
-
-CUresult CudaStream::write(const Notices& notices) {
-  std::array<CUstreamBatchMemOpParams, 2> writes{};
-  unsigned count = 0;
-  for (const Notice& notice : {notices.client, notices.worker}) {
-    if (notice.address == 0) continue;
-    auto& params = writes[count++].writeValue;
-    params.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64;
-    params.address = notice.address;
-    params.value64 = notice.value;
-  }
-  return driver_.cuStreamBatchMemOp(queue_.stream(), count, writes.data(), 0);
 }
 
 // The driver passes on what kernels have printed only when a thread waits for their stream.

@@ -7,6 +7,7 @@
 #include "daemon/backend/cuda/counter.hpp"
 #include "daemon/backend/cuda/cublas.hpp"
 #include "daemon/backend/cuda/launch_queue.hpp"
+#include "daemon/backend/cuda/notice_writer.hpp"
 
 namespace gp::cuda {
 
@@ -14,7 +15,7 @@ namespace gp::cuda {
 class CudaStream final : public Stream {
  public:
   CudaStream(const Driver& driver, const Backend::Services& services, Blas& blas, Captures& captures,
-             FenceCounter counter, bool urgent = false);
+             const NoticeWriter& notice_writer, FenceCounter counter, bool urgent = false);
 
   void run(CheckedJob job, const Resource* resource, std::byte* scratch) override;
   uint64_t fence(std::byte* device_address, uint64_t value) override;
@@ -25,7 +26,6 @@ class CudaStream final : public Stream {
 
  private:
   void launch_batchable();
-  CUresult write(const Notices& notices);
   void transfer(CheckedJob job, const Resource* copy_kernels);
   void save(CheckedJob job, const Job::Receipt& receipt, const Resource* copy_kernels);
   void run_fused_kernel(CheckedJob job, const Resource& module, std::byte* scratch);
@@ -34,6 +34,7 @@ class CudaStream final : public Stream {
 
   const Driver& driver_;
   const Backend::Services& services_;
+  const NoticeWriter& notice_writer_;
   LaunchQueue queue_;
   BatchableFusedKernel batchable_;  // waits here for its fence, and is launched after everything in `queue_`
   BatchLauncher batchable_launcher_;

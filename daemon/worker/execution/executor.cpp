@@ -11,15 +11,6 @@ using wire::Opcode;
 
 // A kernel or plan that cannot be loaded for lack of memory is tried again for this long.
 constexpr Duration kWaitForMemory = 10s;
-constexpr size_t kMostBlockingKinds = 256;
-
-// A key for a blocking job. Jobs with equal keys need the same scratch.
-std::string kind_of_blocking(const Job& job) {
-  std::string kind =
-      std::visit([&](const auto& op) { return ResourceCache::key(job.operation.index(), op); }, job.operation);
-  for (const Operand& operand : job.operands) kind += cat(operand.dtype, operand.shape);
-  return kind;
-}
 
 // `pending[0]` is an allocation. Returns the first job that uses its buffer and has no reply, or else the allocation
 // itself.
@@ -272,10 +263,7 @@ void Executor::launch(Job& job, const LoadedKernel* kernel, Lane& lane) {
 
 // The job runs alone: after all of this client's earlier jobs, and before any later one.
 bool Executor::run_on_library_thread(const Job& job, Lane& lane) {
-  if (!needs_) {
-    if (blocking_scratch_.size() == kMostBlockingKinds) blocking_scratch_.clear();
-    needs_ = {nullptr, blocking_scratch_[kind_of_blocking(job)]};
-  }
+  if (!needs_) needs_ = {nullptr, reservations_.blocking_scratch_bytes(job)};
   if (!call_) {
     if (!lane.is_idle() || !prepare(job)) return false;
     if (!is_protected_) {
@@ -292,7 +280,7 @@ bool Executor::run_on_library_thread(const Job& job, Lane& lane) {
   if (calling()) return false;
   const auto finished = std::move(call_);
   if (finished->scratch_wanted_bytes != 0) {
-    needs_ = {nullptr, blocking_scratch_[kind_of_blocking(job)] = finished->scratch_wanted_bytes};
+    needs_ = {nullptr, reservations_.blocking_scratch_bytes(job) = finished->scratch_wanted_bytes};
     return false;
   }
   retires_first_ = job.ticket;

@@ -99,9 +99,8 @@ class Executor {
   ClientSharing sharing_;
   Fuser fuser_;
   Memo last_fused_kernel_;
-  Fuser::Finding found_{};                            // for the jobs at the front
-  std::map<std::string, uint64_t> blocking_scratch_;  // the bytes that each kind of blocking job has asked for
-  uint64_t retires_first_ = 0;                        // the ticket of a blocking job, which has a time slice to itself
+  Fuser::Finding found_{};      // for the jobs at the front
+  uint64_t retires_first_ = 0;  // the ticket of a blocking job, which has a time slice to itself
 
   // The remaining members describe the job that is under way.
   Time now_;

@@ -15,6 +15,7 @@ using Purpose = BlockRequest::Purpose;
 constexpr uint64_t kMostBytesAhead = 512 * kMiB;
 // For a copy of this size it is worth waiting to see whether one is needed.
 constexpr uint64_t kLargeCopyBytes = 4 * kMiB;
+constexpr size_t kMostBlockingKinds = 4096;
 
 }  // namespace
 
@@ -79,8 +80,11 @@ std::optional<uint64_t> Reservations::grant(const BlockRequest& request, const L
     return std::nullopt;
   }
   if (request.purpose == Purpose::kCopy) return grant_copy(request, lane, has_caught_up);
-  return grant_blocks(request,
-                      {bytes, request.purpose == Purpose::kArray ? "an array" : "a workspace", request.insists != 0});
+  if (request.purpose == Purpose::kArray) return grant_blocks(request, {bytes, "an array", request.insists != 0});
+  most_scratch_bytes_ = bytes / 2;  // stays if the next line throws
+  const auto granted = grant_blocks(request, {bytes, "a workspace", request.insists != 0});
+  most_scratch_bytes_ = UINT64_MAX;
+  return granted;
 }
 
 std::optional<uint64_t> Reservations::grant_copy(const BlockRequest& request, const Lane& lane, bool has_caught_up) {
@@ -125,6 +129,9 @@ std::optional<uint64_t> Reservations::measure(const wire::WorkspaceQuery& query)
       fail(Code::kInvalidValue, "the record claims to have ", bytes, " bytes");
     }
     decode(std::span(query.record).first(bytes), 0, measured_.emplace());
+    const uint64_t most_bytes = std::exchange(most_scratch_bytes_, UINT64_MAX);
+    // A library may round differently for parts of another size.
+    if (!context_.optimisations.deterministic) measured_->most_scratch_bytes = most_bytes;
   }
   Job& job = *measured_;
   // The job itself will say what is wrong with it.
@@ -136,7 +143,15 @@ std::optional<uint64_t> Reservations::measure(const wire::WorkspaceQuery& query)
   if (!measuring_) measuring_ = context_.library_threads.measure(ledger_.priority, job.checked());
   if (!measuring_->is_done()) return std::nullopt;
   if (measuring_->error) throw Error(*measuring_->error);
-  return measuring_->scratch_wanted_bytes;
+  return blocking_scratch_bytes(job) = measuring_->scratch_wanted_bytes;
+}
+
+uint64_t& Reservations::blocking_scratch_bytes(const Job& job) {
+  std::string kind =
+      std::visit([&](const auto& op) { return ResourceCache::key(job.operation.index(), op); }, job.operation);
+  for (const Operand& operand : job.operands) kind += cat(operand.dtype, operand.shape);
+  if (blocking_scratch_.size() == kMostBlockingKinds) blocking_scratch_.clear();
+  return blocking_scratch_[kind];
 }
 
 std::optional<uint64_t> Reservations::measure_plan(CheckedJob job) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 
 #include "daemon/worker/memory/buffer_table.hpp"
 #include "daemon/worker/scheduling/lane.hpp"
@@ -28,6 +30,9 @@ class Reservations {
   bool is_about_to_answer() const { return attempt_.growth != nullptr; }
   // Such a client has released its spare blocks already, and those that it has now are for the same call.
   bool is_insisting() const { return blocks_.question && blocks_.question->insists != 0; }
+
+  // The scratch that was last measured for blocking jobs of this kind, or 0.
+  uint64_t& blocking_scratch_bytes(const Job& job);
 
  private:
   template <class Question>
@@ -63,6 +68,9 @@ class Reservations {
   std::shared_ptr<const Resource> plan_;
   std::shared_ptr<LibraryThreads::Call> measuring_;
   std::shared_ptr<Reclaimer::Request> making_room_;  // for the plan's second try
+  std::map<std::string, uint64_t> blocking_scratch_;
+  // Half of a workspace that has just been refused. The client's next question is for that job's size again.
+  uint64_t most_scratch_bytes_ = UINT64_MAX;
 };
 
 }  // namespace gp

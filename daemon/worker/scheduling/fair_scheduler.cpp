@@ -51,17 +51,19 @@ bool FairScheduler::Member::enter(wire::Priority priority, Duration estimate, bo
   return true;
 }
 
-void FairScheduler::Member::leave(Time now) {
+Duration FairScheduler::Member::leave(Time now) {
   const std::scoped_lock lock(fair_scheduler_.mutex_);
   const Turn turn = turns_.front();
   turns_.pop_front();
   if (--fair_scheduler_.turns_ == 0) fair_scheduler_.emptied_.notify_all();
-  if (turn.weight == 0) return;
+  if (turn.weight == 0) return {};
   // The client is not charged for the time that its turn spent behind another.
   const Time ran_from = std::max(turn.began, fair_scheduler_.width_ == 1 ? fair_scheduler_.last_left_ : last_left_);
-  used_ += seconds(std::max(now, ran_from) - ran_from - turn.estimate) / turn.weight;
+  const Duration ran = std::max(now, ran_from) - ran_from;
+  used_ += seconds(ran - turn.estimate) / turn.weight;
   fair_scheduler_.last_left_ = last_left_ = std::max(now, ran_from);
   contends_until_ = std::max(contends_until_, now + kExpectedBack);
+  return ran;
 }
 
 bool FairScheduler::is_next(const Member& member, bool urgent, Time now) {

@@ -32,8 +32,8 @@ class FairScheduler {
     // that is not `wide` leaves room on the device for others, so it is not charged, and waits only while the scheduler
     // is closed.
     bool enter(wire::Priority priority, Duration estimate, bool wide, Time now);
-    // The client's oldest turn has ended.
-    void leave(Time now);
+    // The client's oldest turn has ended. Returns how long it ran, or zero if its work was not wide.
+    Duration leave(Time now);
 
    private:
     friend class FairScheduler;

@@ -13,22 +13,6 @@ constexpr Duration kNegligible = 10us;
 
 double product(const std::array<uint32_t, 3>& sizes) { return 1.0 * sizes[0] * sizes[1] * sizes[2]; }
 
-Duration from_microseconds(double microseconds) {
-  return std::chrono::duration_cast<Duration>(std::chrono::duration<double, std::micro>(std::min(microseconds, 1e9)));
-}
-
-// Transfers have engines of their own, and count for nothing.
-Duration estimate_builtin(const Job& job, const Backend::Speeds& speeds) {
-  if (job.opcode != Opcode::kOperation) return {};
-  double bytes = 0;
-  for (const Operand& operand : job.fused_kernel.empty() ? job.operands : job.fused_kernel.operands) {
-    if (!operand.on_host) bytes += ops::count_of(operand) * static_cast<double>(itemsize(operand.dtype));
-  }
-  const ops::Cost cost = job.checked().visit([](const auto& typed) { return typed.op.cost(typed.operands); });
-  const double flops_per_us = speeds.flops_per_us * (cost.uses_half_precision ? speeds.half_speedup : 1);
-  return from_microseconds(std::max(cost.passes * bytes / speeds.bytes_per_us, cost.flops / flops_per_us));
-}
-
 }  // namespace
 
 Duration TimeSlicer::time_to_copy(uint64_t bytes, const Backend::Speeds& speeds) {
@@ -46,7 +30,8 @@ TimeSlicer::Launch TimeSlicer::launch_of(const Job& job) {
 }
 
 Duration TimeSlicer::estimate(const Job& job) const {
-  if (!job.is_custom()) return estimate_builtin(job, speeds_);
+  if (job.opcode == Opcode::kOperation) return job_times_.estimate(job);
+  if (!job.is_custom()) return {};  // transfers have engines of their own
   const Launch launch = launch_of(job);
   const auto known = kernels_.find(launch.kernel);
   if (known == kernels_.end()) return kQuantum;
@@ -69,6 +54,12 @@ bool TimeSlicer::admit(const Job& job, Duration work, Time now) {
   open_.work += work;
   unretired_work_ += work;
   if (job.is_custom()) open_.launches.push_back(launch_of(job));
+  if (job.opcode != Opcode::kOperation) {
+    open_.has_only_operations = false;
+  } else if (work >= kNegligible && work > open_.longest.work) {
+    const JobTimes::Kind kind = JobTimes::kind_of(job);
+    open_.longest = {work, kind, job_times_.slowdown_of(kind)};
+  }
   return true;
 }
 
@@ -78,7 +69,14 @@ void TimeSlicer::fenced(uint64_t ticket) {
     fenced_.push_back(std::exchange(open_, {}));
   } else {
     unretired_work_ -= std::exchange(open_.work, {});
+    open_.has_only_operations = true;
   }
+}
+
+void TimeSlicer::learn(const TimeSlice& time_slice, Duration ran) {
+  const auto& [work, kind, slowdown] = time_slice.longest;
+  if (!time_slice.has_only_operations || work == Duration{} || time_slice.work < kQuantum / 2) return;
+  job_times_.learn(kind, slowdown * (std::chrono::duration<double>(ran) / time_slice.work));
 }
 
 void TimeSlicer::retire(uint64_t ticket, Time now) {
@@ -87,7 +85,7 @@ void TimeSlicer::retire(uint64_t ticket, Time now) {
   for (; !fenced_.empty() && fenced_.front().ticket <= ticket; fenced_.pop_front()) {
     const TimeSlice& time_slice = fenced_.front();
     unretired_work_ -= time_slice.work;
-    if (time_slice.is_a_turn) member_.leave(now);
+    if (time_slice.is_a_turn) learn(time_slice, member_.leave(now));
     for (const Launch& launch : time_slice.launches) {
       const Duration each = (now - std::max(time_slice.began, free_from)) / std::ssize(time_slice.launches);
       Timing& known = kernels_[launch.kernel];

@@ -60,8 +60,7 @@ void Watchdog::end_request(uint64_t id) {
 }
 
 Duration Watchdog::period_for(const Limits& limits) {
-  const Duration shortest = limits.kernel_deadline != Duration{} ? limits.kernel_deadline : limits.deadline;
-  return shortest != Duration{} ? std::clamp<Duration>(shortest / 20, 1ms, 500ms) : 500ms;
+  return limits.deadline != Duration{} ? std::clamp<Duration>(limits.deadline / 20, 1ms, 500ms) : 500ms;
 }
 
 Duration Watchdog::period() { return period_for(limits()); }
@@ -119,12 +118,9 @@ std::optional<Watchdog::Overdue> Watchdog::judge() const {
     return jobs;
   };
   const auto is_kernel = [](const Watched& each) { return each.jobs && each.jobs->kernel != 0; };
-  const bool kernels_have_less = limits_.kernel_deadline != Duration{};
-  const Duration for_kernels = kernels_have_less ? limits_.kernel_deadline : limits_.deadline;
   const Watched& worst = *std::ranges::max_element(watched_, {}, [&](const Watched& each) {
-    return std::pair(is_kernel(each) && each.running >= for_kernels / 2, each.running);
+    return std::pair(is_kernel(each) && each.running >= limits_.deadline / 2, each.running);
   });
-  if (kernels_have_less && is_kernel(worst) && worst.running >= for_kernels) return because(worst, kKernelDeadline);
   if (limits_.deadline == Duration{} || worst.running < limits_.deadline) return std::nullopt;
   if (limits_.is_absolute) return because(worst, kDeadline);
   for (const Watched& each : watched_) {

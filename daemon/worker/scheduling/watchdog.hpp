@@ -44,17 +44,15 @@ class InFlightLog {
 // dispatch thread's, since those may all be stuck behind that very job. Thread-safe.
 class Watchdog {
  public:
-  // Each duration may be zero, for none.
   struct Limits {
-    Duration deadline;
+    Duration deadline;  // zero for none
     // Otherwise the deadline ends only a job that holds up another client, or whose own client has left.
     bool is_absolute = true;
-    Duration kernel_deadline = {};  // for custom kernels: shorter, and always absolute
   };
 
   // Of one client. If they are launches of custom kernels, `kernel` is the first one's.
   struct Overdue {
-    enum class Reason : uint8_t { kDeadline, kKernelDeadline, kHoldsUpOthers, kClientLeft };
+    enum class Reason : uint8_t { kDeadline, kHoldsUpOthers, kClientLeft };
 
     uint64_t client;
     uint64_t first_ticket;

@@ -34,7 +34,6 @@ std::string field_of(const std::string& text, std::string_view label) {
 
 const char* const kDriver = "libcuda.so.1";
 const bool kHasWin32Handles = false;
-const bool kMayHoldLaunches = false;
 
 std::string library_name(const std::string& library, int major_version) {
   return cat("lib", library, ".so.", major_version);
@@ -73,6 +72,6 @@ Inventory inventory() {
 }
 
 void* export_attributes() { return nullptr; }
-Duration watchdog_delay() { return {}; }
+bool has_wddm() { return access("/dev/dxg", F_OK) == 0; }
 
 }  // namespace gp::os::gpu

@@ -6,6 +6,7 @@ namespace gp::os {
 
 const char* const kProgramSuffix = "";
 const char kPathSeparator = ':';
+const char* const kLibraryPath = "LD_LIBRARY_PATH";
 const char* const kOnnxRuntimeLibrary = "libonnxruntime.so.1";
 const char* const kServiceSocket = "/run/gpupool/socket";
 const char* const kUsersConfig = "~/.config/gpupool/gpupool.toml";

@@ -8,21 +8,9 @@
 #include <array>
 
 namespace gp::os::gpu {
-namespace {
-
-DWORD graphics_setting(const wchar_t* name, DWORD otherwise) {
-  DWORD value = 0;
-  DWORD bytes = sizeof value;
-  const LSTATUS error = RegGetValueW(HKEY_LOCAL_MACHINE, LR"(SYSTEM\CurrentControlSet\Control\GraphicsDrivers)", name,
-                                     RRF_RT_REG_DWORD, nullptr, &value, &bytes);
-  return error == ERROR_SUCCESS ? value : otherwise;
-}
-
-}  // namespace
 
 const char* const kDriver = "nvcuda.dll";
 const bool kHasWin32Handles = true;
-const bool kMayHoldLaunches = true;
 
 std::string library_name(const std::string& library, int major_version) {
   return cat(library, "64_", major_version, library == "nvrtc" ? "0_0" : "", ".dll");
@@ -63,8 +51,6 @@ void* export_attributes() {
   return &attributes;
 }
 
-Duration watchdog_delay() {
-  return graphics_setting(L"TdrLevel", 3) != 0 ? 1s * graphics_setting(L"TdrDelay", 2) : Duration{};
-}
+bool has_wddm() { return true; }
 
 }  // namespace gp::os::gpu

@@ -64,7 +64,10 @@ Library::Library(Image image) {
 Library::~Library() { FreeLibrary(static_cast<HMODULE>(handle_)); }
 
 void Library::open(const char* name) {
-  handle_ = LoadLibraryW(widen(name).c_str());
+  // A library that is named by its path may need others that lie beside it, where the loader does not look by default.
+  std::filesystem::path path = widen(name);
+  handle_ =
+      LoadLibraryExW(path.make_preferred().c_str(), nullptr, path.is_absolute() ? LOAD_WITH_ALTERED_SEARCH_PATH : 0);
   if (handle_ != nullptr) return;
   const DWORD error = GetLastError();
   fail(Code::kUnsupported, name, ": ", describe_error(error));

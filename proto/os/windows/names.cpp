@@ -6,6 +6,7 @@ namespace gp::os {
 
 const char* const kProgramSuffix = ".exe";
 const char kPathSeparator = ';';
+const char* const kLibraryPath = "PATH";
 const char* const kOnnxRuntimeLibrary = "onnxruntime.dll";
 const char* const kServiceSocket = R"(\\.\pipe\gpupool)";
 const char* const kUsersConfig = R"(%APPDATA%\gpupool\gpupool.toml)";

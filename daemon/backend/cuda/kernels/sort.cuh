@@ -140,6 +140,13 @@ struct Status {
   static bool is_from(unsigned pass, UInt64 word) { return word >> 60 == pass + 1; }
 };
 
+// How many blocks of a pass should fit a multiprocessor together. One of Turing's holds only 1,024 threads, and the
+// assembler ignores launch bounds that ask for more.
+constexpr unsigned resident_sort_blocks(unsigned wanted) {
+  constexpr unsigned kMost = (__CUDA_ARCH__ == 750 ? 1024 : 1536) / kSortThreads;
+  return wanted < kMost ? wanted : kMost;
+}
+
 // One pass over one tile. Tiles are handed out by ticket, so every tile that this one waits for is already running.
 template <class T, bool kPositions>
 void sort_pass(const SortArgs& args) {

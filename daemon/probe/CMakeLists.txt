@@ -1,0 +1,5 @@
+if(GPUPOOL_HAS_CUDA)
+  gpupool_program(gpupool-probe-cuda HELPER SOURCES main.cpp LINK gp_cuda_libraries)
+  add_dependencies(gpupool-worker-cuda gpupool-probe-cuda)
+  add_dependencies(gpupool-compiler-cuda gpupool-probe-cuda)
+endif()
