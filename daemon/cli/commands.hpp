@@ -9,7 +9,8 @@
 namespace gp::cli {
 
 int status(const std::string& socket, bool as_json);
-int doctor(const std::string& socket);
+// If it `reports`, it also runs the self-test, and prints nothing personal.
+int doctor(const std::string& socket, bool reports);
 // If `frames` is 0, runs until the user quits or, without a terminal, prints one frame.
 int top(const std::string& socket, Duration interval, unsigned frames);
 int trace(const std::string& socket, const std::string& path, Duration length);

@@ -2,13 +2,13 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <functional>
-#include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/admin.hpp"
 #include "daemon/cli/commands.hpp"
+#include "daemon/cli/device_report.hpp"
+#include "daemon/cli/findings.hpp"
 #include "daemon/common/helpers.hpp"
 #include "daemon/common/link.hpp"
 #include "daemon/common/worker_files.hpp"
@@ -18,6 +18,7 @@
 #include "proto/os/library.hpp"
 #include "proto/os/names.hpp"
 #include "proto/os/path.hpp"
+#include "proto/os/platform.hpp"
 #include "proto/os/process.hpp"
 #include "proto/os/socket.hpp"
 #include "proto/os/system.hpp"
@@ -45,20 +46,22 @@ pb::Answer try_helper(const char* role, const std::string& backend, const pb::Li
   } catch (const os::HungUp&) {
     std::string output;
     const os::Exit exit = helper.finish(output);
-    fail(Code::kInternal, "the ", role, " ", describe_end(exit, output.substr(0, output.find('\n')), backend));
+    fail(Code::kInternal, "the ", role, " ", describe_end(exit, output.substr(0, output.find('\n'))));
   }
 }
 
-std::string try_worker(const std::string& backend) {
+// Leaves the device's architecture in `architecture`.
+std::string try_worker(const std::string& backend, std::string& architecture) {
   pb::Link request;
   request.mutable_start();
   const pb::Device device = try_helper("worker", backend, request, WorkerFiles::create().descriptors()).device();
+  architecture = device.architecture();
   return cat(device.name(), ", ", Bytes{device.memory_bytes()});
 }
 
-std::string try_compiler(const std::string& backend) {
+std::string try_compiler(const std::string& backend, const std::string& architecture) {
   pb::Link request;
-  request.mutable_compile()->set_architecture("sm_80");
+  request.mutable_compile()->set_architecture(architecture);
   request.mutable_compile()->mutable_source()->set_code("__global__ void probe(float* x) { *x = threadIdx.x; }");
   request.mutable_compile()->mutable_source()->set_name("probe");
   try_helper("compiler", backend, request);
@@ -104,15 +107,14 @@ std::string try_daemon(const std::string& socket, Json& daemon) {
   return cat("process ", daemon.at("pid").dump(), " answers at ", socket);
 }
 
-// Checks the settings as a daemon that a client started would read them.
-std::string try_settings() {
+// Checks the settings as a daemon that a client started would read them. A refusal can quote a user's name.
+std::string try_settings(bool for_sharing) {
   os::Process checker({.command = {os::executable_directory() + "/gpupoold", "--check"}});
   std::string output;
   if (checker.finish(output).ok()) return "gpupoold accepts them";
-  fail(Code::kInvalidValue, output.substr(0, output.find('\n')));
+  fail(Code::kInvalidValue, for_sharing ? "`gpupoold --check` refuses them" : output.substr(0, output.find('\n')));
 }
 
-// The driver is checked separately, since a worker that lacks its libraries fails before it looks for the driver.
 std::string try_driver() {
   try {
     const os::Library driver(os::gpu::kDriver);
@@ -135,75 +137,58 @@ std::string try_pinning(const Json& daemon) {
   return daemon.is_null() ? "the limit on locked memory is not low" : "it has never failed";
 }
 
-class Report {
- public:
-  // Runs one check, and returns whether it passed. If `attempt` throws, that is a failure if the check is `essential`,
-  // and otherwise a warning.
-  bool check(const char* topic, bool essential, const std::function<std::string()>& attempt) {
-    try {
-      print("ok", topic, attempt());
-      return true;
-    } catch (...) {
-      print(essential ? "FAILED" : "warning", topic, current_error().what());
-      healthy_ = healthy_ && !essential;
-      return false;
-    }
-  }
-
-  bool healthy() const { return healthy_; }
-
- private:
-  static void print(const char* verdict, const char* topic, const std::string& detail) {
-    std::cout << std::left << std::setw(9) << verdict << std::setw(13) << topic << printable(detail) << '\n'
-              << std::flush;
-  }
-
-  bool healthy_ = true;
-};
-
 }  // namespace
 
-int doctor(const std::string& socket) {
+int doctor(const std::string& socket, bool reports) {
   std::cout << "gpupool " << version() << ", protocol version " << wire::kProtocolVersion << '\n';
   const std::string wanted = choose_backend("");
-  Report report;
+  Findings findings(reports);
+  if (reports) {
+    findings.note("system", cat(os::describe_platform(), ", ", os::usable_cores(), " cores, ",
+                                Bytes{os::physical_memory_bytes()}));
+  }
   Json daemon;
-  report.check("daemon", true, [&] { return try_daemon(socket, daemon); });
-  if (daemon.is_null()) report.check("settings", true, try_settings);
-  if (daemon.is_null() && wanted != "cpu") report.check("driver", wanted == "cuda", try_driver);
-  const bool has_cuda = report.check("cuda", wanted == "cuda", [&] {
+  std::string architecture = "sm_80";  // stays if the daemon's first device has no worker yet
+  findings.check("daemon", true, [&] { return try_daemon(socket, daemon); });
+  if (daemon.is_null()) findings.check("settings", true, [&] { return try_settings(reports); });
+  if (daemon.is_null() && wanted != "cpu") findings.check("driver", wanted == "cuda", try_driver);
+  const bool has_cuda = findings.check("cuda", wanted == "cuda", [&] {
     if (daemon.is_null() && wanted == "cpu") fail(Code::kUnsupported, "not tried, because GPUPOOL_BACKEND is cpu");
-    if (daemon.is_null()) return try_worker("cuda");
+    if (daemon.is_null()) return try_worker("cuda", architecture);
     const auto& why_not = daemon.at("why_not_cuda");
     if (!why_not.is_null()) fail(Code::kUnsupported, "jobs run on the CPU: ", why_not.get<std::string>());
-    const std::string name = daemon.at("devices").at(0).at("name");
-    return name.empty() ? "the daemon serves it" : name;
+    const Json& device = daemon.at("devices").at(0);
+    if (device.at("name").get<std::string>().empty()) return std::string("the daemon serves it");
+    architecture = device.at("architecture");
+    return device.at("name").get<std::string>();
   });
-  if (!has_cuda) report.check("cpu", true, [] { return try_worker("cpu"); });
+  if (!has_cuda) findings.check("cpu", true, [&] { return try_worker("cpu", architecture); });
   // A running daemon may have libraries that this process cannot see, as when this one is in a container.
-  report.check("compiler", has_cuda && daemon.is_null(), [&] { return try_compiler(has_cuda ? "cuda" : "cpu"); });
+  findings.check("compiler", has_cuda && daemon.is_null(),
+                 [&] { return try_compiler(has_cuda ? "cuda" : "cpu", architecture); });
   if (has_cuda) {
-    report.check("confinement", false, [] {
+    findings.check("confinement", false, [] {
       const std::string why = os::why_no_confinement();
       if (!why.empty()) fail(Code::kUnsupported, "a kernel's source can include any of your files, because ", why);
       return "a kernel's source can include only the toolkit's headers";
     });
   }
-  report.check("models", false, [&] { return try_models(has_cuda); });
-  report.check("pinning", false, [&] { return try_pinning(daemon); });
-  report.check("cache", false, [] {
+  findings.check("models", false, [&] { return try_models(has_cuda); });
+  findings.check("pinning", false, [&] { return try_pinning(daemon); });
+  findings.check("cache", false, [] {
     std::string directory = os::cache_directory();
     if (directory.empty())
       fail(Code::kUnsupported, "none is writable, so kernels are compiled anew; set GPUPOOL_CACHE_DIR");
     return directory;
   });
-  report.check("descriptors", false, [] {
+  findings.check("descriptors", false, [] {
     const uint64_t limit = os::raise_descriptor_limit();
     if (limit < 16384)
       fail(Code::kOutOfMemory, "the limit is ", limit, " and a client takes six or more; raise `ulimit -Hn`");
     return cat("the limit is ", limit);
   });
-  return report.healthy() ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (reports) report_on_device(socket, findings);
+  return findings.healthy() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace gp::cli

@@ -51,7 +51,10 @@ int main(int argc, char** argv) {
     trace->add_option("-o,--output", output, "Where to write it (default: gpupool-trace.json)")->option_text("FILE");
     trace->add_option("-t,--seconds", length, "How long, unless Ctrl-C comes first (default: 5)")
         ->option_text("SECONDS");
-    const auto* doctor = app.add_subcommand("doctor", "Check that gpupool can work here, and say why not");
+    auto* doctor = app.add_subcommand("doctor", "Check that gpupool can work here, and say why not");
+    bool reports = false;
+    doctor->add_flag("--report", reports,
+                     "Also test every kind of job, and print a block that is fit for a bug report");
     app.add_subcommand("stop", "Let submitted jobs finish, then stop the daemon");
     auto* run = app.add_subcommand("run", "Run an unchanged program, with gpupool in place of ONNX Runtime");
     run->footer("Every word after `run` belongs to the command, as in: gpupool run python app.py --verbose");
@@ -67,7 +70,7 @@ int main(int argc, char** argv) {
     if (*status) return cli::status(socket, as_json);
     if (*top) return cli::top(socket, time_of("--interval", interval), frames);
     if (*trace) return cli::trace(socket, output, time_of("--seconds", length));
-    if (*doctor) return cli::doctor(socket);
+    if (*doctor) return cli::doctor(socket, reports);
     auto daemon = cli::Admin::find(socket);
     if (daemon) daemon->stop();
     std::cout << (daemon ? "Stopped the daemon at " : "No daemon answers at ") << printable(socket)
