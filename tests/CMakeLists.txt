@@ -1,3 +1,5 @@
+set(CMAKE_BUILD_RPATH ${GPUPOOL_CUDA_LIBRARIES})  # where a test finds NVRTC
+
 gpupool_library(gp_simulator SOURCES common/exact_buffers.cpp common/records.cpp common/simulator.cpp
                 LINK gp_worker gp_backend_cpu gp_client)
 if(WIN32)
@@ -52,7 +54,8 @@ target_compile_definitions(lifecycle PRIVATE GPUPOOL_TENANT="$<TARGET_FILE:tenan
 if(NOT WIN32)
   # It has a thread for each of a block's, and MinGW's std::barrier is too slow for so many.
   target_sources(unit PRIVATE unit/teams_test.cpp)
-  # The tests for Windows have no ONNX Runtime.
+  set_source_files_properties(unit/teams_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)  # those of NVRTC
+  # Under Wine, only the Python tests have ONNX Runtime.
   target_sources(conformance PRIVATE conformance/model_test.cpp)
   target_link_libraries(conformance PRIVATE gp_onnx_pb)
   add_executable(capturing-worker common/capturing_model_device.cpp)
@@ -60,5 +63,12 @@ if(NOT WIN32)
 endif()
 
 if(GPUPOOL_HAS_CUDA AND NOT WIN32)
-  gpupool_test(nvrtc SOURCES unit/nvrtc_test.cpp LINK gp_nvrtc gp_backend_cuda gp_simulator APART Nvrtc.EveryFunctor*)
+  gpupool_test(nvrtc SOURCES unit/cards_test.cpp unit/nvrtc_test.cpp LINK gp_nvrtc gp_backend_cuda gp_simulator
+               APART Nvrtc.EveryFunctor*)
+  if(GPUPOOL_HAS_CUSOLVER)
+    add_subdirectory(mock_cuda)
+  endif()
+  if(GPUPOOL_CUDA12_WHEELS)
+    add_subdirectory(cuda12)
+  endif()
 endif()

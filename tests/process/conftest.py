@@ -3,7 +3,13 @@ import os
 import pytest
 
 from autostart import AUTO, stop_daemons
+from cards import Card
 from support import BACKEND
+
+
+@pytest.fixture
+def card(site):
+    return Card(site)
 
 
 @pytest.fixture

@@ -116,3 +116,13 @@ def test_integers_compare_exactly_whatever_their_dtypes():
         ]:
             assert_same(getattr(gp, name)(x, y), getattr(np, name)(x, y))
     assert gp.isin(signed, unsigned).tolist() == [False, True, True, False]
+
+
+@pytest.mark.gpu
+def test_a_large_stack_is_factorised_in_batches(rng):
+    """In one batch its workspace would be 7.7 GiB. `scripts/test small-gpu` runs this with 6 GiB free."""
+    stack = rng.standard_normal((4096, 54, 108)).view(np.complex128)
+    stack += stack.conj().swapaxes(1, 2)
+    values, vectors = (each.get() for each in gp.linalg.eigh(gp.asarray(stack)))
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(stack), atol=1e-10)
+    np.testing.assert_allclose(stack @ vectors, vectors * values[:, None], atol=1e-10)

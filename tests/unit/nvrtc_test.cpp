@@ -162,18 +162,6 @@ TEST(Nvrtc, EveryFunctorCompilesForEveryKindOfDTypeAndLayout) {
   }
 }
 
-TEST(Nvrtc, TheSampleOfEveryOperationCompiles) {
-  size_t compiled = 0;
-  for (const test::Record& record : test::sample_records()) {
-    Job job;
-    decode(record, 0, job);
-    if (job.is_transfer() || cuda::variant_of_any(job.checked()).empty()) continue;
-    expect_compiles(job);
-    ++compiled;
-  }
-  EXPECT_GE(compiled, 10);
-}
-
 TEST(Nvrtc, PortableKernelsCompileInHalfAndDoublePrecision) {
   for (const test::Record& record : test::sample_records()) {
     Job job;

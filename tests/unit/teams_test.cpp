@@ -1,5 +1,5 @@
-// How a GPU shares a portable kernel among the threads of a block. Here the host's threads stand in for those, and the
-// results must be the CPU backend's.
+// How a GPU shares a portable kernel, or a resampling, among the threads of a block. Here the host's threads stand in
+// for those, and the results must be the CPU backend's.
 
 #include <gtest/gtest.h>
 
@@ -10,10 +10,11 @@
 
 #include "daemon/backend/cpu/operations.hpp"
 #include "daemon/backend/cuda/arguments.hpp"
+#include "daemon/backend/image_tasks.hpp"
 #include "tests/common/daemon.hpp"
 #include "tests/common/records.hpp"
 
-// What teams.cuh uses of CUDA.
+// What the kernels use of CUDA.
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-*, readability-identifier-naming)
 namespace gp::cuda {
 namespace {
@@ -22,8 +23,12 @@ struct Index {
   unsigned x;
 };
 thread_local Index threadIdx, blockIdx;
+[[maybe_unused]] constexpr Index gridDim{1};
 std::barrier<>* block_barrier = nullptr;
+using std::max;
 using std::min;
+
+int __ffs(unsigned bits) { return std::countr_zero(bits) + 1; }
 
 void __syncthreads() { block_barrier->arrive_and_wait(); }
 
@@ -42,6 +47,7 @@ T __shfl_xor_sync(unsigned /*mask*/, T value, unsigned bit) {
 #define __shared__ static
 // NOLINTEND(bugprone-reserved-identifier, cert-*, readability-identifier-naming)
 
+#include "daemon/backend/cuda/kernels/image.cuh"
 #include "daemon/backend/cuda/kernels/teams.cuh"
 
 namespace gp::cuda {
@@ -110,6 +116,36 @@ TEST(Teams, Normalising) {
   expect_like_the_cpu(ops::Normalise{kOfEachSample, 1, 1, {}, 0.1}, {rows, rows, {2, 3}, {2, 3}});
   const Dims in_parts{3, 2, 1, 5001};
   expect_like_the_cpu(ops::Normalise{kOfTheBatch, 0, 0, {}, 0.1}, {in_parts, in_parts, {2}, {2}});
+}
+
+// A warp that reaches past every edge. Its threads never meet, so they run one after another.
+void expect_warp_like_the_cpu(int64_t channels, void (*kernel)(const ops::SamplingTask<float>&)) {
+  const Layout picture = Layout::contiguous(DType::kFloat32, {40, 30, channels});
+  for (const ops::Border border : {ops::Border::kConstant, ops::Border::kMirror}) {
+    Job job = test::checked_job(ops::Resample{{ops::Sampling::Kernel::kLinear, border, 2, 1, 7, 0, 0}},
+                                {picture, picture, Layout::contiguous(DType::kFloat64, {2, 3})});
+    std::vector<float> in(picture.count());
+    std::ranges::generate(in, [value = 0]() mutable { return static_cast<float>(value = (value + 37) % 101); });
+    std::array map{1.25, 0.125, -6.0, -0.25, 1.5, -3.0};
+    job.operands[1].data = reinterpret_cast<std::byte*>(in.data());
+    job.operands[2].data = reinterpret_cast<std::byte*>(map.data());
+    std::vector<float> on_cpu(2 * in.size(), -1);  // the second half must stay as it is
+    std::vector<float> in_blocks = on_cpu;
+    job.operands[0].data = reinterpret_cast<std::byte*>(on_cpu.data());
+    cpu::run_job(job.checked(), nullptr, nullptr);
+    job.operands[0].data = reinterpret_cast<std::byte*>(in_blocks.data());
+    const auto task = sampling_task<float>(job.checked().as<ops::Resample>());
+    for (blockIdx.x = 0; blockIdx.x < resampling_blocks(task.points, task.channels); ++blockIdx.x) {
+      for (threadIdx.x = 0; threadIdx.x < kBlockThreads; ++threadIdx.x) kernel(task);
+    }
+    EXPECT_TRUE(in_blocks == on_cpu) << channels;
+  }
+}
+
+TEST(Teams, Resampling) {
+  expect_warp_like_the_cpu(1, resample<2, 2, 2, 1, double>);
+  expect_warp_like_the_cpu(3, resample<2, 2, 2, 3, double>);
+  for (const int64_t channels : {5, 70}) expect_warp_like_the_cpu(channels, resample_many_channels<2, 2, 2, double>);
 }
 
 TEST(Teams, Softmax) {
