@@ -54,18 +54,25 @@ gather_libraries() {
   cp "$kit/protobuf/libprotobuf-lite.a" "$sysroot/lib/"
 }
 
-# The Linux toolkit's headers, and import libraries that name what its libraries export.
+# The Linux toolkit's headers. No program is linked with its libraries.
 gather_cuda() {
-  local toolkit=${CUDA_HOME:-/usr/local/cuda} place=$sysroot/cuda major name dll
-  [[ ! -f $place/lib/libnvrtc.a ]] || return 0
-  mkdir -p "$place/lib" && ln -sfn "$toolkit/include" "$place/include"
-  major=$(($(sed -n 's/^#define CUDA_VERSION //p' "$toolkit/include/cuda.h") / 1000))
-  for dll in "cublas64_$major" "cufft64_$((major - 1))" "nvrtc64_${major}0_0"; do
-    name=${dll%64_*}
-    { echo EXPORTS && nm -D --defined-only --without-symbol-versions -j "$(compgen -G "$toolkit/lib*/lib$name.so.*" | sed -n 1p)" |
-      grep "^$name"; } >"$place/$name.def"
-    x86_64-w64-mingw32-dlltool -D "$dll.dll" -d "$place/$name.def" -l "$place/lib/lib$name.a"
-  done
+  mkdir -p "$sysroot/cuda" && ln -sfn "${CUDA_HOME:-/usr/local/cuda}/include" "$sysroot/cuda/include"
+}
+
+# A copy of the compiler's <array> and <string_view> whose iterators are classes, as in Microsoft's library. Code that
+# takes them for pointers then fails to compile here too.
+gather_class_iterators() {
+  local from place=$sysroot/class-iterators
+  from=$(x86_64-w64-mingw32-g++-posix -print-file-name=include)/c++
+  [[ ! -d $place ]] || return 0
+  mkdir -p "$place"
+  sed -E 's/typedef ((const )?value_type\*)\s+((const_)?iterator);/typedef __gnu_cxx::__normal_iterator<\1, array> \3;/' \
+    "$from/array" >"$place/array"
+  sed -E -e 's|^#include <bits/char_traits.h>|&\n#include <bits/stl_iterator.h>|' \
+    -e 's/(using const_iterator\s+= )(const value_type\*);/\1__gnu_cxx::__normal_iterator<\2, basic_string_view>;/' \
+    -e '/^ +c?(begin|end)\(\) const noexcept/{n;s/return (.*);/return const_iterator(\1);/}' \
+    -e 's/compare\(end\(\) -/compare(data() + size() -/' "$from/string_view" >"$place/string_view"
+  grep -q __normal_iterator "$place/array" && grep -q __normal_iterator "$place/string_view"
 }
 
 # CPython for Windows from conda-forge, of the host's version, and PyPI's wheels for it.
@@ -73,7 +80,7 @@ gather_python() {
   local version
   version=$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
   windows_python=$sysroot/python$version
-  [[ ! -d $windows_python/Lib/site-packages/numpy ]] || return 0
+  [[ ! -d $windows_python/Lib/site-packages/onnxruntime ]] || return 0
   say "Installing Python $version for Windows"
   CONDA_OVERRIDE_WIN=10 micromamba create -q -y -p "$windows_python" --platform win-64 --override-channels -c conda-forge \
     "python=$version" >/dev/null
