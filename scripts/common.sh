@@ -15,10 +15,9 @@ has_gpu() { nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
 
 # install_system_packages [MORE PACKAGES]
 install_system_packages() {
-  local wanted=(
-    g++ libboost-dev libcli11-dev libeigen3-dev libfmt-dev libgtest-dev libopenblas-dev libprotobuf-dev
-    libspdlog-dev libtomlplusplus-dev nlohmann-json3-dev protobuf-compiler "$@"
-  ) missing=() package as_root=()
+  local wanted missing=() package as_root=()
+  mapfile -t wanted < <(grep -v '^#' "$root/cmake/debian-packages.txt")
+  wanted+=(libgtest-dev "$@")
   command -v cmake >/dev/null || wanted+=(cmake)
   command -v ninja >/dev/null || wanted+=(ninja-build)
   if [[ $(command -v "$python" || echo /usr/bin/) =~ ^(/usr)?/bin/ ]]; then wanted+=(python3 python3-dev python3-venv); fi
@@ -121,12 +120,19 @@ build_main() {
   export PYTHONPATH=$root/build/main/python${PYTHONPATH:+:$PYTHONPATH} PATH=$root/build/main/bin:$PATH
 }
 
-# build_wheel DIRECTORY [PIP OPTIONS]
+# build_wheel DIRECTORY PYTHON [PIP OPTIONS]
 build_wheel() {
-  say "Building the wheel"
+  local directory=$1 builder=$2 untagged=$root/build/untagged
+  shift 2
+  say "Building the wheel for $("$builder" --version)"
+  rm -rf "$untagged"
   # With the compiler under the name that CMake would choose, ccache has most of it from the main build.
-  CXX=${CXX:-c++} "$python" -m pip wheel -q --no-build-isolation --no-deps --wheel-dir "$@" \
+  CC=${CC:-cc} CXX=${CXX:-c++} "$builder" -m pip wheel -q --no-deps --wheel-dir "$untagged" "$@" \
     --config-settings build-dir="$root/build/wheel" "$root"
+  require_python_packages requirements-wheel.txt
+  # The tag names the oldest system that can run every program in the wheel, so pip refuses an older one.
+  PATH=$(dirname "$(command -v "$python")"):$PATH "$python" -m auditwheel repair --wheel-dir "$directory" "$untagged"/*.whl \
+    2>"$untagged/log" || { cat "$untagged/log" >&2 && return 1; }
 }
 
 # build_torch_device PYTHON: builds gpupool-torch against that Python's PyTorch, and puts it on the path. Call

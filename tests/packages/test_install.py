@@ -4,6 +4,7 @@ import gzip
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,22 @@ def test_systemd_accepts_the_units(place, unpacked, kind):
     service.write_text(service.read_text().replace("ExecStart=gpupoold", f"ExecStart={unpacked}/usr/bin/gpupoold"))
     command = ["systemd-analyze", f"--{kind}", "verify", "--recursive-errors=no", *units.iterdir()]
     assert run(*command, XDG_RUNTIME_DIR=place, MANPATH=unpacked / "usr/share/man") == ""
+
+
+def test_the_units_reach_the_gpu_on_a_machine_that_has_not_loaded_its_driver_and_under_wsl(unpacked):
+    system, user = ((unpacked / f"usr/lib/systemd/{kind}/gpupool.service").read_text() for kind in ("system", "user"))
+    needed = {"Wants=modprobe@nvidia_uvm.service", "After=modprobe@nvidia_uvm.service", "DeviceAllow=/dev/dxg rw"}
+    assert needed <= set(system.splitlines())
+    assert "\nExecStartPre=-+nvidia-modprobe " in user  # the + lifts NoNewPrivileges
+
+
+def test_the_packaged_daemon_passes_the_self_test_on_this_machines_device(place, unpacked):
+    backend = "cuda" if Path("/dev/nvidiactl").exists() else "cpu"
+    report = run(
+        unpacked / "usr/bin/gpupool", "doctor", "--report", GPUPOOL_BACKEND=backend, GPUPOOL_SOCKET=place / "no"
+    )
+    assert f"{backend} backend, " in report
+    assert "\nok       matmul " in report
 
 
 def test_the_users_unit_listens_where_clients_look(place, unpacked):

@@ -38,7 +38,7 @@ def _answer(task: str, *arguments: Any) -> tuple[Any, tuple[str, str] | None]:
     try:
         run = getattr(import_module(f"{__package__}.{module}"), function)
     except ImportError as error:
-        needed = "numba and 'numba-cuda[cu13]'" if task == "compile" else "numba"
+        needed = "numba and 'numba-cuda[cu13]' (cu12 for a driver of CUDA 12)" if task == "compile" else "numba"
         return None, ("ImportError", f"gpupool's numba.cuda needs {needed}, but {sys.executable} says: {error}")
     try:
         return run(*arguments), None
