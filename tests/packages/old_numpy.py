@@ -18,7 +18,7 @@ def check_every_module_imports():
         try:
             importlib.import_module(module.name)
         except ImportError as error:  # some need other packages
-            if (error.name or "").startswith(("numpy", "gpupool")):
+            if (error.name or "").partition(".")[0] in ("numpy", "gpupool"):
                 raise
 
 
