@@ -2,8 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <latch>
-#include <semaphore>
+#include <atomic>
 
 #include "daemon/backend/recurrence.hpp"
 #include "daemon/worker/scheduling/lane.hpp"
@@ -122,27 +121,27 @@ TEST_F(Lanes, ABatchableFusedKernelDoesNotWaitForAnothersLaunches) {
 
 TEST(LibraryThreads, ARealtimeCallWaitsForNoOtherAndTheRestRunByPriority) {
   using enum wire::Priority;
-  std::counting_semaphore<> released(0);
-  std::latch all_busy(LibraryThreads::kMostThreads);
+  // These are polled, since with MinGW's std::counting_semaphore and std::latch this test sometimes hung under Wine.
+  std::atomic<size_t> busy = 0;
+  std::atomic<size_t> released = 0;
   Watchdog watchdog({});
   LibraryThreads threads(*test::Machine::ordinary().backend, watchdog, [] {});
   for (size_t i = 0; i < LibraryThreads::kMostThreads; ++i) {
     threads.run(kNormal, [&] {
-      all_busy.count_down();
-      released.acquire();
+      for (const size_t number = busy++; released <= number;) std::this_thread::sleep_for(1ms);
     });
   }
-  all_busy.wait();
+  while (busy < LibraryThreads::kMostThreads) std::this_thread::yield();
   std::string order;
   const auto last = threads.run(kBatch, [&] { order += 'b'; });
   threads.run(kNormal, [&] { order += '1'; });
   threads.run(kNormal, [&] { order += '2'; });
   const auto realtime = threads.run(kRealtime, [&] { order += 'r'; });
   while (!realtime->is_done()) std::this_thread::yield();  // it needs none of the busy threads
-  released.release();                                      // the other three calls then run one at a time
+  released = 1;                                            // the other three calls then run one at a time
   while (!last->is_done()) std::this_thread::yield();
   EXPECT_EQ(order, "r12b");
-  released.release(LibraryThreads::kMostThreads - 1);
+  released = LibraryThreads::kMostThreads;
 }
 
 TEST(Recurrence, SharesAddUpWhileTheyKeepComing) {
