@@ -83,6 +83,7 @@ Machine& Machine::ordinary() {
   return machine;
 }
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the members must be constructed in this order
 struct Simulator::Worker {
   explicit Worker(Simulator& owner)
       : slabs(*owner.machine_.backend,
