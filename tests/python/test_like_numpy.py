@@ -439,6 +439,7 @@ def test_an_empty_array_can_be_viewed_as_a_wider_dtype():
 def test_every_function_that_numpy_has_is_compared_with_it():
     compared = {getattr(gp, name.split()[0].strip(","), None) for name in (*CASES, *FUNCTIONS) if "." not in name}
     elsewhere = {"can_cast", "finfo", "iinfo", "load", "ndarray", "result_type", "save", "ufunc"}  # in test_porting.py
+    elsewhere.add("show_config")  # which describes gpupool
     elsewhere.update(re.findall(r"[gx]p\.(\w+)", Path(__file__).with_name("test_more_like_numpy.py").read_text()))
     ours = [
         name
