@@ -191,3 +191,10 @@ def test_non_maximum_suppression():
     assert_close(
         torchvision.ops.nms(boxes.to(DEVICE), scores.to(DEVICE), 0.3), torchvision.ops.nms(boxes, scores, 0.3), 0
     )
+
+
+def test_the_margin_losses_of_one_sample():
+    x = torch.tensor([0.5, -1, 2])
+    for loss, target in ((functional.multi_margin_loss, 1), (functional.multilabel_margin_loss, [1, -1, 2])):
+        wanted = loss(x, torch.tensor(target), reduction="none")
+        assert_close(loss(x.to(DEVICE), torch.tensor(target, device=DEVICE), reduction="none"), wanted)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from gpupool_torch.operators._table import gradients_of, implements, widened
 
@@ -25,17 +23,36 @@ def weight_norm_gradients(
     return of_direction.to(direction.dtype), of_length.to(length.dtype)
 
 
-def _loss_gradient(loss: Any, argument_count: int, gradient: torch.Tensor, x: torch.Tensor, *rest: Any) -> torch.Tensor:
-    def forward(x: torch.Tensor) -> torch.Tensor:
-        return tree_leaves(torch._decomp.decomposition_table[loss](x, *rest[:argument_count]))[0]
+@implements("multi_margin_loss")
+def multi_margin_loss(x: torch.Tensor, target: torch.Tensor, *options: Any) -> torch.Tensor:
+    """PyTorch's decomposition gives a single sample's loss one dimension too many."""
+    loss = torch._decomp.decomposition_table[aten.multi_margin_loss.default](x, target, *options)
+    return loss if target.ndim else loss.reshape(())
 
-    return gradients_of(forward, (x,), gradient)[0]
+
+@implements("multilabel_margin_loss_forward")
+def multilabel_margin_loss(x: torch.Tensor, target: torch.Tensor, reduction: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Returns the loss, and which classes are labels. PyTorch's decomposition is wrong for some targets."""
+    scores, labels = torch.atleast_2d(x, target)
+    if x.ndim > 2 or scores.shape != labels.shape or not scores.shape[1]:
+        raise RuntimeError(f"multilabel_margin_loss cannot take an input of {x.shape} and a target of {target.shape}")
+    is_listed = (labels == -1).cumsum(1) == 0
+    labels = labels * is_listed
+    is_label = torch.zeros_like(labels).scatter_add_(1, labels, is_listed.long()) > 0
+    margins = (1 - scores.gather(1, labels)[:, :, None] + scores[:, None]).relu()
+    losses = margins.where(is_listed[:, :, None] & ~is_label[:, None], 0).sum((1, 2)) / scores.shape[1]
+    reduced = (losses.view(x.shape[:-1]), losses.mean(), losses.sum())[reduction]
+    return reduced, is_label.view(target.shape).to(x.dtype)
 
 
-implements("multi_margin_loss_backward")(functools.partial(_loss_gradient, aten.multi_margin_loss.default, 5))
-implements("multilabel_margin_loss_backward")(
-    functools.partial(_loss_gradient, aten.multilabel_margin_loss_forward.default, 2)
-)
+@implements("multi_margin_loss_backward")
+def multi_margin_loss_gradient(gradient: torch.Tensor, x: torch.Tensor, *rest: Any) -> torch.Tensor:
+    return gradients_of(lambda x: multi_margin_loss(x, *rest), (x,), gradient)[0]
+
+
+@implements("multilabel_margin_loss_backward")
+def multilabel_margin_loss_gradient(gradient: torch.Tensor, x: torch.Tensor, *rest: Any) -> torch.Tensor:
+    return gradients_of(lambda x: multilabel_margin_loss(x, *rest[:2])[0], (x,), gradient)[0]
 
 
 def _ctc_losses(log_probs: torch.Tensor, targets: torch.Tensor, steps: Any, lengths: Any, blank: int) -> torch.Tensor:
