@@ -1,5 +1,6 @@
 """Real daemons and real client processes for the tests."""
 
+import contextlib
 import inspect
 import json
 import os
@@ -49,6 +50,18 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def suspend(pid):
+    """Send SIGSTOP, and wait until it has reached every thread. Until then the others go on working."""
+    process = psutil.Process(pid)
+    process.suspend()
+
+    def has_stopped():
+        with contextlib.suppress(psutil.NoSuchProcess):  # a thread has just ended
+            return all(psutil.Process(thread.id).status() == psutil.STATUS_STOPPED for thread in process.threads())
+
+    eventually(has_stopped)
 
 
 def with_changes(environment, changes):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import gpupool as gp
-from support import BACKEND, MIB, SLOW_KERNEL, eventually
+from support import BACKEND, MIB, SLOW_KERNEL, eventually, suspend
 
 
 def write(site, text):
@@ -137,7 +137,7 @@ def test_a_daemon_that_a_client_starts_reads_the_users_file(site):
 def test_a_reload_is_reported_only_once_the_workers_have_it(site):
     site.start_daemon("--config", write(site, 'client-memory = "8MiB"'))
     worker = site.device()["worker_pid"]
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     try:
         line = reload(site, 'client-memory = "40MiB"')
     finally:

@@ -13,7 +13,7 @@ import pytest
 
 import gpupool as gp
 from arrays import assert_same
-from support import BACKEND, BIN, SLOW_KERNEL, TWO_DEVICES, eventually
+from support import BACKEND, BIN, SLOW_KERNEL, TWO_DEVICES, eventually, suspend
 
 on_the_cpu = pytest.mark.skipif(BACKEND != "cpu", reason="it needs devices that stand for different GPUs")
 
@@ -172,7 +172,7 @@ def test_one_devices_fault_leaves_the_other_alone(two):
     with gp.priority("batch"):
         eventually(lambda: [client["priority"] for client in two.status()["clients"]] == ["batch"] * 2)
     stopped = two.status()["devices"][1]["worker_pid"]
-    os.kill(stopped, signal.SIGSTOP)
+    suspend(stopped)
     assert (a + 1).tolist() == [2, 2]
     os.kill(stopped, signal.SIGKILL)
     assert (b + 1).tolist() == [2, 2]

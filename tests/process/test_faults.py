@@ -10,7 +10,7 @@ import pytest
 
 import gpupool as gp
 from bystanders import FAULT, work
-from support import BACKEND, SANITIZED, SLOW_KERNEL, count, eventually, is_gone
+from support import BACKEND, SANITIZED, SLOW_KERNEL, count, eventually, is_gone, suspend
 
 TIMEOUT = "4" if SANITIZED else "1"
 # Takes its time, and then gives its input plus one. It faults there instead unless the address is negative.
@@ -269,7 +269,7 @@ def test_the_default_deadline_ends_a_kernel_that_holds_another_client_up(site):
 def test_a_worker_that_shows_no_life_is_replaced(site):
     site.start_daemon()
     x = ready([5])
-    os.kill(site.device()["worker_pid"], signal.SIGSTOP)
+    suspend(site.device()["worker_pid"])
     assert ((x + 1).item(), site.device()["restarts"]) == (6, 1)
     assert "shown no life" in site.log()
 

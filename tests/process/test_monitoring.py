@@ -20,7 +20,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import gpupool as gp
-from support import BACKEND, BIN, DEADLINE, SLOW_KERNEL, eventually
+from support import BACKEND, BIN, DEADLINE, SLOW_KERNEL, eventually, suspend
 
 AWKWARD = 'a"b\\c\n} 1\n# HELP \x1b[2J é€😀'
 AWKWARD_SHOWN = r'a"b\c\x0a} 1\x0a# HELP \x1b[2J é€😀'
@@ -118,7 +118,7 @@ def test_health_tells_the_truth_through_a_restart_and_a_stop(site):
     assert fetch(site, "/health") == (200, "ok\n")
     # With the standby held, the restart lasts for as long as the test likes.
     standby = eventually(lambda: site.device()["standby_pid"])
-    os.kill(standby, signal.SIGSTOP)
+    suspend(standby)
     site.kill_worker()
     assert fetch(site, "/health") == (503, "a worker of device 0 is restarting\n")
     assert value_of(site, "gpupool_healthy") == value_of(site, "gpupool_worker_ready") == 0
@@ -127,7 +127,7 @@ def test_health_tells_the_truth_through_a_restart_and_a_stop(site):
     eventually(lambda: fetch(site, "/health")[0] == 200)
     assert x.item() == 1
 
-    os.kill(standby, signal.SIGSTOP)
+    suspend(standby)
     eventually(lambda: fetch(site, "/health") == (503, "a worker of device 0 is stalled\n"))
     site.daemon.terminate()
     eventually(lambda: fetch(site, "/health") == (503, "the daemon is stopping\n"))
@@ -168,7 +168,7 @@ def test_time_on_the_device_and_in_the_queue(site):
     assert site.device()["device_seconds"] >= after["device_seconds"]
 
     # A slab's descriptor must reach the supervisor before it is used, so this job waits for as long as that is stopped.
-    site.daemon.send_signal(signal.SIGSTOP)
+    suspend(site.daemon.pid)
     threading.Timer(0.5, site.daemon.send_signal, [signal.SIGCONT]).start()
     gp.ones(64 << 20, "u1").wait()
     assert own_figures()["queue_seconds"] - after["queue_seconds"] > 0.2

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import gpupool as gp
-from support import eventually, is_gone
+from support import eventually, is_gone, suspend
 
 pytestmark = pytest.mark.gpu
 
@@ -60,7 +60,7 @@ def test_a_stuck_planner_holds_up_only_who_wants_the_plan_and_a_death_loses_noth
     realtime = start_realtime_client(site)
     gp.fft.fft(gp.ones(100, "c8")).wait()
     (planner,) = planners(site)
-    planner.suspend()
+    suspend(planner.pid)
     assert ask(realtime) == "17\n"
     spectrum = gp.fft.fft(gp.ones(101, "c8"))
     with pytest.raises(TimeoutError):
