@@ -13,6 +13,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -81,6 +82,12 @@ def repeat(job: Callable[[], Any], start: float, seconds: float) -> tuple[float,
         times.append(now - last)
         last = now
     return len(times) / (last - first), times, result
+
+
+def inherited_pipe(descriptor: int) -> Connection:
+    """Open the pipe of orders that this process was started with."""
+    os.set_inheritable(descriptor, False)  # a daemon that this process starts must not keep the pipe open
+    return Connection(descriptor)
 
 
 class Hand:

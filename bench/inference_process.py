@@ -3,7 +3,6 @@
 It is an ordinary ONNX Runtime program. It uses gpupool's runtime only if `gpupool run` starts it.
 """
 
-import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from crews import repeat
+from crews import inherited_pipe, repeat
 from inference_probe import PROVIDERS, require_provider
 from numpy.typing import NDArray
 
@@ -101,6 +100,4 @@ def serve(pipe: Connection, device: str) -> None:
 
 
 if __name__ == "__main__":
-    descriptor = int(sys.argv[1])
-    os.set_inheritable(descriptor, False)  # a daemon that this process starts must not keep the pipe open
-    serve(Connection(descriptor), sys.argv[2])
+    serve(inherited_pipe(int(sys.argv[1])), sys.argv[2])

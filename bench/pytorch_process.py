@@ -1,6 +1,5 @@
 """One process of pytorch.py: an ordinary PyTorch program that knows nothing of gpupool."""
 
-import os
 import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -9,7 +8,7 @@ from typing import Any
 import torch
 import torchvision
 import transformers
-from crews import repeat
+from crews import inherited_pipe, repeat
 
 CLASSES = 1000
 NETWORKS: dict[str, Callable[[], Any]] = {
@@ -70,6 +69,4 @@ def serve(pipe: Connection, device: str) -> None:
 
 
 if __name__ == "__main__":
-    descriptor = int(sys.argv[1])
-    os.set_inheritable(descriptor, False)  # a daemon that this process starts must not keep the pipe open
-    serve(Connection(descriptor), sys.argv[2])
+    serve(inherited_pipe(int(sys.argv[1])), sys.argv[2])
