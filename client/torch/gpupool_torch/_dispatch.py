@@ -85,7 +85,8 @@ def _kernel_in_python(op: _Operator) -> _Kernel | None:
     table = load("gpupool_torch.operators").IMPLEMENTATIONS
     if own := table.get(op.name()):
         return lambda *args, **kwargs: own(*_by_name(op, args, kwargs).values())
-    if op.overloadpacket.__name__.endswith("_for_cpu"):  # such a decomposition gives only the first result rightly
+    # In PyTorch's decompositions of these operators, only the first result is right.
+    if op.overloadpacket.__name__.endswith("_for_cpu"):
         return None
     decomposition: _Kernel | None = torch._decomp.decomposition_table.get(op)
     return decomposition
