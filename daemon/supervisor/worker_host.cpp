@@ -222,7 +222,9 @@ void WorkerHost::hand_over() {
 void WorkerHost::on_exit(const os::Exit& exit, const std::string& last_line) {
   if (const auto ending = std::exchange(killed_for_, std::nullopt)) return on_ended(*ending);
   if (exit.code == kExitDeviceReset) {
-    if (description().resets_purge_memory()) slabs_.clear();
+    // A kernel's trap is reported as a reset too, and purges nothing, so the next worker's canary decides whether the
+    // slabs are lost. They are given up here only if this worker ended while it was taking them over.
+    if (description().resets_purge_memory() && failures_in_a_row_ != 0) slabs_.clear();
     return on_ended({.how = "lost the GPU, which the system seems to have reset: " + last_line, .was_reset = true});
   }
   if (exit.code == kExitDeviceFault) return on_ended({"stopped on a device fault: " + last_line, true});

@@ -332,6 +332,7 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigne
   }
   const auto error = static_cast<CUresult>(setting("MOCK_CUDA_RESET"));
   if (error != CUDA_SUCCESS && (kernel->name == "hang" || kernel->name.starts_with("gpupool_sort"))) reset(error);
+  if (kernel->name == "trap") sticky_error = CUDA_ERROR_LAUNCH_FAILED;
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name,readability-named-parameter)

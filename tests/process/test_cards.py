@@ -169,6 +169,15 @@ def test_a_reset_loses_every_array_and_its_job_is_not_run_again(card, error, cau
     assert card.events().count("reset") == 1
 
 
+def test_a_trap_that_looks_like_a_reset_loses_no_other_array(card):
+    card.start(**WSL)
+    old, target = gp.asarray(VALUES).wait(), gp.asarray(VALUES).wait()
+    gp.RawKernel('extern "C" __global__ void trap(int* x) {}', "trap")((1,), (1,), (target,))
+    with pytest.raises(gp.JobTimeout):
+        target.get()
+    np.testing.assert_array_equal(old.get(), VALUES)
+
+
 def test_a_reset_that_no_worker_reported_is_found(card, site):
     card.start(**WSL)
     old = gp.asarray(VALUES).wait()
