@@ -24,6 +24,11 @@ def compare(rng, name, host, *arguments, tolerance=0.0, **settings):
         np.testing.assert_array_equal(got, want)
 
 
+def scipy_is_wrong_on_short_axes(order, mode):
+    is_old = np.lib.NumpyVersion(scipy.__version__) < "1.18.0"
+    return is_old and order > 1 and mode in ("reflect", "grid-mirror", "nearest")
+
+
 def tolerance_of(dtype):
     return 1e-4 if np.finfo(dtype).bits == 32 else 1e-10
 
@@ -131,8 +136,11 @@ def test_an_int_or_a_tuple_is_the_shape_of_a_structure(rng):
 @pytest.mark.parametrize("order", range(6))
 @pytest.mark.parametrize("mode", MODES)
 def test_every_order_and_mode(order, mode, d, rng):
+    least = 20 if scipy_is_wrong_on_short_axes(order, mode) else 1
     for dtype in ("float64", "complex128", "int64"):
-        host = (random(rng, some_shape(d, 2, 2, most=30), "c16" if dtype == "complex128" else "f8") * 50).astype(dtype)
+        host = (random(rng, some_shape(d, 2, 2, least, 30), "c16" if dtype == "complex128" else "f8") * 50).astype(
+            dtype
+        )
         settings = {"order": order, "mode": mode, "tolerance": 1 if dtype == "int64" else 1e-9}
         compare(rng, "spline_filter1d", host, axis=d.int(0, 1), output=np.result_type(host, 1.0), **settings)
         settings |= {"cval": 3 - 1j if dtype == "complex128" else 3, "prefilter": d.pick(True, True, False)}
@@ -151,9 +159,19 @@ def test_every_order_and_mode(order, mode, d, rng):
 )
 def test_other_ranks_and_single_precision(ndim, order, dtype, d, rng):
     for mode in MODES if ndim < 5 else ("constant", "reflect", "mirror", "wrap", "grid-wrap"):
+        if scipy_is_wrong_on_short_axes(order, mode):
+            continue
         host = random(rng, some_shape(d, ndim, ndim, 2, 6), dtype)
         points = rng.uniform(-1, 5, (ndim, 50)).astype("f4")
         compare(rng, "map_coordinates", host, points, order=order, mode=mode, tolerance=tolerance_of(dtype))
+
+
+@pytest.mark.parametrize("order", range(2, 6))
+@pytest.mark.parametrize("mode", MODES)
+def test_a_spline_passes_through_the_elements_of_short_axes(order, mode, rng):
+    host = rng.random((2, 3, 5))
+    points = np.indices(host.shape, float)
+    np.testing.assert_allclose(gp.ndimage.map_coordinates(host, points, order=order, mode=mode).get(), host, atol=1e-9)
 
 
 def test_interpolation_saturates_integers_and_keeps_nans_in_place(rng):

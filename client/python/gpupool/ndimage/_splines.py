@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpupool import _core
 from gpupool._common import normalize_axis_index
 from gpupool._core import CORRELATE, apply, asarray, ndarray
-from gpupool.ndimage._settings import SAMPLING_BORDERS, border_of, by_parts, delivered, dtype_of, packed
+from gpupool.ndimage._settings import SAMPLING_BORDERS, border_of, by_parts, delivered, dtype_of
 from gpupool.ndimage._windows import filtered
 
 if TYPE_CHECKING:
@@ -55,28 +54,6 @@ def _inverse(order: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     return functools.reduce(lambda a, b: np.convolve(a, b, "same"), responses).astype(dtype)
 
 
-@functools.cache  # bounded, since only short axes come here
-def _reflecting_matrix(order: int, length: int) -> NDArray[Any]:
-    """Return the matrix that takes a row of elements to SciPy's coefficients in the mode "reflect".
-
-    SciPy starts its recursion from a sum whose last term reads the running total in place of the first element. On a
-    short axis that shows in the result, so the matrix comes from the same recursion.
-    """
-    rows = np.eye(length)
-    for pole in _poles(order):
-        rows *= (1 - pole) * (1 - 1 / pole)
-        terms = pole ** np.arange(length)[:, None] * (rows + pole**length * rows[::-1])
-        total = terms[:-1].sum(0)
-        total += pole ** (length - 1) * (rows[-1] + pole**length * total)
-        rows[0] += total * pole / (1 - pole ** (2 * length))
-        for i in range(1, length):
-            rows[i] += pole * rows[i - 1]
-        rows[-1] *= pole / (pole - 1)
-        for i in reversed(range(length - 1)):
-            rows[i] = pole * (rows[i + 1] - rows[i])
-    return rows.T
-
-
 def coefficients(a: ndarray, order: int, axes: Sequence[int], mode: str, dtype: np.dtype[Any]) -> ndarray:
     """Return the coefficients along some axes of a real array, in float32 or float64."""
     symmetry = _SYMMETRIES.get(mode, "mirror")
@@ -92,14 +69,10 @@ def coefficients(a: ndarray, order: int, axes: Sequence[int], mode: str, dtype: 
         else:  # spoiling the weights instead saves a pass over the array
             last_factor = apply("where", (finite.reshape(()), dtype.type(1), dtype.type(math.nan)))
     for axis in axes:
-        is_short = symmetry == "reflect" and 2 * a.shape[axis] <= _reach(order, dtype)
-        weights: Any = _reflecting_matrix(order, a.shape[axis]).astype(dtype) if is_short else _inverse(order, dtype)
+        weights: Any = _inverse(order, dtype)
         if axis == axes[-1] and isinstance(last_factor, ndarray):
             weights = last_factor * weights
-        if is_short:
-            a = packed(_core.matmul(packed(a.swapaxes(axis, -1), dtype), weights).swapaxes(axis, -1))
-        else:
-            a = filtered(a, weights, CORRELATE, symmetry, 0, [axis], 0, dtype)
+        a = filtered(a, weights, CORRELATE, symmetry, 0, [axis], 0, dtype)
     return a
 
 
