@@ -46,6 +46,9 @@ def test_pinned_memory_and_non_blocking_copies():
     torch.gpupool.synchronize()
     assert back.is_pinned()
     assert back.equal(wanted)
+    assert torch.zeros(3, pin_memory=True).is_pinned()
+    assert torch.tensor([1, 2], pin_memory=True).is_pinned()
+    assert torch.empty_strided((2, 3), (1, 2), pin_memory=True).is_pinned()
 
 
 def test_storages_clone_resize_slice_and_fill():

@@ -53,7 +53,7 @@ void register_all() {
   for (const auto step :
        {register_device, register_views, register_copies, register_arithmetic, register_math, register_logic,
         register_activations, register_reductions, register_indexing, register_matmul, register_convolution,
-        register_pooling, register_normalisation, register_random, register_autocast}) {
+        register_pooling, register_normalisation, register_random, register_autocast, register_pinned}) {
     step();
   }
 }

@@ -35,6 +35,7 @@ void register_logic();
 void register_math();
 void register_matmul();
 void register_normalisation();
+void register_pinned();
 void register_pooling();
 void register_random();
 void register_reductions();
