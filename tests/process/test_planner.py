@@ -1,13 +1,14 @@
 """FFT plans beside a realtime client."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import psutil
 import pytest
 
 import gpupool as gp
-from support import eventually, is_gone, suspend
+from support import DEADLINE, eventually, is_gone, suspend
 
 pytestmark = pytest.mark.gpu
 
@@ -62,9 +63,9 @@ def test_a_stuck_planner_holds_up_only_who_wants_the_plan_and_a_death_loses_noth
     (planner,) = planners(site)
     suspend(planner.pid)
     assert ask(realtime) == "17\n"
-    spectrum = gp.fft.fft(gp.ones(101, "c8"))
-    with pytest.raises(TimeoutError):
-        spectrum.wait(0.3)
+    # The call itself waits, because only the plan tells how much memory to reserve.
+    spectrum = ThreadPoolExecutor(1).submit(lambda: gp.fft.fft(gp.ones(101, "c8")).get())
+    assert not wait([spectrum], 0.3).done
     assert ask(realtime) == "18\n"
 
     if victim == "planner":
@@ -72,6 +73,6 @@ def test_a_stuck_planner_holds_up_only_who_wants_the_plan_and_a_death_loses_noth
     else:
         site.kill_worker()
         planner.resume()
-    assert spectrum.get()[0] == pytest.approx(101)
+    assert spectrum.result(DEADLINE)[0] == pytest.approx(101)
     assert ("may hold up realtime clients: the planner" in site.log()) == (victim == "planner")
     assert ask(realtime) == "19\n"

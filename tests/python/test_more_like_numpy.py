@@ -80,6 +80,15 @@ def like_with_shape(xp, d):
     return xp.ones_like(model, order=d.pick(*"CFAK"), shape=d.pick(5, (2, 3), (4, 3, 2))).strides
 
 
+def cross_of_two_elements(xp, d):
+    """CuPy takes such vectors to end in a zero. NumPy refuses them since 2.5."""
+    a, b = d.finite((4, d.int(2, 3)), NUMBERS), d.finite((d.int(2, 3),), NUMBERS)
+    if xp is not np:
+        return xp.cross(a, b)
+    product = np.cross(np.pad(a, [(0, 0), (0, 3 - a.shape[-1])]), np.pad(b, (0, 3 - b.size)))
+    return product[:, 2] if a.shape[-1] == b.size == 2 else product
+
+
 def pad_by_function(xp, d):
     def fill(line, widths, axis, options):
         line[: widths[0]] = options["by"] + axis
@@ -180,9 +189,7 @@ CASES = {
     "matmul with axes": lambda xp, d: xp.matmul(
         d.finite((2, 5, 3), NUMBERS), d.finite((4, 3, 5), NUMBERS), axes=[(0, 2), (1, 0), d.pick((0, 1), (2, 0))]
     ),
-    "cross of two elements": lambda xp, d: xp.cross(
-        d.finite((4, d.int(2, 3)), NUMBERS), d.finite((d.int(2, 3),), NUMBERS)
-    ),
+    "cross of two elements": cross_of_two_elements,
     "tensorsolve": lambda xp, d: xp.linalg.tensorsolve(
         (d.finite((6, 6), WIDE) + 20 * xp.eye(6, dtype="f4")).reshape(2, 3, 3, 2), d.finite((2, 3), WIDE)
     ),

@@ -58,7 +58,8 @@ def test_dtypes_broadcasting_and_out(rng):
     assert special.xlogy(2, y).dtype == np.float32
     assert float(special.erf(1)) == pytest.approx(scipy.special.erf(1))
     for dtype in ("?", "i1", "i4", "f2"):
-        compare("erf", np.arange(2).astype(dtype))
+        # As in CuPy. SciPy gives float32 for the narrow dtypes since 1.18.
+        assert special.erf(gp.ones(2, dtype)).dtype == np.float64
         compare("ndtri", np.arange(2).astype(dtype))
         compare("expn", *[np.arange(2).astype(dtype)] * 2, rtol=1e-6)
     assert pickle.loads(pickle.dumps(special.erf)) is special.erf
