@@ -131,6 +131,16 @@ def test_distance_transform(ndim, zeros, rng):
         assert_same(indices, nearest)
 
 
+@pytest.mark.parametrize("zeros", [0, 3e-4, 0.01])
+@pytest.mark.parametrize("shape", [(1500, 11), (11, 1500), (3, 600, 9)])
+def test_distance_transform_of_long_lines(shape, zeros, rng):
+    host = rng.random(shape) >= zeros
+    distances, indices = gp.ndimage.distance_transform_edt(host, return_indices=True)
+    want, nearest = scipy.ndimage.distance_transform_edt(host, return_indices=True)
+    np.testing.assert_allclose(distances.get(), want, rtol=1e-13)
+    assert_same(indices, nearest)
+
+
 def test_distance_transform_outputs(rng):
     host = rng.random((9, 8)) < 0.9
     want, nearest = scipy.ndimage.distance_transform_edt(host, return_indices=True)

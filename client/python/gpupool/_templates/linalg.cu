@@ -18,19 +18,28 @@ __global__ void substitute(const T* __restrict__ a, T* __restrict__ x, int rows,
   T values[kColumns];
 #pragma unroll
   for (int c = 0; c < kColumns; ++c) values[c] = first_column + c < columns ? place[c] : T(0);
-  for (int step = 0; step < rows; ++step, coefficient += lower ? a_column_stride : -a_column_stride) {
-    const T factor = step <= turn ? *coefficient : T(0);
-    if (step == turn) {
+  // Each step waits for the one before. So that it need not wait for memory too, coefficients are loaded in batches.
+  constexpr int kBatch = 16;
+  const long long stride = lower ? a_column_stride : -a_column_stride;
+  for (int first = 0; first < rows; first += kBatch) {
+    T factors[kBatch];
 #pragma unroll
-      for (int c = 0; c < kColumns; ++c) {
-        if (!unit_diagonal) values[c] /= factor;
-        solved[step * kColumns + c] = values[c];
+    for (int i = 0; i < kBatch; ++i) factors[i] = first + i <= turn ? coefficient[(first + i) * stride] : T(0);
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int step = first + i;
+      if (step == turn) {
+#pragma unroll
+        for (int c = 0; c < kColumns; ++c) {
+          if (!unit_diagonal) values[c] /= factors[i];
+          solved[step * kColumns + c] = values[c];
+        }
       }
-    }
-    __syncthreads();
-    if (step < turn) {
+      __syncthreads();
+      if (step < turn) {
 #pragma unroll
-      for (int c = 0; c < kColumns; ++c) values[c] -= factor * solved[step * kColumns + c];
+        for (int c = 0; c < kColumns; ++c) values[c] -= factors[i] * solved[step * kColumns + c];
+      }
     }
   }
 #pragma unroll

@@ -4,21 +4,39 @@
 // axis, each position finds the site in its line for which the site's cost plus the squared distance to it is least.
 // That site never moves backwards as the position moves forwards. So a line is solved from coarse to fine, and each
 // position searches only between the sites of the two coarser positions around it. Every position has its own thread.
+// Where zeros are rare those sites can be far apart, so a long line is also cut into segments, and the search skips
+// each segment whose least cost is too great.
 
 constexpr double kUnreachable = 1e300;  // the cost of an element that has found no zero
 constexpr int kBatch = 4;               // the search loads this many sites on each side at once
+constexpr int kSegment = 32;            // sites
 constexpr int kRefinement = 8;          // each level has this many times as many positions as the one before
 
 __device__ inline double cost_of(bool is_set) { return is_set ? kUnreachable : 0; }
 __device__ inline double cost_of(double cost) { return cost; }
 
+template <class Cost>
+__global__ void find_least_costs(double* least_costs, int count, int segments, const Cost* costs, int length,
+                                 int stride) {
+  const int element = thread_number();
+  if (element >= count) return;
+  int outer = element;
+  const int inner = split_last(outer, stride);
+  const int first = split_last(outer, segments) * kSegment;
+  const Cost* const line = costs + outer * length * stride + inner;
+  double least = kUnreachable;
+#pragma unroll
+  for (int i = 0; i < kSegment; ++i) least = fmin(least, cost_of(line[min(first + i, length - 1) * stride]));
+  least_costs[element] = least;
+}
+
 // Finds the site of every `step`th position. `coarse` has the sites of the level before, with `coarse_per_line` in each
 // line, or 0 at the first level. A line with no zero in reach gets -1. Of two sites that tie the first wins, as in
-// SciPy.
+// SciPy. `least_costs` has `segments` in each line, which is 0 for short lines.
 template <class Cost>
 __global__ void find_nearest(int* sites, double* totals, bool keeps_totals, int count, int per_line, int step,
-                             const int* coarse, int coarse_per_line, const Cost* costs, int length, int stride,
-                             double squared_spacing) {
+                             const int* coarse, int coarse_per_line, const double* least_costs, int segments,
+                             const Cost* costs, int length, int stride, double squared_spacing) {
   const int element = thread_number();
   if (element >= count) return;
   int outer = element;
@@ -47,8 +65,27 @@ __global__ void find_nearest(int* sites, double* totals, bool keeps_totals, int 
       best_site = site;
     }
   };
-  if (low >= 0) {
-    const int centre = min(max(position, low), high);
+  const auto consider_segment = [&](int segment) {
+    const int first = max(segment * kSegment, low), last = min((segment + 1) * kSegment - 1, high);
+    if (first > last) return;
+    const double least = least_costs[(outer * segments + segment) * stride + inner];
+    const double distance = max(max(first - position, position - last), 0);
+    if (least == kUnreachable || least + squared_spacing * (distance * distance) > best) return;
+#pragma unroll 8
+    for (int site = first; site <= last; ++site) consider(site);
+  };
+  const int centre = min(max(position, low), high);
+  if (low >= 0 && segments != 0 && high - low > 2 * kSegment) {
+    const int middle = centre / kSegment;
+    consider(centre);
+    consider_segment(middle);
+    for (int reach = 1; middle - reach >= low / kSegment || middle + reach <= high / kSegment; ++reach) {
+      const double distance = abs(centre - position) + (reach - 1) * kSegment;
+      if (squared_spacing * (distance * distance) > best) break;
+      consider_segment(middle - reach);
+      consider_segment(middle + reach);
+    }
+  } else if (low >= 0) {
     consider(centre);
     for (int reach = 1; centre - reach >= low || centre + reach <= high; reach += kBatch) {
       const double distance = abs(centre - position) + reach;

@@ -22,6 +22,8 @@ __all__ = ["distance_transform_edt"]
 
 _SOURCE = "ndimage_distances.cu"
 _REFINEMENT = 8  # as the kernel's kRefinement
+_SEGMENT = 32  # as the kernel's kSegment
+_LONG_LINE = 512  # elements, from which a line is cut into segments
 
 
 def _nearest_along_each_axis(mask: ndarray, spacings: Sequence[float]) -> ndarray:
@@ -31,7 +33,13 @@ def _nearest_along_each_axis(mask: ndarray, spacings: Sequence[float]) -> ndarra
     unused_sites, unused_totals = empty(0, np.int32), empty(0, np.float64)
     for axis, length in enumerate(mask.shape if size else ()):
         function = kernel(_SOURCE, "find_nearest", costs.dtype)
-        lines = (costs, length, math.prod(mask.shape[axis + 1 :]), spacings[axis] ** 2)
+        segments = -(-length // _SEGMENT) if length >= _LONG_LINE else 0
+        least_costs = empty(size // length * segments, np.float64)
+        lines = (segments, costs, length, math.prod(mask.shape[axis + 1 :]))
+        launch(
+            kernel(_SOURCE, "find_least_costs", costs.dtype), least_costs.size, least_costs, least_costs.size, *lines
+        )
+        search = (least_costs, *lines, spacings[axis] ** 2)
         steps = [1]
         while steps[-1] * _REFINEMENT < length:
             steps.append(steps[-1] * _REFINEMENT)
@@ -41,7 +49,7 @@ def _nearest_along_each_axis(mask: ndarray, spacings: Sequence[float]) -> ndarra
             count = size // length * per_line
             sites = nearest[axis] if step == 1 else empty(count, np.int32)
             totals = empty(count, np.float64) if keeps_totals else unused_totals
-            launch(function, count, sites, totals, keeps_totals, count, per_line, step, *coarse, *lines)
+            launch(function, count, sites, totals, keeps_totals, count, per_line, step, *coarse, *search)
             coarse = (sites, per_line)
         costs = totals
     return nearest

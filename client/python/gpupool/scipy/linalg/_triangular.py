@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _BLOCK_ROWS = 128
 _COLUMNS_AT_ONCE = 8
+_RESIDENT_BLOCKS = 1024  # roughly how many a GPU runs at once. Up to so many columns get a block each
 _TRANSPOSITIONS = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 
 
@@ -65,7 +66,7 @@ def substitute(a: ndarray, x: ndarray, lower: bool, unit_diagonal: bool) -> None
     if x.size == 0:
         return
     if rows <= _BLOCK_ROWS:
-        width = _COLUMNS_AT_ONCE if count * columns > 256 and columns > 1 else 1
+        width = _COLUMNS_AT_ONCE if count * columns > _RESIDENT_BLOCKS and columns > 1 else 1
         strides = [stride // x.itemsize for stride in (*a.strides, x.strides[0])]
         function = kernel("linalg.cu", "substitute", x.dtype, _BLOCK_ROWS, width)
         function(count * -(-columns // width), rows, (a, x, rows, columns, *strides, lower, unit_diagonal))
