@@ -1,15 +1,14 @@
 """Functions of cupyx.scipy on large inputs, with gpupool and with CuPy in turns."""
 
 import argparse
-import statistics
 import sys
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
-from typing import Any
 
 import ndimage_cases
 import scipy_cases
+from bursts import burst, in_turns
 
 LEAST_SPEED = 0.8  # of CuPy's
 CALLS_IN_BURST = 3
@@ -24,15 +23,7 @@ def bursts_of(module: str, scipy_module: str) -> Iterator[tuple[str, Callable[[]
     wait = xp.cuda.Device().synchronize
     for family in (scipy_cases, ndimage_cases):
         for label, call in family.cases(xp, scipy):
-
-            def burst(call: Callable[[], Any] = call) -> float:
-                wait()
-                start = time.perf_counter()
-                results = [call() for _ in range(CALLS_IN_BURST)]  # kept, so that every job really runs
-                wait()
-                return (time.perf_counter() - start) / len(results) * 1e6
-
-            yield label, burst
+            yield label, partial(burst, call, wait, CALLS_IN_BURST)
 
 
 def main() -> int:
@@ -45,8 +36,7 @@ def main() -> int:
     for (label, our_burst), (_, their_burst) in pairs:
         if only not in label:
             continue
-        turns = [(our_burst(), their_burst()) for _ in range(WARM_UP_BURSTS + BURSTS)]
-        ours, theirs = (statistics.median(times) for times in zip(*turns[WARM_UP_BURSTS:], strict=True))
+        ours, theirs = in_turns([our_burst, their_burst], WARM_UP_BURSTS, BURSTS)
         print(f"{label:<56}{ours:>12,.1f}{theirs:>12,.1f}{theirs / ours:>8.2f}", flush=True)
         missed += [label] * (theirs < LEAST_SPEED * ours)
     print(f"The target is a speed of {LEAST_SPEED}. Under it: {'; '.join(missed) or 'none'}")

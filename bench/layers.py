@@ -1,15 +1,14 @@
 """Convolution beside PyTorch, in turns, with TF32 off and on; and the other layers of gpupool.nn."""
 
 import argparse
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from bursts import burst, in_turns
 
 import gpupool
 
@@ -47,14 +46,6 @@ def resnet50_layers() -> Iterator[Layer]:
             yield Layer(width, channels, side, 1)
 
 
-def burst(call: Callable[[], Any], wait: Callable[[Any], Any], count: int) -> float:
-    """Return the microseconds per call. The results are kept, since gpupool skips jobs that nobody reads."""
-    start = time.perf_counter()
-    results = [call() for _ in range(count)]
-    wait(results[-1])
-    return (time.perf_counter() - start) / count * 1e6
-
-
 def compare(name: str, arrays: list[np.ndarray], *settings: Any, tf32: bool | None = None) -> tuple[float, float]:
     """Return gpupool's microseconds and PyTorch's, having checked that they agree."""
     options = {} if tf32 is None else {"tf32": tf32}
@@ -63,11 +54,10 @@ def compare(name: str, arrays: list[np.ndarray], *settings: Any, tf32: bool | No
     theirs = partial(getattr(torch.nn.functional, name), *(torch.from_numpy(each).cuda() for each in arrays), *settings)
     want = theirs().cpu().numpy()
     np.testing.assert_allclose(ours().get(), want, atol=(1e-2 if tf32 else 1e-4) * np.abs(want).max())
-    our_burst = partial(burst, ours, gpupool.ndarray.wait)
-    their_burst = partial(burst, theirs, lambda _: torch.cuda.synchronize())
+    our_burst = partial(burst, ours, gpupool.synchronize)
+    their_burst = partial(burst, theirs, torch.cuda.synchronize)
     count = int(np.clip(BURST_SECONDS * 1e6 / their_burst(5), 5, 200))
-    turns = [(our_burst(count), their_burst(count)) for _ in range(WARM_UP_BURSTS + 5)]
-    first, second = (statistics.median(times) for times in zip(*turns[WARM_UP_BURSTS:], strict=True))
+    first, second = in_turns([partial(our_burst, count), partial(their_burst, count)], WARM_UP_BURSTS, 5)
     return first, second
 
 

@@ -3,13 +3,13 @@
 import argparse
 import statistics
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from bursts import burst, in_turns
 from sweep_cases import Inputs, cases, function_named
 
 import gpupool
@@ -18,18 +18,9 @@ SIDES = {"small": 32, "middling": 256, "large": 2048}  # an input has side * sid
 LEAST_SPEED = 0.95  # of the peer's, at every size
 MOST_EXCEPTIONS = 10  # functions
 LEAST_MEAN_WHEN_SMALL = 4
-BURST_SECONDS = 0.002
+BURST_MICROSECONDS = 2000
 MOST_CALLS_IN_BURST = 100
 WARM_UP_BURSTS, BURSTS = 2, 3
-
-
-def burst(call: Callable[[], object], wait: Callable[[], object], count: int) -> float:
-    """Return the seconds per call. The results are kept, since gpupool skips jobs that nobody reads."""
-    wait()
-    start = time.perf_counter()
-    results = [call() for _ in range(count)]
-    wait()
-    return (time.perf_counter() - start) / len(results)
 
 
 def speed_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs: list[Inputs]) -> float:
@@ -39,10 +30,9 @@ def speed_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs:
         wait = each.xp.cuda.Device().synchronize if hasattr(each.xp, "cuda") else lambda: None
         bursts.append(partial(burst, partial(function_named(each.xp, label), *arguments(each)), wait))
         bursts[-1](1)  # compiles
-    count = min(max(int(BURST_SECONDS / bursts[1](1)), 1), MOST_CALLS_IN_BURST)
-    turns = [[each(count) for each in bursts] for _ in range(WARM_UP_BURSTS + BURSTS)]
-    ours, theirs = (statistics.median(times) for times in zip(*turns[WARM_UP_BURSTS:], strict=True))
-    return float(theirs / ours)
+    count = min(max(int(BURST_MICROSECONDS / bursts[1](1)), 1), MOST_CALLS_IN_BURST)
+    ours, theirs = in_turns([partial(each, count) for each in bursts], WARM_UP_BURSTS, BURSTS)
+    return theirs / ours
 
 
 def main() -> int:
