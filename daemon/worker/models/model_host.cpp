@@ -29,8 +29,14 @@ std::shared_ptr<Model> ModelHost::find_or_add(const pb::ModelImage& image, os::D
   std::shared_ptr<Model> model = entry.model;
   const size_t unused = std::ranges::count(models_, 1, [](const auto& each) { return each.second.model.use_count(); });
   lock.unlock();
-  if (unused > kMostKeptUnused) release_unused(nullptr);
+  if (unused > kMostKeptUnused) drop_unused(Time::max(), nullptr);
   return model;
+}
+
+void ModelHost::release_unused(const std::shared_ptr<void>& until_done) {
+  drop_unused(Time::max(), until_done);
+  // A model that no client has may still be held by a task of the host's thread, such as one that adds a session.
+  post([this, until_done] { drop_unused(Time::max(), until_done); });
 }
 
 // New holders come only through the lock, so a count of one is stable.

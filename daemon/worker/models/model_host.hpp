@@ -29,7 +29,7 @@ class ModelHost {
   // Call it about every second. It unloads the models that no client has had for a while.
   void tidy() { drop_unused(Clock::now() - kKeepUnused, nullptr); }
   // Unloads every model that no client has, and keeps `until_done` until their memory is free.
-  void release_unused(const std::shared_ptr<void>& until_done) { drop_unused(Time::max(), until_done); }
+  void release_unused(const std::shared_ptr<void>& until_done);
 
   // Runs the task on the host's thread, where it is also destroyed.
   void post(TaskThread::Task task) { thread_.post(std::move(task)); }
