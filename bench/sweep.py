@@ -23,16 +23,15 @@ MOST_CALLS_IN_BURST = 100
 WARM_UP_BURSTS, BURSTS = 2, 3
 
 
-def speed_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs: list[Inputs]) -> float:
-    """Return gpupool's speed as a multiple of the peer's. `inputs` has gpupool's and then the peer's."""
+def times_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs: list[Inputs]) -> list[float]:
+    """Return the microseconds per call. Both that list and `inputs` have gpupool's and then the peer's."""
     bursts = []
     for each in inputs:
         wait = each.xp.cuda.Device().synchronize if hasattr(each.xp, "cuda") else lambda: None
         bursts.append(partial(burst, partial(function_named(each.xp, label), *arguments(each)), wait))
         bursts[-1](1)  # compiles
     count = min(max(int(BURST_MICROSECONDS / bursts[1](1)), 1), MOST_CALLS_IN_BURST)
-    ours, theirs = in_turns([partial(each, count) for each in bursts], WARM_UP_BURSTS, BURSTS)
-    return theirs / ours
+    return in_turns([partial(each, count) for each in bursts], WARM_UP_BURSTS, BURSTS)
 
 
 def main() -> int:
@@ -47,20 +46,23 @@ def main() -> int:
     inputs = {size: [Inputs(xp, SIDES[size]) for xp in (gpupool, peer)] for size in options.sizes}
     speeds: dict[str, list[float]] = {}
     untimed = []
-    print(f"{'Speed beside ' + options.peer:<32}" + "".join(f"{size:>10}" for size in options.sizes))
+    print(f"For each size: the microseconds of gpupool and of {options.peer}, and gpupool's relative speed")
+    print(" " * 32 + "".join(f"{size:>28}" for size in options.sizes))
     for label, arguments in cases(gpupool, peer, options.only):
         try:
             if arguments is None:
                 raise LookupError("sweep_cases.py has no arguments for it")
-            speeds[label] = [speed_of(label, arguments, inputs[size]) for size in options.sizes]
+            times = [times_of(label, arguments, inputs[size]) for size in options.sizes]
         except Exception as error:  # one function's failure must not cost the figures of the others
             untimed.append(f"{label}: {error!r}")
         else:
-            print(f"{label:<32}" + "".join(f"{speed:>10.2f}" for speed in speeds[label]), flush=True)
+            speeds[label] = [theirs / ours for ours, theirs in times]
+            cells = (f"{ours:>10.1f}{theirs:>10.1f}{theirs / ours:>8.2f}" for ours, theirs in times)
+            print(f"{label:<32}" + "".join(cells), flush=True)
     columns = zip(*speeds.values(), strict=True)
     means = {size: statistics.geometric_mean(column) for size, column in zip(options.sizes, columns, strict=False)}
     slow = sorted({label.partition(":")[0] for label, row in speeds.items() if min(row) < LEAST_SPEED})
-    print(f"{'Geometric mean':<32}" + "".join(f"{mean:>10.2f}" for mean in means.values()))
+    print(f"{'Geometric mean':<32}" + "".join(f"{mean:>28.2f}" for mean in means.values()))
     print(f"{len(slow)} functions are under {LEAST_SPEED}, and at most {MOST_EXCEPTIONS} may be: {', '.join(slow)}")
     print(*(f"Not timed: {each}" for each in untimed), sep="\n")
     is_met = len(slow) <= MOST_EXCEPTIONS and means.get("small", LEAST_MEAN_WHEN_SMALL) >= LEAST_MEAN_WHEN_SMALL
