@@ -11,6 +11,7 @@ import subprocess
 import sys
 import textwrap
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -421,6 +422,7 @@ def test_importing_everything_from_gpupool_leaves_onnxruntime_alone(site):
     assert output(site, sys.executable, "-c", program) == "[]\n"
 
 
+@pytest.mark.skipif(find_spec("gpupool_torch") is not None, reason="the device is installed")
 def test_pytorch_without_its_device_is_left_alone_but_warns_of_its_own_context(site):
     (site.directory / "torch").mkdir()
     (site.directory / "torch/__init__.py").write_text("from torch import cuda")
