@@ -7,6 +7,8 @@
 #include "daemon/onnx/element_types.hpp"
 #include "daemon/onnx/session.hpp"
 #include "proto/os/memory.hpp"
+#include "proto/os/scratch_file.hpp"
+#include "proto/os/system.hpp"
 #include "proto/wire/model.hpp"
 
 namespace gp::inspector {
@@ -19,6 +21,7 @@ constexpr int kExternalLocation = 1;
 constexpr uint64_t kWeightAlignment = 256;
 // A smaller tensor stays in the graph, where the runtime can read it as a shape, or fold it into its neighbours.
 constexpr uint64_t kLeastSeparateBytes = 4 * kKiB;
+constexpr uint64_t kLeastBytesOnDisk = 32 * kMiB;  // of an image
 constexpr size_t kMostNameBytes = 4096;
 
 const std::string* find_entry(const onnx::Tensor& tensor, std::string_view key) {
@@ -256,7 +259,7 @@ void ImageBuilder::place_external_data() {
   }
 }
 
-os::Descriptor ImageBuilder::build(bool captures_models, pb::ModelImage& image) {
+os::Descriptor ImageBuilder::build(const pb::Inspect& request, pb::ModelImage& image) {
   image.set_writes_inputs(is_opaque_);  // nothing is known of its operators
   if (!is_opaque_) {
     check_running_statistics();
@@ -269,7 +272,7 @@ os::Descriptor ImageBuilder::build(bool captures_models, pb::ModelImage& image) 
     image.set_has_fixed_shapes(analysis.has_fixed_shapes);
     image.set_can_be_captured(analysis.can_be_captured && !image.writes_inputs());
     image.set_suits_channels_last(analysis.suits_channels_last);
-    if (captures_models && !analysis.has_static_inputs) share_weights(image);
+    if (request.captures_models() && !analysis.has_static_inputs) share_weights(image);
     place_external_data();
   }
   const uint64_t graph_bytes = is_opaque_ ? files_.at("").size() : model_.ByteSizeLong();
@@ -280,7 +283,11 @@ os::Descriptor ImageBuilder::build(bool captures_models, pb::ModelImage& image) 
   image.set_shared_bytes(shared_.bytes);
   image.set_graph_bytes(graph_bytes);
 
-  os::Descriptor memory = os::create_shared_memory("gpupool-model", external_.bytes + shared_.bytes + graph_bytes);
+  // The supervisor keeps the image for as long as the model is in use, but it is read only to make a session.
+  const uint64_t bytes = external_.bytes + shared_.bytes + graph_bytes;
+  os::Descriptor memory = request.may_use_disk() && bytes >= kLeastBytesOnDisk
+                              ? os::create_disk_backed_memory(os::cache_directory(), "gpupool-model", bytes)
+                              : os::create_shared_memory("gpupool-model", bytes);
   const os::Mapping mapping(memory);
   mapping.populate();
   char* next = reinterpret_cast<char*>(mapping.data());

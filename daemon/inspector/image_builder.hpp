@@ -23,9 +23,9 @@ class ImageBuilder {
   // The files that the model names, and that were not given. If there are any, nothing else may be called.
   std::set<std::string> missing_files() const;
 
-  // Call it once. With `captures_models`, a model of many shapes gets shared weights, since each captured shape needs a
-  // session of its own.
-  os::Descriptor build(bool captures_models, pb::ModelImage& image);
+  // Call it once. On a device that captures models, a model of many shapes gets shared weights, since each captured
+  // shape needs a session of its own.
+  os::Descriptor build(const pb::Inspect& request, pb::ModelImage& image);
 
  private:
   // Bytes that go into the image before the graph.

@@ -76,7 +76,7 @@ pb::Answer inspect(const pb::Inspect& request, std::vector<os::Descriptor>& desc
     ImageBuilder builder(files, request.most_bytes());
     for (const std::string& name : builder.missing_files()) inspection.add_missing_files(name);
     if (!inspection.missing_files().empty()) return answer;
-    descriptors.push_back(builder.build(request.captures_models(), image));
+    descriptors.push_back(builder.build(request, image));
   }
   *image.mutable_options() = request.source().options();
   image.set_runtime_path(loaded.installation.library);

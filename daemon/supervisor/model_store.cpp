@@ -78,6 +78,7 @@ void ModelStore::inspect(const std::shared_ptr<Upload>& upload, const Device& de
   inspect.set_captures_models(device.captures_models);
   inspect.set_most_bytes(most_bytes_on(device));
   inspect.set_memory_bytes(settings_.limits.compile_memory_bytes);
+  inspect.set_may_use_disk(settings_.limits.spill_bytes != 0);
   if (upload) {
     upload->is_with_inspector = true;
     *inspect.mutable_source() = upload->source;

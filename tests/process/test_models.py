@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -70,6 +71,27 @@ def test_clients_that_start_together_share_one_copy_which_goes_after_the_last(si
     if sys.platform == "linux":
         descriptors = f"/proc/{site.daemon.pid}/fd"
         eventually(lambda: "gpupool-model" not in str([os.path.realpath(each) for each in os.scandir(descriptors)]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize(("flags", "is_on_disk"), [([], True), (["--spill-limit", "0"], False)])
+def test_a_large_model_waits_on_disk_for_the_next_worker(site, flags, is_on_disk):
+    def places_of_large_files():
+        places = []
+        for link in Path(f"/proc/{site.daemon.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+                places += [os.readlink(link)] * (link.stat().st_blocks * 512 >= 32 * MIB)
+        return [place for place in places if "gpupool-slab" not in place]  # the CPU backend's device memory
+
+    cache = site.directory / "cache"
+    site.start_daemon(*flags, env={"GPUPOOL_CACHE_DIR": cache})
+    session = InferenceSession(models.dense(3072))
+    (place,) = eventually(lambda: len(found := places_of_large_files()) == 1 and found)
+    assert place.startswith(str(cache) if is_on_disk else "/memfd:")
+    site.kill_worker()
+    check_dense(session, 3072)
+    del session
+    eventually(lambda: not places_of_large_files())
 
 
 def test_models_that_differ_in_one_weight_or_one_option_are_not_confused(site):

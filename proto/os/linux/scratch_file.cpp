@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "proto/os/linux/errors.hpp"
+#include "proto/os/memory.hpp"
 #include "proto/os/system.hpp"
 
 namespace gp::os {
@@ -20,6 +21,14 @@ Descriptor create_scratch_file(const std::string& directory) {
   }
   // A container may have no directory that it can write to.
   return Descriptor(checked(memfd_create("gpupool-scratch", MFD_CLOEXEC), "create a temporary file"));
+}
+
+Descriptor create_disk_backed_memory(const std::string& directory, const char* label, uint64_t bytes) {
+  Descriptor file = create_scratch_file(directory);
+  // The space is taken now, since a full disk would otherwise end the process that writes to the mapping.
+  const bool has_space =
+      bytes <= free_disk_bytes(file) / 2 && fallocate(file.native(), 0, 0, static_cast<off_t>(bytes)) == 0;
+  return has_space ? std::move(file) : create_shared_memory(label, bytes);
 }
 
 void write_at(const Descriptor& file, uint64_t offset, std::span<const std::byte> bytes) {

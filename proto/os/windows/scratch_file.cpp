@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "proto/os/memory.hpp"
 #include "proto/os/system.hpp"
 #include "proto/os/windows/api.hpp"
 
@@ -35,6 +36,11 @@ Descriptor create_scratch_file(const std::string& directory) {
     return file;
   }
   fail_with(GetLastError(), "create a temporary file");
+}
+
+// The paging file backs all shared memory.
+Descriptor create_disk_backed_memory(const std::string& /*directory*/, const char* label, uint64_t bytes) {
+  return create_shared_memory(label, bytes);
 }
 
 void write_at(const Descriptor& file, uint64_t offset, std::span<const std::byte> bytes) {
