@@ -8,6 +8,7 @@ import collections
 import contextlib
 import itertools
 import warnings
+from unittest import mock
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -32,6 +33,11 @@ UP_TO_SIGNS = {"linalg.eigh": 0, "linalg.qr": 1, "linalg.svd": 1, "qr": 1, "svd"
 TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float64: 1e-7, torch.complex128: 1e-7}
 
 
+def without_cuda():
+    """Where there is a GPU, some OpInfos make samples on it, which opens a context."""
+    return mock.patch("torch.cuda.is_available", return_value=False)
+
+
 class Recorder(TorchDispatchMode):
     def __init__(self):
         super().__init__()
@@ -47,10 +53,11 @@ def is_core(info):
     packet = getattr(torch.ops.aten, info.aten_name or info.name, None)
     if packet and any(torch.Tag.core in getattr(packet, overload).tags for overload in packet.overloads()):
         return True
-    for sample in itertools.islice(samples_of(info, torch.float32), 1):
-        with Recorder() as recorder, contextlib.suppress(AssertionError):  # some need CUDA itself
-            info.op(sample.input, *sample.args, **sample.kwargs)
-        return bool(recorder.operators) and all(torch.Tag.core in each.tags for each in recorder.operators)
+    with without_cuda():
+        for sample in itertools.islice(samples_of(info, torch.float32), 1):
+            with Recorder() as recorder, contextlib.suppress(AssertionError):  # some need CUDA itself
+                info.op(sample.input, *sample.args, **sample.kwargs)
+            return bool(recorder.operators) and all(torch.Tag.core in each.tags for each in recorder.operators)
     return False
 
 
@@ -127,7 +134,7 @@ def outcome(info, sample, dtype):
 
 
 def outcomes(info, dtype, requires_grad=False, most=None):
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), without_cuda():
         warnings.simplefilter("ignore")
         samples = list(samples_of(info, dtype, requires_grad))
         for sample in samples[:: max(len(samples) // most, 1) if most else 1]:
