@@ -7,7 +7,8 @@ namespace {
 
 // Jobs that nobody waits for are launched after this much silence.
 constexpr Duration kSilence = 100us;
-// They are also launched once they have this much arithmetic, if the device has no other work of their client's.
+// They are also launched once they have this much arithmetic, if the device has no other work. Where that cuts the
+// window depends on timing, so the jobs seldom become a graph. With several clients, graphs matter more.
 constexpr double kFlopsWorthStarting = 1e9;
 // Launching a long window takes a millisecond. The thread's other clients get a turn after this much of it.
 constexpr Duration kTurn = 80us;
@@ -123,7 +124,8 @@ bool Client::read(Time now) {
     context_.notices.evicted(id_, error);
     abandon();
   }
-  const bool leaves_device_idle = window_.flops() >= kFlopsWorthStarting && !lane_.in_flight();
+  const bool leaves_device_idle =
+      window_.flops() >= kFlopsWorthStarting && !lane_.in_flight() && !context_.load.has_several_clients();
   if ((silent || leaves_device_idle) && !window_.sealed() && !window_.empty()) {
     window_.seal();
     last_read_ = now;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr ResourceCache::Limits kPlanLimits{256, 512 * kMiB};
 constexpr ResourceCache::Limits kKernelLimits{1024, 256 * kMiB};
-constexpr ResourceCache::Limits kGraphLimits{256, 32 * kMiB};
+constexpr ResourceCache::Limits kGraphLimits{512, 64 * kMiB};
 // A built-in job counts as risky, and might reach the deadline, if its estimated time is at least 1/kRiskDivisor of
 // that deadline.
 constexpr int kRiskDivisor = 50;

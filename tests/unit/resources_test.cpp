@@ -95,6 +95,18 @@ TEST_F(Memory, ABlockThatAnUnfencedJobHasReadIsNotReused) {
   EXPECT_TRUE(spares.take(kKiB));
 }
 
+TEST_F(Memory, SparesAreTakenInTheSameOrderHoweverTheyWereGivenBack) {
+  const os::Mapping ledger(Ledger::create());
+  SpareBlocks spares(ledger.as<Ledger>(), heap_);
+  const std::array blocks{allocate(heap_, kKiB), allocate(heap_, kKiB), allocate(heap_, kKiB)};
+  std::array<size_t, 3> order{0, 1, 2};
+  do {
+    for (const size_t index : order) spares.add(blocks.at(index), 10, index == 1);
+    spares.fenced();
+    for (const Block& block : blocks) EXPECT_EQ(spares.take(kKiB).value_or(Block{}).data, block.data);
+  } while (std::ranges::next_permutation(order).found);
+}
+
 TEST_F(Memory, SlabsGrowGeometrically) {
   for (int i = 0; i < 40; ++i) allocate(heap_, kMiB);
   EXPECT_EQ(slabs_made_, 12 + 4);  // of 2 and 4 MiB

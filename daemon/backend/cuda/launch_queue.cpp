@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kFewestInGraph = 3;
 constexpr size_t kMostInGraph = 64;
+constexpr size_t kMostProven = 2048;
 // If a kernel has more local memory than this, the driver may have to find memory at any launch, and so may refuse the
 // launch.
 constexpr uint64_t kMostLocalBytes = kKiB;
@@ -130,8 +131,7 @@ void LaunchQueue::launch(const Resource& module, size_t entry, const ops::Launch
                          std::span<const Argument> arguments) {
   const Module& loaded = module.value<Module>();
   const std::string kind = ResourceCache::key(loaded.serial, entry, shape);
-  std::string& proven = proven_[std::hash<std::string>()(kind) % proven_.size()];
-  const bool gathers = proven == kind && !loaded.prints() && loaded.local_bytes <= kMostLocalBytes &&
+  const bool gathers = proven_.contains(kind) && !loaded.prints() && loaded.local_bytes <= kMostLocalBytes &&
                        services_.optimisations.has(Optimisation::kReplay);
   if (!gathers || gathered_.launches.size() == kMostInGraph) flush();
   gathered_.add({&module, loaded.function(entry), shape, 0, 0}, arguments);
@@ -142,7 +142,8 @@ void LaunchQueue::launch(const Resource& module, size_t entry, const ops::Launch
   const CUresult result = launch_one(0);
   gathered_.clear();
   driver_.check(result, "launch the kernel");
-  proven = kind;
+  if (proven_.size() == kMostProven) proven_.clear();
+  proven_.insert(kind);
 }
 
 void LaunchQueue::call(const LibraryCall& call) {

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "daemon/backend/cuda/captures.hpp"
@@ -68,7 +69,7 @@ class LaunchQueue {
   Sequence gathered_;
   std::string key_;  // the stream, and each gathered launch except its arguments
   std::string call_key_;
-  std::array<std::string, 512> proven_;
+  std::unordered_set<std::string> proven_;  // the kernels and shapes that the driver has accepted
   Recurrence recurrence_;
 };
 

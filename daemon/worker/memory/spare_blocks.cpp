@@ -63,12 +63,19 @@ void SpareBlocks::add_early(Block block, uint64_t released_at) {
 void SpareBlocks::add(Block block, uint64_t last_use, bool is_busy) {
   list(block, 0);
   bytes_ += block.bytes;
-  if (is_busy) busy_bytes_ += block.bytes;
-  (is_busy ? busy_ : ready_[block.bytes]).push_back({block, last_use});
+  if (!is_busy) return add_ready({block, last_use});
+  busy_bytes_ += block.bytes;
+  busy_.push_back({block, last_use});
+}
+
+void SpareBlocks::add_ready(const Spare& spare) {
+  std::vector<Spare>& alike = ready_[spare.block.bytes];
+  alike.push_back(spare);
+  std::ranges::push_heap(alike, comes_later);
 }
 
 void SpareBlocks::fenced() {
-  for (const Spare& spare : busy_) ready_[spare.block.bytes].push_back(spare);
+  for (const Spare& spare : busy_) add_ready(spare);
   busy_.clear();
   busy_bytes_ = 0;
 }
@@ -76,6 +83,7 @@ void SpareBlocks::fenced() {
 std::optional<Block> SpareBlocks::take(uint64_t bytes) {
   const auto found = ready_.find(bytes);
   if (found == ready_.end() || found->second.empty()) return std::nullopt;
+  std::ranges::pop_heap(found->second, comes_later);
   const Block block = found->second.back().block;
   found->second.pop_back();
   bytes_ -= bytes;
@@ -107,7 +115,7 @@ void SpareBlocks::release_all() {
 
 void SpareBlocks::accept_early(uint64_t ticket) {
   std::erase_if(early_, [&](const Spare& spare) {
-    if (spare.ticket <= ticket) ready_[spare.block.bytes].push_back({spare.block, 0});
+    if (spare.ticket <= ticket) add_ready({spare.block, 0});
     return spare.ticket <= ticket;
   });
 }

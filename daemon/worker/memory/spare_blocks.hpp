@@ -32,7 +32,8 @@ class SpareBlocks {
   void add(Block block, uint64_t last_use, bool is_busy);
   void fenced();
 
-  // Takes a block that is not busy.
+  // Takes the block with the lowest address among those that are not busy. A program that repeats itself then gets the
+  // same addresses each time, which the replay of library calls needs.
   std::optional<Block> take(uint64_t bytes);
   bool has_busy(uint64_t bytes) const;
   uint64_t busy_bytes() const { return busy_bytes_; }
@@ -57,11 +58,13 @@ class SpareBlocks {
     bool is_idle = false;
   };
 
+  static bool comes_later(const Spare& one, const Spare& other) { return one.block.data > other.block.data; }
   void list(Block& block, uint64_t released_at);
+  void add_ready(const Spare& spare);
 
   Ledger& ledger_;
   Heap& heap_;
-  std::unordered_map<uint64_t, std::vector<Spare>> ready_;  // by size
+  std::unordered_map<uint64_t, std::vector<Spare>> ready_;  // by size; each vector is a binary heap
   std::vector<Spare> busy_, early_, releasing_;
   std::vector<uint32_t> unused_rows_;
   uint64_t bytes_ = 0;
