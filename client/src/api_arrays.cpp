@@ -146,12 +146,6 @@ gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupo
   });
 }
 
-gpupool_status gpupool_gemm_tf32(gpupool_complex alpha, const gpupool_array* a, const gpupool_array* b,
-                                 gpupool_complex beta, const gpupool_array* c) {
-  return guarded(
-      "gemm", [&] { gemm(coefficient_of(alpha), array_of(a), array_of(b), coefficient_of(beta), array_of(c), true); });
-}
-
 gpupool_status gpupool_gemv(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
                             const gpupool_array* x, gpupool_complex beta, const gpupool_array* y) {
   return guarded(

@@ -462,9 +462,6 @@ GPUPOOL_API gpupool_status gpupool_matmul(const gpupool_array* a, const gpupool_
 GPUPOOL_API gpupool_status gpupool_gemm(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
                                         const gpupool_array* b, gpupool_transposition op_b, gpupool_complex beta,
                                         const gpupool_array* c);
-/* gpupool_gemm without transposition, in which a GPU may round float32 factors to 10 bits of mantissa. */
-GPUPOOL_API gpupool_status gpupool_gemm_tf32(gpupool_complex alpha, const gpupool_array* a, const gpupool_array* b,
-                                             gpupool_complex beta, const gpupool_array* c);
 /* y = alpha op(a) x + beta y */
 GPUPOOL_API gpupool_status gpupool_gemv(gpupool_complex alpha, const gpupool_array* a, gpupool_transposition op_a,
                                         const gpupool_array* x, gpupool_complex beta, const gpupool_array* y);

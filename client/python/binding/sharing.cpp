@@ -28,11 +28,6 @@ Array of_numpy_dtype(Array array) {
 // Other extensions exchange arrays with this one in capsules, each of which owns a gpupool_array.
 constexpr const char* kCapsuleName = "gpupool_array";
 
-Array same_view(const gpupool_array* array) {
-  const gpupool_layout layout = gpupool_array_layout(array);
-  return Array::from(gpupool_view, array, &layout);
-}
-
 nb::capsule to_capsule(const Array& array) {
   const gpupool_layout layout = array.layout();
   return {create<gpupool_array>(gpupool_view, array.handle(), &layout), kCapsuleName,
@@ -40,7 +35,9 @@ nb::capsule to_capsule(const Array& array) {
 }
 
 Array from_capsule(const nb::capsule& capsule) {
-  return of_numpy_dtype(same_view(static_cast<const gpupool_array*>(capsule.data(kCapsuleName))));
+  const auto* array = static_cast<const gpupool_array*>(capsule.data(kCapsuleName));
+  const gpupool_layout layout = gpupool_array_layout(array);
+  return of_numpy_dtype(Array::from(gpupool_view, array, &layout));
 }
 
 }  // namespace

@@ -77,19 +77,19 @@ Array group_norm(const Array& input, int64_t groups, const Affine& affine) {
                    Statistics::kOfEachSample);
 }
 
-// Returns the result, the means and the variances. A set of no elements has a mean and a variance of 0.
-std::array<Array, 3> normalise_with_statistics(const Array& input, const Affine& affine, bool across_batch) {
-  if (input.rank() != 4) fail(Code::kInvalidValue, "the input needs four dimensions, not shape ", input.shape);
-  check_affine(input, affine, input.shape.part(1, 2));
+// Returns the result, the means and the variances. `shape` is the input's, in four axes. A set of no elements has a
+// mean and a variance of 0.
+std::array<Array, 3> normalise_with_statistics(const Array& input, const Dims& shape, const Affine& affine,
+                                               bool across_batch) {
   const DType wide = promote(input.dtype, DType::kFloat32);
-  const Dims shape = across_batch ? input.shape.part(1, 1) : input.shape.part(0, 2);
-  const Array mean = input.empty_beside(wide, shape);
-  const Array variance = input.empty_beside(wide, shape);
+  const Dims sets = across_batch ? shape.part(1, 1) : shape.part(0, 2);
+  const Array mean = input.empty_beside(wide, sets);
+  const Array variance = input.empty_beside(wide, sets);
   if (input.count() == 0) {
     for (const Array& each : {mean, variance}) assign(each, number(0));
   }
   const Statistics which = across_batch ? Statistics::kOfTheBatch : Statistics::kOfEachSample;
-  return {normalise(input, input.shape, affine, which, {mean, variance}), mean, variance};
+  return {normalise(input, shape, affine, which, {mean, variance}), mean, variance};
 }
 
 struct Running {
@@ -133,10 +133,7 @@ Array batch_norm(const Array& input, const Running& running, const Affine& affin
     checked_float(each->dtype);
     each->check_writable();
   }
-  const DType wide = promote(input.dtype, DType::kFloat32);
-  const Array mean = input.empty_beside(wide, {channels});
-  const Array variance = input.empty_beside(wide, {channels});
-  Array out = normalise(input, shape, affine, Statistics::kOfTheBatch, {mean, variance});
+  const auto [out, mean, variance] = normalise_with_statistics(input, shape, affine, true);
   if (has_running && out.count() != 0) update_running(running, mean, variance, count);
   return out;
 }
@@ -165,8 +162,12 @@ gpupool_status gpupool_normalise(const gpupool_array* input, const gpupool_array
                                  gpupool_array** variances) {
   return guarded("normalise", [&] {
     auto results = std::tie(required(result), required(means), required(variances));
-    auto [out, mean, variance] = normalise_with_statistics(
-        array_of(input), {optional_array(weights), optional_array(biases), epsilon}, across_batch != 0);
+    const Array& values = array_of(input);
+    const Affine affine{optional_array(weights), optional_array(biases), epsilon};
+    if (values.rank() != 4)
+      gp::fail(gp::Code::kInvalidValue, "the input needs four dimensions, not shape ", values.shape);
+    check_affine(values, affine, values.shape.part(1, 2));
+    auto [out, mean, variance] = normalise_with_statistics(values, values.shape, affine, across_batch != 0);
     results = std::tuple(new gpupool_array{std::move(out)}, new gpupool_array{std::move(mean)},
                          new gpupool_array{std::move(variance)});
   });
