@@ -2,7 +2,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   binding/constants.cpp binding/convert.cpp binding/cv.cpp binding/dlpack.cpp binding/functions.cpp binding/indexing.cpp
   binding/jobs.cpp binding/kernels.cpp binding/model.cpp binding/module.cpp binding/ndarray.cpp binding/nn.cpp
   binding/sharing.cpp binding/subclass.cpp binding/transfer.cpp)

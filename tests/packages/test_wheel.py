@@ -1,4 +1,4 @@
-"""The wheels that `scripts/test wheel` has built, for the oldest and the newest Python."""
+"""The wheels that `scripts/test wheel` has built, with the oldest and the newest Python."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 
 from outside import PACKAGES, ROOT, needs_of, run
 
-OLDEST, NEWEST = "3.10", "3.15"
+OLDEST, FIRST_WITH_STABLE_ABI, NEWEST = "3.10", "3.12", "3.15"
 PROGRAM = """
 import gpupool as gp
 x = gp.fft.fft(gp.ones(4, "f4")).real.copy()
@@ -27,7 +27,7 @@ print(onnxruntime.__name__, session.run(None, {"x": numpy.zeros((3, 4, 5), "f4")
 
 
 def wheel_for(version):
-    (wheel,) = PACKAGES.glob(f"*-cp{version.replace('.', '')}-*.whl")
+    (wheel,) = PACKAGES.glob("*-cp310-cp310-*.whl" if version == OLDEST else "*-cp312-abi3-*.whl")
     return wheel
 
 
@@ -82,7 +82,7 @@ def test_its_extras_add_what_is_missing_and_overwrite_nothing(environment):
 
 @pytest.mark.parametrize(
     ("environment", "numpy"),
-    [(OLDEST, "numpy==1.26.*"), (OLDEST, "numpy"), (NEWEST, "numpy")],
+    [(OLDEST, "numpy==1.26.*"), (OLDEST, "numpy"), (FIRST_WITH_STABLE_ABI, "numpy"), (NEWEST, "numpy")],
     indirect=["environment"],
 )
 def test_the_main_job_runs_on_the_wheels_own_daemon(environment, numpy):

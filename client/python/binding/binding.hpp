@@ -129,6 +129,8 @@ nb::object like_first_subclass(std::span<const nb::handle> sources, Array result
 // Returns nothing if `source` is not a Python or NumPy number. An integer past 64 bits raises OverflowError, unless
 // `may_be_float`.
 std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float = false);
+// Such as "str" or "numpy.ndarray".
+std::string class_name_of(nb::handle object);
 
 // An elementwise input: an array, a number, or (uploaded for the purpose) whatever NumPy makes an array of.
 class Operand {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <nanobind/stl/complex.h>
+
 #include "client/python/binding/binding.hpp"
 
 namespace gp::python {
@@ -19,7 +21,7 @@ gpupool_scalar from_integer(nb::handle source, bool may_be_float) {
   if (PyErr_Occurred() == nullptr) return {GPUPOOL_UINT64, 1, {.unsigned_integer = large}};
   PyErr_Clear();
   if (!may_be_float) raise(PyExc_OverflowError, "a Python integer does not fit 64 bits");
-  return {GPUPOOL_FLOAT64, 1, {.parts = {PyFloat_AS_DOUBLE(checked(PyNumber_Float(source.ptr())).ptr()), 0}}};
+  return {GPUPOOL_FLOAT64, 1, {.parts = {PyFloat_AsDouble(checked(PyNumber_Float(source.ptr())).ptr()), 0}}};
 }
 
 gpupool_scalar from_numpy(nb::handle source) {
@@ -28,8 +30,8 @@ gpupool_scalar from_numpy(nb::handle source) {
   if (dtype <= GPUPOOL_UINT64) {
     scalar = from_integer(checked(PyNumber_Long(source.ptr())), false);
   } else {
-    const Py_complex value = PyComplex_AsCComplex(source.ptr());
-    scalar.value = {.parts = {value.real, value.imag}};
+    const auto value = nb::cast<std::complex<double>>(source);
+    scalar.value = {.parts = {value.real(), value.imag()}};
   }
   return {dtype, 0, scalar.value};
 }
@@ -119,7 +121,7 @@ int64_t to_index(nb::handle source) {
 
 nb::tuple to_tuple(const int64_t* values, size_t count) {
   const nb::object tuple = checked(PyTuple_New(static_cast<Py_ssize_t>(count)));
-  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
+  for (size_t i = 0; i < count; ++i) PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
   return nb::borrow<nb::tuple>(tuple);
 }
 
@@ -150,10 +152,15 @@ std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float) {
   if (PyBool_Check(object)) return gpupool_scalar{GPUPOOL_BOOL, 1, {.integer = object == Py_True ? 1 : 0}};
   if (PyLong_Check(object)) return from_integer(source, may_be_float);
   if (!PyFloat_CheckExact(object) && is_instance(source, numpy().generic)) return from_numpy(source);
-  if (!PyFloat_Check(object) && !PyComplex_Check(object)) return std::nullopt;
-  const Py_complex value = PyComplex_AsCComplex(object);
+  if (PyFloat_Check(object)) return gpupool_scalar{GPUPOOL_FLOAT64, 1, {.parts = {PyFloat_AsDouble(object), 0}}};
+  if (!PyComplex_Check(object)) return std::nullopt;
   return gpupool_scalar{
-      PyFloat_Check(object) ? GPUPOOL_FLOAT64 : GPUPOOL_COMPLEX128, 1, {.parts = {value.real, value.imag}}};
+      GPUPOOL_COMPLEX128, 1, {.parts = {PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)}}};
+}
+
+std::string class_name_of(nb::handle object) {
+  const auto part = [&](const char* name) { return std::string(nb::str(object.type().attr(name)).c_str()); };
+  return part("__module__") == "builtins" ? part("__name__") : part("__module__") + "." + part("__name__");
 }
 
 bool is_array_like(nb::handle source) {

@@ -17,7 +17,7 @@ const char* optional_name(nb::handle name) { return name.is_none() ? nullptr : n
 
 gpupool_scalar required_scalar(nb::handle number) {
   if (const auto scalar = to_scalar(number)) return *scalar;
-  raise(PyExc_TypeError, std::string("a number is needed, not ") + Py_TYPE(number.ptr())->tp_name);
+  raise(PyExc_TypeError, "a number is needed, not " + class_name_of(number));
 }
 
 double to_real(nb::handle number) {

@@ -53,8 +53,7 @@ class Kernel {
       } else if (const auto scalar = to_scalar(value)) {
         argument.operand.scalar = *scalar;
       } else {
-        raise(PyExc_TypeError, "argument " + std::to_string(arguments.size() - 1) + " is a " +
-                                   Py_TYPE(value.ptr())->tp_name +
+        raise(PyExc_TypeError, "argument " + std::to_string(arguments.size() - 1) + " is a " + class_name_of(value) +
                                    ", but a kernel takes gpupool arrays (see asarray), numbers and structs");
       }
     }

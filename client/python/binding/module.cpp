@@ -22,7 +22,13 @@ void take_lock_back(void* thread) {
 }
 
 // Another extension may call the C API without Python's lock, and on a thread that Python does not know.
-bool holds_lock() { return PyGILState_Check() != 0; }
+bool holds_lock() {
+#ifdef Py_LIMITED_API
+  return PyThreadState_GetDict() != nullptr;  // since Python 3.12, this asks about the calling thread alone
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
 
 // Returns nothing on a thread that Python does not know.
 template <class Call>

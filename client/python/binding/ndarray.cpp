@@ -152,8 +152,7 @@ void define_methods(Class& type) {
       .def("reshape",
            [](Self self, const nb::args& args, const nb::kwargs& kwargs) {
              const Integers shape = spread(args);
-             if (PyDict_GET_SIZE(kwargs.ptr()) == 0)
-               return derive(self, gpupool_reshape, shape.count, shape.values.data());
+             if (kwargs.empty()) return derive(self, gpupool_reshape, shape.count, shape.values.data());
              return python_function("gpupool", "reshape")(self, to_tuple(shape.values.data(), shape.count), **kwargs);
            })
       .def("transpose",

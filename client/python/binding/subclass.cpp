@@ -32,8 +32,9 @@ nb::object construct(nb::handle type, const nb::args& args, const nb::kwargs& kw
 // Calls `construct` as a Python function, so that nanobind translates its exceptions.
 PyObject* new_slot(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
   static const nb::handle function = nb::cpp_function(construct).release();
-  const nb::object bound = nb::steal(PyMethod_New(function.ptr(), reinterpret_cast<PyObject*>(type)));
-  return bound.is_valid() ? PyObject_Call(bound.ptr(), args, kwargs) : nullptr;
+  const nb::object first = nb::steal(PyTuple_Pack(1, type));
+  const nb::object all = nb::steal(first.is_valid() ? PySequence_Concat(first.ptr(), args) : nullptr);
+  return all.is_valid() ? PyObject_Call(function.ptr(), all.ptr(), kwargs) : nullptr;
 }
 
 int init_slot(PyObject* /*self*/, PyObject* /*args*/, PyObject* /*kwargs*/) { return 0; }
@@ -58,7 +59,8 @@ const PyType_Slot* construction_slots() {
 void define_subclassing(nb::module_& module) {
   nb::borrow<nb::class_<Array>>(base_class())
       .def("__array_finalize__", [](nb::handle /*self*/, nb::handle /*source*/) {}, nb::arg().none());
-  base_class().attr("__class_getitem__") = checked(PyClassMethod_New(python_function("types", "GenericAlias").ptr()));
+  base_class().attr("__class_getitem__") =
+      python_function("builtins", "classmethod")(python_function("types", "GenericAlias"));
   module.def("view_as", [](const Array& array, nb::handle type, nb::handle source) {
     if (PyType_Check(type.ptr()) == 0 || PyObject_IsSubclass(type.ptr(), base_class().ptr()) != 1) {
       raise(PyExc_ValueError, "type must be a subclass of gpupool.ndarray");

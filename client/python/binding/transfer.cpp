@@ -82,9 +82,11 @@ Array upload(nb::handle source, nb::handle dtype, bool blocking) {
 // Whether a list or tuple has a gpupool array in it, no deeper than an array's axes go.
 bool holds_arrays(nb::handle source, size_t depth = 0) {
   if (!PyList_Check(source.ptr()) && !PyTuple_Check(source.ptr())) return as_array(source) != nullptr;
-  const std::span items(PySequence_Fast_ITEMS(source.ptr()), PySequence_Fast_GET_SIZE(source.ptr()));
-  return depth < GPUPOOL_MAX_RANK &&
-         std::ranges::any_of(items, [&](PyObject* item) { return holds_arrays(item, depth + 1); });
+  if (depth >= GPUPOOL_MAX_RANK) return false;
+  for (const nb::handle item : source) {  // NOLINT(readability-use-anyofallof): nanobind's iterators are not ranges'
+    if (holds_arrays(item, depth + 1)) return true;
+  }
+  return false;
 }
 
 void download_into(const Array& array, nb::handle result) {
