@@ -118,6 +118,15 @@ def test_integers_compare_exactly_whatever_their_dtypes():
     assert gp.isin(signed, unsigned).tolist() == [False, True, True, False]
 
 
+@pytest.mark.parametrize("size", [20_480, 100_003])
+def test_many_values_in_few_bins(rng, size):
+    values, weights = rng.integers(0, 5, size), rng.integers(-9, 9, size).astype(float)
+    assert_same(gp.bincount(gp.asarray(values)), np.bincount(values))
+    assert_same(gp.bincount(gp.asarray(values)[::-1], gp.asarray(weights)), np.bincount(values[::-1], weights))
+    wanted = np.histogram(values, 3, weights=weights * 1j)[0]
+    assert_same(gp.histogram(gp.asarray(values), 3, weights=gp.asarray(weights * 1j))[0], wanted)
+
+
 @pytest.mark.gpu
 def test_a_large_stack_is_factorised_in_batches(rng):
     """In one batch its workspace would be 7.7 GiB. `scripts/test small-gpu` runs this with 6 GiB free."""

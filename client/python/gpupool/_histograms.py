@@ -27,9 +27,20 @@ if TYPE_CHECKING:
 
 __all__ = ["bincount", "histogram", "histogram2d", "histogramdd"]
 
+_MOST_TOTALS = 2**16
+_LEAST_VALUES_PER_TOTAL = 1024
+
 
 def _tally(bins: ndarray, count: int, weights: ndarray | None, dtype: _DType) -> ndarray:
-    totals = zeros(count, dtype)
+    # Additions to one place take turns. So where there are few bins, each has several totals, in a row of a matrix.
+    width = min(_MOST_TOTALS // count, bins.size // (count * _LEAST_VALUES_PER_TOTAL)) if count else 0
+    whole = bins.size - bins.size % width if width > 1 else 0
+    if whole:
+        rows = zeros((count, width), dtype)
+        added = 1 if weights is None else weights[:whole].reshape(-1, width)
+        _core.put_along_axis(rows, bins[:whole].reshape(-1, width), 0, WRAP, added, "add")
+        bins, weights = bins[whole:], None if weights is None else weights[whole:]
+    totals = rows.sum(1) if whole else zeros(count, dtype)
     _core.put_along_axis(totals, bins, 0, WRAP, 1 if weights is None else weights, "add")
     return totals
 

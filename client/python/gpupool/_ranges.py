@@ -226,14 +226,13 @@ def tri(N: int, M: int | None = None, k: int = 0, dtype: _DType = None) -> ndarr
     return tril(broadcast(ones((), dtype), (N, N if M is None else M)), k)
 
 
-def _window(length: int, *coefficients: float) -> ndarray:
+def _window(length: int, constant: float, first: float, second: float = 0) -> ndarray:
+    """Return a sum of a constant and two harmonics."""
     if length <= 1:
         return ones(max(length, 0))
     angles = arange(1 - length, length, 2) * (math.pi / (length - 1))
-    result = zeros(length)
-    for harmonic, coefficient in enumerate(coefficients):
-        result += coefficient * apply("cos", (angles * harmonic,))
-    return result
+    result = constant + first * apply("cos", (angles,))
+    return result + second * apply("cos", (2 * angles,)) if second else result
 
 
 def hanning(M: int) -> ndarray:

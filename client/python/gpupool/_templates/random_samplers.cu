@@ -1,13 +1,16 @@
 // Draws from the distributions. Before this file come random_engines.cuh, the types Engine, Parameter and Result, and
-// the macro DRAW, which is a call of a Sampler's member with the parameters `a`, `b` and `c`.
+// two macros. DRAW is a call of a Sampler's member with the parameters `a`, `b` and `c`. ARRAYS has a bit for each of
+// those that is an array.
 //
 // The parameters have been checked as NumPy checks them, so some may be NaN. Each rejection loop must end for those.
 
 struct Sampler {
   static constexpr double kPi = 3.14159265358979323846;
   static constexpr double kPastInt64 = 9223372036854775808.0;
+  static constexpr double kMostSmallCount = 60;  // with a mean under 10, a greater count has a chance of 1e-27
 
   Engine engine;
+  double spare_normal;  // 0 if there is none
 
   // Above 0 and below 1.
   __device__ double uniform() { return ((engine.next() >> 12) + 0.5) / 4503599627370496.0; }
@@ -28,9 +31,14 @@ struct Sampler {
 
   __device__ double exponential() { return -log(uniform()); }
 
+  // Box and Muller's method, which gives two at a time.
   __device__ double normal() {
-    const double radius = sqrt(2 * exponential());
-    return radius * cos(2 * kPi * uniform());
+    const double spare = spare_normal;
+    spare_normal = 0;
+    if (spare != 0) return spare;
+    const double radius = sqrt(2 * exponential()), angle = 2 * kPi * uniform();
+    spare_normal = radius * sin(angle);
+    return radius * cos(angle);
   }
 
   __device__ double cauchy() { return tan(kPi * (uniform() - 0.5)); }
@@ -144,14 +152,23 @@ struct Sampler {
     return (k - mean) - k * log1p((k - mean) / mean) - log(2 * kPi * k) / 2 - series;
   }
 
+  // Inverts the distribution of a count whose mean is under 10. The probability of 0 is `first`, and that of k is that
+  // of k - 1 times (start - (k - 1) * step) / k. Both sides of the comparison are scaled by k!, which saves the
+  // divisions.
+  __device__ double small_count(double first, double start, double step, double most) {
+    for (;;) {
+      double left = uniform(), term = first, count = 0;
+      for (; left > term && count <= most; left *= ++count) {
+        left -= term;
+        term *= start - count * step;
+      }
+      if (count <= most) return count;  // otherwise the rounded probabilities add up to less than the draw
+    }
+  }
+
   // For a mean of 10 or more, Hormann's transformed rejection (PTRS).
   __device__ double poisson(double mean) {
-    if (!(mean >= 10)) {
-      const double least = exp(-mean);
-      double count = 0;
-      for (double product = uniform(); product > least; product *= uniform()) ++count;
-      return count;
-    }
+    if (!(mean >= 10)) return small_count(exp(-mean), mean, 0, kMostSmallCount);
     if (mean >= kPastInt64) return mean;
     const double b = 0.931 + 2.53 * sqrt(mean), a = -0.059 + 0.02483 * b;
     for (;;) {
@@ -170,16 +187,13 @@ struct Sampler {
     return p <= 0.5 ? rarer : n - rarer;
   }
 
-  // For a mean of 10 or more, Hormann's transformed rejection (BTRS). Below that, it counts the waits between
-  // successes.
+  // For a mean of 10 or more, Hormann's transformed rejection (BTRS).
   __device__ double binomial_up_to_half(double n, double p) {
     const double mean = n * p;
     if (!(mean > 0)) return 0;
     if (mean < 10) {
-      const double rate = -log1p(-p);
-      double successes = 0;
-      for (double trials = 0; (trials += ceil(exponential() / rate)) <= n;) ++successes;
-      return successes;
+      const double odds = p / (1 - p);
+      return small_count(exp(n * log1p(-p)), n * odds, odds, fmin(n, kMostSmallCount));
     }
     const double spread = sqrt(mean * (1 - p)), b = 1.15 + 2.53 * spread, a = -0.0873 + 0.0248 * b + 0.01 * p;
     for (;;) {
@@ -248,16 +262,16 @@ __device__ inline void store(long long& to, double count) {
   to = count < Sampler::kPastInt64 ? (long long)count : 0x7FFFFFFFFFFFFFFFLL;
 }
 
-// A parameter is a number, unless its bit is set in `arrays`. Then it has a value for each element.
-extern "C" __global__ void draw(Result* out, long long count, int per_thread, Bits key, Bits stream, int arrays,
+// A parameter is a number, unless its bit is set in ARRAYS. Then it has a value for each element.
+extern "C" __global__ void draw(Result* out, long long count, int per_thread, Bits key, Bits stream,
                                 const Parameter* a_values, Parameter a, const Parameter* b_values, Parameter b,
                                 const Parameter* c_values, Parameter c) {
-  Sampler sampler = {Engine(key, stream, (Bits)blockIdx.x * blockDim.x + threadIdx.x)};
+  Sampler sampler = {Engine(key, stream, (Bits)blockIdx.x * blockDim.x + threadIdx.x), 0};
   long long i = (long long)blockIdx.x * blockDim.x * per_thread + threadIdx.x;
   for (int done = 0; done < per_thread && i < count; ++done, i += blockDim.x) {
-    if (arrays & 1) a = a_values[i];
-    if (arrays & 2) b = b_values[i];
-    if (arrays & 4) c = c_values[i];
+    if (ARRAYS & 1) a = a_values[i];
+    if (ARRAYS & 2) b = b_values[i];
+    if (ARRAYS & 4) c = c_values[i];
     store(out[i], sampler.DRAW);
   }
 }

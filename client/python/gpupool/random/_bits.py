@@ -77,11 +77,12 @@ def shape_for(size: Size, *parameters: Any) -> tuple[int, ...]:
 
 
 @functools.cache
-def _kernel(engine: str, sampler: str, arity: int, parameter: str, result: str) -> RawKernel:
+def _kernel(engine: str, sampler: str, arity: int, arrays: int, parameter: str, result: str) -> RawKernel:
     kernels = load("gpupool._kernel")
     choices = (
         f"typedef {engine} Engine; typedef {_C_TYPES[parameter]} Parameter; typedef {_C_TYPES[result]} Result;\n"
         f"#define DRAW {sampler}({', '.join('abc'[:arity])})\n"
+        f"#define ARRAYS {arrays}\n"
     )
     source = kernels.read_template("random_engines.cuh") + choices + kernels.read_template("random_samplers.cu")
     return kernels.RawKernel(source, "draw")  # type: ignore[no-any-return]
@@ -130,8 +131,8 @@ class BitGenerator:
             else:
                 arguments += [no_values, int(value) % 2**64 if sampler == "integer" else float(value)]
         if out.size:
-            kernel = _kernel(self._engine, sampler, len(parameters), given, out.dtype.name)
-            head = (out, out.size, _PER_THREAD, self._own_key(), next(self._streams), arrays)
+            kernel = _kernel(self._engine, sampler, len(parameters), arrays, given, out.dtype.name)
+            head = (out, out.size, _PER_THREAD, self._own_key(), next(self._streams))
             kernel(math.ceil(out.size / (_THREADS * _PER_THREAD)), _THREADS, (*head, *arguments))
         return asarray(out, dtype)
 
