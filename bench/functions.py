@@ -29,12 +29,12 @@ def bursts_of(module: str, scipy_module: str) -> Iterator[tuple[str, Callable[[]
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench functions", description=__doc__)
     parser.add_argument("--programs", help=argparse.SUPPRESS)  # scripts/bench gives it to every benchmark
-    parser.add_argument("--only", default="", metavar="TEXT", help="time the cases whose labels contain this")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="time the cases with such labels")
     only, missed = parser.parse_args().only, []
     print(f"{'Microseconds per call':<56}{'gpupool':>12}{'CuPy':>12}{'Speed':>8}")
     pairs = zip(bursts_of("gpupool", "gpupool.scipy"), bursts_of("cupy", "cupyx.scipy"), strict=True)
     for (label, our_burst), (_, their_burst) in pairs:
-        if only not in label:
+        if not any(text in label for text in only):
             continue
         ours, theirs = in_turns([our_burst, their_burst], WARM_UP_BURSTS, BURSTS)
         print(f"{label:<56}{ours:>12,.1f}{theirs:>12,.1f}{theirs / ours:>8.2f}", flush=True)

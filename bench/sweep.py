@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -20,10 +21,12 @@ MOST_EXCEPTIONS = 10  # functions
 LEAST_MEAN_WHEN_SMALL = 4
 BURST_MICROSECONDS = 2000
 MOST_CALLS_IN_BURST = 100
-WARM_UP_BURSTS, BURSTS = 2, 3
+BURSTS_TO_FUSE, WARM_UP_BURSTS, BURSTS = 4, 2, 3
 
 
-def times_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs: list[Inputs]) -> list[float]:
+def times_of(
+    label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs: list[Inputs], pause: float
+) -> list[float]:
     """Return the microseconds per call. Both that list and `inputs` have gpupool's and then the peer's."""
     bursts = []
     for each in inputs:
@@ -31,13 +34,17 @@ def times_of(label: str, arguments: Callable[[Inputs], tuple[Any, ...]], inputs:
         bursts.append(partial(burst, partial(function_named(each.xp, label), *arguments(each)), wait))
         bursts[-1](1)  # compiles
     count = min(max(int(BURST_MICROSECONDS / bursts[1](1)), 1), MOST_CALLS_IN_BURST)
+    for _ in range(BURSTS_TO_FUSE):
+        bursts[0](count)
+    time.sleep(pause)
     return in_turns([partial(each, count) for each in bursts], WARM_UP_BURSTS, BURSTS)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench sweep", description=__doc__)
     parser.add_argument("--programs", help=argparse.SUPPRESS)  # scripts/bench gives it to every benchmark
-    parser.add_argument("--only", default="", metavar="TEXT", help="time the functions whose names contain this")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="time the functions with such names")
+    parser.add_argument("--pause", type=float, default=0.5, help="seconds, in which the daemon compiles fused kernels")
     parser.add_argument("--sizes", nargs="+", choices=SIDES, default=list(SIDES))
     parser.add_argument("--peer", choices=["cupy", "numpy"], default="cupy", help="numpy only tries the benchmark out")
     options = parser.parse_args()
@@ -52,7 +59,7 @@ def main() -> int:
         try:
             if arguments is None:
                 raise LookupError("sweep_cases.py has no arguments for it")
-            times = [times_of(label, arguments, inputs[size]) for size in options.sizes]
+            times = [times_of(label, arguments, inputs[size], options.pause) for size in options.sizes]
         except Exception as error:  # one function's failure must not cost the figures of the others
             untimed.append(f"{label}: {error!r}")
         else:

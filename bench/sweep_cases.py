@@ -101,7 +101,6 @@ LISTED: dict[str, _Arguments] = {
     "digitize": lambda x: (x.vector, x.short),
     "interp": lambda x: (x.vector, x.short, x.short),
     "polyfit": lambda x: (x.vector, x.other_vector, 2),
-    "roots": lambda x: (x.short,),
     "einsum": lambda x: ("ij,jk->ki", x.a, x.b),
     "bincount": lambda x: (x.flat_integers,),
     "histogramdd": lambda x: (x.points,),
@@ -175,11 +174,11 @@ def _guess(name: str, modules: tuple[Any, ...]) -> _Arguments | None:
     return None
 
 
-def cases(ours: Any, peer: Any, only: str) -> Iterator[tuple[str, _Arguments | None]]:
-    """Yield the label of each case that contains `only`, and its arguments, which are None if none are known."""
+def cases(ours: Any, peer: Any, only: list[str]) -> Iterator[tuple[str, _Arguments | None]]:
+    """Yield the label of each case that contains any of `only`, and its arguments, which are None if none are known."""
     listed = {label: arguments for labels, arguments in LISTED.items() for label in labels.split()}
-    shared = (_names_in(ours) & _names_in(peer)) - ON_THE_HOST
+    shared = (_names_in(ours) & _names_in(peer)) - ON_THE_HOST - {"roots"}  # CuPy's fails on most polynomials
     for label in sorted(shared | {each for each in listed if each.partition(":")[0] in shared}):
-        if only in label:
+        if any(text in label for text in only):
             is_draw = label.startswith("random.")
             yield label, listed.get(label) or (_draw(label, ours) if is_draw else _guess(label, (peer, ours)))
