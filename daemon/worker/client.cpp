@@ -7,9 +7,12 @@ namespace {
 
 // Jobs that nobody waits for are launched after this much silence.
 constexpr Duration kSilence = 100us;
-// They are also launched once they have this much arithmetic, if the device has no other work. Where that cuts the
-// window depends on timing, so the jobs seldom become a graph. With several clients, graphs matter more.
+// They are also launched once they have this much arithmetic, if the device has no other work.
 constexpr double kFlopsWorthStarting = 1e9;
+// Several clients' launches take turns in the driver, so graphs then matter more than an early start. A sequence of
+// jobs becomes a graph only if it recurs, so the window is cut by its contents alone, and no sooner than at this many
+// records.
+constexpr size_t kFewestRecordsToStart = 64;
 // Launching a long window takes a millisecond. The thread's other clients get a turn after this much of it.
 constexpr Duration kTurn = 80us;
 // Fences between the pieces of an upload can halve what the link carries both ways, so they are put off. A client waits
@@ -115,17 +118,20 @@ bool Client::read(Time now) {
   }
   if (end != before) reader_.prefetch(end);
   if (window_.empty()) time_account_.arrived(now);
+  const bool is_alone = !context_.load.has_several_clients();
   try {
     while (end != before && !window_.sealed() && reader_.next(end, window_.next())) {
       executor_.recovery().review(window_.next());
       window_.commit();
+      if (!is_alone && !window_.sealed() && window_.flops() >= kFlopsWorthStarting &&
+          window_.jobs().size() >= kFewestRecordsToStart)
+        window_.seal();
     }
   } catch (const Error& error) {
     context_.notices.evicted(id_, error);
     abandon();
   }
-  const bool leaves_device_idle =
-      window_.flops() >= kFlopsWorthStarting && !lane_.in_flight() && !context_.load.has_several_clients();
+  const bool leaves_device_idle = is_alone && window_.flops() >= kFlopsWorthStarting && !lane_.in_flight();
   if ((silent || leaves_device_idle) && !window_.sealed() && !window_.empty()) {
     window_.seal();
     last_read_ = now;
