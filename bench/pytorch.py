@@ -72,7 +72,7 @@ def memory_ratio(pair: Pair, environment: dict[str, str]) -> float:
 
 def compare(pair: Pair, label: str, network: str, options: argparse.Namespace) -> bool:
     case = CASES[label]
-    for crew in pair[:2]:
+    for crew in (pair.theirs, pair.ours):  # gpupool goes last, since it gives back the memory of an idle process
         crew.order("load", network, case.batch, case.trains)
         crew.run(network, 0)
         crew.run(network, options.warm_up)
