@@ -123,7 +123,7 @@ def fold(
 
 def along(axis: int, item: Any) -> tuple[Any, ...]:
     """Return the key that applies `item` to one axis, which is not negative."""
-    return (*[slice(None)] * axis, item)
+    return (slice(None),) * axis + (item,)
 
 
 def one_axis(axis: SupportsIndex) -> int:

@@ -117,6 +117,8 @@ def copy(a: _Operand, order: str = "K") -> ndarray:
 
 def ascontiguousarray(a: _Operand, dtype: _DType = None) -> ndarray:
     """Return a row-major array of at least one dimension."""
+    if dtype is None and type(a) is ndarray and a.ndim and _core.is_contiguous(a) and _core.chosen_device() is None:
+        return a
     return array(a, dtype, None, "C", ndmin=1)
 
 
@@ -133,12 +135,19 @@ def asarray_chkfinite(a: _Operand, dtype: _DType = None, order: str | None = Non
     return a
 
 
+# The letter that each name of a requirement stands for.
+_REQUIREMENTS = {
+    "A": "A", "ALIGNED": "A", "C": "C", "CONTIGUOUS": "C", "C_CONTIGUOUS": "C", "E": "E", "ENSUREARRAY": "E", "F": "F",
+    "FORTRAN": "F", "F_CONTIGUOUS": "F", "O": "O", "OWNDATA": "O", "W": "W", "WRITEABLE": "W",
+}  # fmt: skip
+
+
 def require(a: _Operand, dtype: _DType = None, requirements: Iterable[str] | None = None) -> ndarray:
     """Return `a`, or a copy if it lacks the dtype or one of the named flags. Every array is aligned."""
-    names = {"C": "C", "CONTIGUOUS": "C", "C_CONTIGUOUS": "C", "F": "F", "FORTRAN": "F", "F_CONTIGUOUS": "F"}
-    names |= {name[:end]: name[0] for name in ("ALIGNED", "ENSUREARRAY", "OWNDATA", "WRITEABLE") for end in (1, None)}
+    if not requirements:
+        return asarray(a, dtype)
     try:
-        wanted = {names[name.upper()] for name in requirements or ()}
+        wanted = {_REQUIREMENTS[name.upper()] for name in requirements}
     except KeyError as error:
         raise ValueError(f"there is no requirement {error}") from None
     if wanted >= {"C", "F"}:
@@ -225,6 +234,8 @@ def empty_like(
     model = _model(a)
     dtype = model.dtype if dtype is None else dtype
     if device is None and isinstance(a, ndarray) and _core.chosen_device() is None:
+        if shape is None and order in ("K", "C") and _core.is_contiguous(a):
+            return _core.empty(a.shape, dtype, a)
         device = _core.device_of(a)
     with OnDevice(device):
         lengths = model.shape if shape is None else np.atleast_1d(np.asarray(shape, object)).tolist()

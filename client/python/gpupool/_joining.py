@@ -116,37 +116,40 @@ def unstack(x: _Operand, /, *, axis: int = 0) -> tuple[ndarray, ...]:
     return tuple(moveaxis(x, axis, 0))
 
 
-def array_split(ary: _Operand, indices_or_sections: _Cuts, axis: int = 0) -> list[ndarray]:
-    """Return views between some positions, or a number of views of nearly equal length."""
-    ary, cuts = asarray(ary), on_host(indices_or_sections)
-    axis = normalize_axis_index(axis, ary.ndim)
-    if np.ndim(cuts) == 0:
+def _split(a: ndarray, cuts: Any, axis: int, must_be_equal: bool) -> list[ndarray]:
+    axis = normalize_axis_index(axis, a.ndim)
+    if type(cuts) is int or np.ndim(cuts := on_host(cuts)) == 0:
         if (count := operator.index(cuts)) <= 0:
             raise ValueError("number sections must be larger than 0.")
-        least, longer = divmod(ary.shape[axis], count)
+        least, longer = divmod(a.shape[axis], count)
+        if longer and must_be_equal:
+            raise ValueError("array split does not result in an equal division")
         cuts = [part * least + min(part, longer) for part in range(1, count)]
-    return [ary[along(axis, slice(start, stop))] for start, stop in itertools.pairwise([0, *cuts, None])]
+    before = (slice(None),) * axis
+    return [a[(*before, slice(start, stop))] for start, stop in itertools.pairwise([0, *cuts, None])]
+
+
+def array_split(ary: _Operand, indices_or_sections: _Cuts, axis: int = 0) -> list[ndarray]:
+    """Return views between some positions, or a number of views of nearly equal length."""
+    return _split(asarray(ary), indices_or_sections, axis, False)
 
 
 def split(ary: _Operand, indices_or_sections: _Cuts, axis: int = 0) -> list[ndarray]:
     """Return views between some positions, or a number of views of equal length."""
-    parts = array_split(ary, indices_or_sections, axis)
-    if np.ndim(on_host(indices_or_sections)) == 0 and parts[0].shape != parts[-1].shape:
-        raise ValueError("array split does not result in an equal division")
-    return parts
+    return _split(asarray(ary), indices_or_sections, axis, True)
 
 
 def vsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
     """Split the first axis."""
     if (ary := asarray(ary)).ndim < 2:
         raise ValueError(f"vsplit needs at least two dimensions, but the array has {ary.ndim}")
-    return split(ary, indices_or_sections, 0)
+    return _split(ary, indices_or_sections, 0, True)
 
 
 def hsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
     """Split the second axis, or a vector."""
     ary = asarray(ary)
-    return split(ary, indices_or_sections, 1 if ary.ndim > 1 else 0)
+    return _split(ary, indices_or_sections, 1 if ary.ndim > 1 else 0, True)
 
 
 def dsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:

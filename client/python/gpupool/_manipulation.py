@@ -10,7 +10,15 @@ import numpy as np
 from numpy import broadcast_shapes
 
 from gpupool import _core
-from gpupool._common import all_axes, cast_safely, check_cast, normalize_axis_index, normalize_axis_tuple, overlap
+from gpupool._common import (
+    all_axes,
+    along,
+    cast_safely,
+    check_cast,
+    normalize_axis_index,
+    normalize_axis_tuple,
+    overlap,
+)
 from gpupool._core import apply, asarray, is_contiguous, ndarray, same_buffer
 from gpupool._creation import memory_order
 from gpupool._numpy_versions import result_type
@@ -26,6 +34,8 @@ __all__ = [
     "moveaxis", "ndim", "permute_dims", "ravel", "reshape", "rollaxis", "rot90", "shape", "shares_memory", "size",
     "squeeze", "swapaxes", "transpose", "trim_zeros",
 ]  # fmt: skip
+
+_ALL, _REVERSED = slice(None), slice(None, None, -1)
 
 
 def shape(a: Any) -> tuple[int, ...]:
@@ -110,9 +120,17 @@ def matrix_transpose(x: _Operand, /) -> ndarray:
     return swapaxes(x, -1, -2)
 
 
+def _with_axis_moved(a: ndarray, source: int, destination: int) -> ndarray:
+    axes = list(range(a.ndim))
+    axes.insert(destination, axes.pop(source))
+    return a.transpose(axes)
+
+
 def moveaxis(a: _Operand, source: int | Sequence[int], destination: int | Sequence[int]) -> ndarray:
     """Move some axes, and keep the others in order."""
     a = asarray(a)
+    if type(source) is int and type(destination) is int:
+        return _with_axis_moved(a, normalize_axis_index(source, a.ndim), normalize_axis_index(destination, a.ndim))
     sources, places = normalize_axis_tuple(source, a.ndim), normalize_axis_tuple(destination, a.ndim)
     if len(sources) != len(places):
         raise ValueError("`source` and `destination` arguments must have the same number of elements")
@@ -127,12 +145,14 @@ def rollaxis(a: _Operand, axis: int, start: int = 0) -> ndarray:
     if not -a.ndim <= start <= a.ndim:
         raise np.exceptions.AxisError(f"start is {start}, but must be from {-a.ndim} to {a.ndim}")
     axis, start = normalize_axis_index(axis, a.ndim), start + a.ndim if start < 0 else start
-    return moveaxis(a, axis, start - 1 if axis < start else start)
+    return _with_axis_moved(a, axis, start - 1 if axis < start else start)
 
 
 def expand_dims(a: _Operand, axis: int | Sequence[int] = 0) -> ndarray:
     """Insert axes of length 1."""
     a = asarray(a)
+    if type(axis) is int:
+        return a[along(normalize_axis_index(axis, a.ndim + 1), None)]
     rank = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
     new = normalize_axis_tuple(axis, rank)
     return a[tuple(None if place in new else slice(None) for place in range(rank))]
@@ -141,16 +161,22 @@ def expand_dims(a: _Operand, axis: int | Sequence[int] = 0) -> ndarray:
 def squeeze(a: _Operand, axis: _Axes = None) -> ndarray:
     """Remove axes of length 1."""
     a = asarray(a)
-    axis = None if a.ndim == 0 and axis in (0, -1) else axis
-    axes = [place for place, length in enumerate(a.shape) if length == 1] if axis is None else all_axes(axis, a.ndim)
-    if any(a.shape[place] != 1 for place in axes):
-        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
-    return a[tuple(0 if place in axes else slice(None) for place in range(a.ndim))]
+    lengths = a.shape
+    if axis is None or (not lengths and axis in (0, -1)):
+        return a[tuple([0 if length == 1 else _ALL for length in lengths])] if 1 in lengths else a
+    key: list[int | slice] = [_ALL] * len(lengths)
+    for place in normalize_axis_tuple(axis, len(lengths)):
+        if lengths[place] != 1:
+            raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+        key[place] = 0
+    return a[tuple(key)]
 
 
 def _at_least(arrays: Sequence[_Operand], keys: Sequence[Any]) -> Any:
-    results = tuple(a[keys[a.ndim]] if a.ndim < len(keys) else a for a in map(asarray, arrays))
-    return results[0] if len(results) == 1 else results
+    if len(arrays) != 1:
+        return tuple(_at_least([each], keys) for each in arrays)
+    a = asarray(arrays[0])
+    return a[keys[a.ndim]] if a.ndim < len(keys) else a
 
 
 def atleast_1d(*arys: _Operand) -> Any:
@@ -176,6 +202,9 @@ def broadcast_to(array: _Operand, shape: _Shape) -> ndarray:
 def broadcast_arrays(*args: _Operand) -> tuple[ndarray, ...]:
     """Return views of one shape."""
     arrays = [asarray(a) for a in args]
+    shapes = {a.shape for a in arrays}
+    if len(shapes) <= 1:
+        return tuple(arrays)
     common = broadcast_shapes(*(a.shape for a in arrays))
     return tuple(_core.broadcast(a, common) for a in arrays)
 
@@ -183,8 +212,10 @@ def broadcast_arrays(*args: _Operand) -> tuple[ndarray, ...]:
 def flip(m: _Operand, axis: _Axes = None) -> ndarray:
     """Reverse some axes, by default all."""
     m = asarray(m)
+    if type(axis) is int:
+        return m[along(normalize_axis_index(axis, m.ndim), _REVERSED)]
     axes = all_axes(axis, m.ndim)
-    return m[tuple(slice(None, None, -1 if place in axes else 1) for place in range(m.ndim))]
+    return m[tuple([_REVERSED if place in axes else _ALL for place in range(m.ndim)])]
 
 
 def fliplr(m: _Operand) -> ndarray:
@@ -201,9 +232,10 @@ def rot90(m: _Operand, k: int = 1, axes: tuple[int, int] = (0, 1)) -> ndarray:
     """Turn by quarters, from the first of `axes` towards the second."""
     m = asarray(m)
     first, second = normalize_axis_tuple(axes, m.ndim)
-    for _ in range(operator.index(k) % 4):
-        m = swapaxes(flip(m, second), first, second)
-    return m[...]
+    turns = operator.index(k) % 4
+    if turns % 2 == 0:
+        return flip(m, (first, second) if turns else ())
+    return swapaxes(flip(m, second if turns == 1 else first), first, second)
 
 
 def copyto(dst: ndarray, src: _Operand, casting: str = "same_kind", where: _Operand | None = None) -> None:
