@@ -55,6 +55,15 @@ def size_of(size: Size, dtype: _DType, out: ndarray | None) -> Size:
     return out.shape if size is None else size
 
 
+def _stretched(values: ndarray, scale: Any, shift: Any) -> ndarray:
+    """Return `values * scale + shift`, computed in place. The usual numbers, 1 and 0, take no job."""
+    if not isinstance(scale, int | float) or scale != 1:
+        values *= scale
+    if not isinstance(shift, int | float) or shift != 0:
+        values += shift
+    return values
+
+
 class Basic:
     bit_generator: BitGenerator
 
@@ -83,17 +92,14 @@ class Basic:
         if not (apply("isfinite", (width,)).all() if isinstance(width, ndarray) else math.isfinite(width)):
             raise OverflowError(f"the range from {low} to {high} is not finite")
         values = self.random(shape_for(None, low, high) if size is None else size, dtype)
-        values *= width
-        values += low
-        return values
+        return _stretched(values, width, low)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None, dtype: _DType = float) -> ndarray:
         """Return normal numbers with mean `loc` and standard deviation `scale`."""
         refuse((scale := as_parameter(scale)) < 0, "scale < 0")
-        values = self.standard_normal(shape_for(None, loc, scale) if size is None else size, dtype)
-        values *= scale
-        values += loc
-        return values
+        return _stretched(
+            self.standard_normal(shape_for(None, loc, scale) if size is None else size, dtype), scale, loc
+        )
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Size = None, dtype: _DType = float) -> ndarray:
         """Return numbers whose logarithms are normal."""
@@ -102,9 +108,7 @@ class Basic:
     def exponential(self, scale: Any = 1.0, size: Size = None, dtype: _DType = float) -> ndarray:
         """Return exponential numbers with mean `scale`."""
         refuse((scale := as_parameter(scale)) < 0, "scale < 0")
-        values = self.standard_exponential(np.shape(scale) if size is None else size, dtype)
-        values *= scale
-        return values
+        return _stretched(self.standard_exponential(np.shape(scale) if size is None else size, dtype), scale, 0)
 
     def bytes(self, length: int) -> Any:
         """Return random bytes, on the host."""

@@ -73,14 +73,17 @@ def _seed_numbers(seed: Any) -> list[int]:
 
 def shape_for(size: Size, *parameters: Any) -> tuple[int, ...]:
     """Return the shape that was asked for, or else the parameters'."""
+    lengths = size if type(size) is tuple else (size,)
+    if all(type(length) is int and length >= 0 for length in lengths):
+        return lengths
     return np.broadcast_shapes(*(map(np.shape, parameters) if size is None else [on_host(size)]))
 
 
 @functools.cache
-def _kernel(engine: str, sampler: str, arity: int, arrays: int, parameter: str, result: str) -> RawKernel:
+def _kernel(engine: str, sampler: str, arity: int, arrays: int, parameter: str, result: np.dtype[Any]) -> RawKernel:
     kernels = load("gpupool._kernel")
     choices = (
-        f"typedef {engine} Engine; typedef {_C_TYPES[parameter]} Parameter; typedef {_C_TYPES[result]} Result;\n"
+        f"typedef {engine} Engine; typedef {_C_TYPES[parameter]} Parameter; typedef {_C_TYPES[result.name]} Result;\n"
         f"#define DRAW {sampler}({', '.join('abc'[:arity])})\n"
         f"#define ARRAYS {arrays}\n"
     )
@@ -99,6 +102,8 @@ class BitGenerator:
         self.__setstate__((_mixed(0, _seed_numbers(seed)), 0))
 
     def _own_key(self) -> int:
+        if len(_lineage.ancestry) == self._generation:
+            return self._key
         # Forks are counted from the seeding, so that those before it make no difference.
         return _mixed(self._key, [fork - self._forks for fork in _lineage.ancestry[self._generation :]])
 
@@ -124,14 +129,14 @@ class BitGenerator:
         out = _core.empty(shape, dtype if dtype == np.float32 else drawn)
         arrays, arguments, no_values = 0, [], _core.empty(0, given)
         for place, value in enumerate([*parameters, 0, 0, 0][:3]):
-            if isinstance(value, ndarray) or np.ndim(value):
+            if not isinstance(value, int | float) and (isinstance(value, ndarray) or np.ndim(value)):
                 values = _core.broadcast(asarray(value, given), shape)
                 arrays |= 1 << place
                 arguments += [values if _core.is_contiguous(values) else values.copy(), 0]
             else:
                 arguments += [no_values, int(value) % 2**64 if sampler == "integer" else float(value)]
         if out.size:
-            kernel = _kernel(self._engine, sampler, len(parameters), arrays, given, out.dtype.name)
+            kernel = _kernel(self._engine, sampler, len(parameters), arrays, given, out.dtype)
             head = (out, out.size, _PER_THREAD, self._own_key(), next(self._streams))
             kernel(math.ceil(out.size / (_THREADS * _PER_THREAD)), _THREADS, (*head, *arguments))
         return asarray(out, dtype)
