@@ -85,6 +85,13 @@ def test_what_needs_an_address_raises():
         torch._saturate_weight_to_fp16(x[None])
 
 
+def test_shuffling_channels_in_no_groups_raises():
+    x = torch.arange(8.0).view(1, 4, 2)
+    assert torch.native_channel_shuffle(x.to(DEVICE), 2).tolist() == torch.native_channel_shuffle(x, 2).tolist()
+    with pytest.raises(RuntimeError, match="must be positive"):
+        torch.native_channel_shuffle(x.to(DEVICE), 0)
+
+
 def test_an_exception_in_a_gradient_hook_reaches_the_caller():
     x = torch.ones(3, device=DEVICE, requires_grad=True)
     x.register_hook(lambda gradient: 1 / 0)

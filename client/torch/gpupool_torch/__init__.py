@@ -7,7 +7,7 @@ from gpupool._startup import sitecustomize
 if importlib.util.find_spec("torch") is None:
     raise ModuleNotFoundError("gpupool's device for PyTorch needs PyTorch, which is not installed", name="torch")
 
-from gpupool_torch import _arrays, _cuda, _dispatch, _host_only, _registration, _sharing
+from gpupool_torch import _arrays, _cuda, _dispatch, _guards, _registration, _sharing
 from gpupool_torch._arrays import as_tensor
 from gpupool_torch._dispatch import allow_host_fallback, host_fallbacks
 
@@ -19,6 +19,6 @@ if sitecustomize.is_installed():
 else:
     _registration.register_as_gpupool()
 _dispatch.install()
-_host_only.install()
+_guards.install()
 _arrays.install()
 _sharing.install()

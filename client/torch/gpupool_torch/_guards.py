@@ -1,6 +1,6 @@
-"""Guards the operators that PyTorch offers on any device, but that read some argument through a host pointer.
+"""Guards the operators that PyTorch offers on any device, but that end the process where the CPU's would not.
 
-Given a tensor on a GPU there, they end the process. Here they raise.
+Most of them read some argument through a host pointer. Here they raise.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ _HOST_ARGUMENTS = {
     ], _ALL),
 }  # fmt: skip
 
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _library = torch.library.Library("aten", "IMPL")
 
 
@@ -36,10 +37,17 @@ def _guarded(name: str, position: int | None, *args: Any, **kwargs: Any) -> Any:
         raise RuntimeError(f"argument {position} of aten::{name} must be on the CPU")
     packet, _, overload = name.partition(".")
     op = getattr(getattr(torch.ops.aten, packet), overload or "default")
-    return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+    return op._op_dk(_COMPOSITE, *args, **kwargs)
+
+
+def _channel_shuffle(x: torch.Tensor, groups: int) -> Any:
+    if groups <= 0:
+        raise RuntimeError(f"Number of groups to divide channels in must be positive. Value of groups:{groups}")
+    return torch.ops.aten.native_channel_shuffle.default._op_dk(_COMPOSITE, x, groups)
 
 
 def install() -> None:
-    for name, position in _HOST_ARGUMENTS.items():
-        for key in ("AutogradPrivateUse1", "PrivateUse1"):  # inference mode skips the first
+    for key in ("AutogradPrivateUse1", "PrivateUse1"):  # inference mode skips the first
+        _library.impl("native_channel_shuffle", _channel_shuffle, key)
+        for name, position in _HOST_ARGUMENTS.items():
             _library.impl(name, functools.partial(_guarded, name, position), key)
