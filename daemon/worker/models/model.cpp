@@ -91,6 +91,7 @@ void Model::load(Loaded done) {
 
 void Model::try_loading(bool is_last_try) {
   std::optional<Error> error;
+  host_.is_loading = true;
   try {
     add_session();
     ++host_.counters().models;
@@ -99,6 +100,7 @@ void Model::try_loading(bool is_last_try) {
     shared_weights_.clear();
     shared_memory_.reset();
   }
+  host_.is_loading = false;
   os::return_free_memory();
   // Running out of memory has made the unused models go, but they are destroyed by this same thread.
   if (error && error->code() == Code::kOutOfMemory && !is_last_try) {

@@ -35,8 +35,9 @@ std::shared_ptr<Model> ModelHost::find_or_add(const pb::ModelImage& image, os::D
 
 void ModelHost::release_unused(const std::shared_ptr<void>& until_done) {
   drop_unused(Time::max(), until_done);
-  // A model that no client has may still be held by a task of the host's thread, such as one that adds a session.
-  post([this, until_done] { drop_unused(Time::max(), until_done); });
+  // A model that no client has may still be held by a task of the host's thread, such as one that adds a session. But a
+  // load is not waited for: it can take seconds, and may itself be what needs the memory.
+  if (!is_loading) post([this, until_done] { drop_unused(Time::max(), until_done); });
 }
 
 // New holders come only through the lock, so a count of one is stable.

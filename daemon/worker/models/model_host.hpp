@@ -48,6 +48,8 @@ class ModelHost {
   const onnx::Runtime& runtime() const { return *runtime_; }
   const onnx::OrtRunOptions* capture_options() const { return capture_options_; }
 
+  std::atomic<bool> is_loading = false;  // whether the host's thread is making a model's first session
+
  private:
   static constexpr Duration kKeepUnused = 5s;
 
