@@ -32,17 +32,23 @@ _LEAST_VALUES_PER_TOTAL = 1024
 
 
 def _tally(bins: ndarray, count: int, weights: ndarray | None, dtype: _DType) -> ndarray:
-    # Additions to one place take turns. So where there are few bins, each has several totals, in a row of a matrix.
-    width = min(_MOST_TOTALS // count, bins.size // (count * _LEAST_VALUES_PER_TOTAL)) if count else 0
-    whole = bins.size - bins.size % width if width > 1 else 0
-    if whole:
-        rows = zeros((count, width), dtype)
-        added = 1 if weights is None else weights[:whole].reshape(-1, width)
-        _core.put_along_axis(rows, bins[:whole].reshape(-1, width), 0, WRAP, added, "add")
-        bins, weights = bins[whole:], None if weights is None else weights[whole:]
-    totals = rows.sum(1) if whole else zeros(count, dtype)
-    _core.put_along_axis(totals, bins, 0, WRAP, 1 if weights is None else weights, "add")
-    return totals
+    """Return each bin's total.
+
+    A GPU makes the additions to one place one after another, which is slow if there are few bins. So each bin then gets
+    a row of `width` partial totals, which are summed at the end.
+    """
+
+    def add(totals: ndarray, part: slice, shape: tuple[int, ...]) -> ndarray:
+        added = 1 if weights is None else weights[part].reshape(shape)
+        _core.put_along_axis(totals, bins[part].reshape(shape), 0, WRAP, added, "add")
+        return totals
+
+    width = min(_MOST_TOTALS, bins.size // _LEAST_VALUES_PER_TOTAL) // max(count, 1)
+    if width <= 1:
+        return add(zeros(count, dtype), slice(None), (bins.size,))
+    rows, left_over = divmod(bins.size, width)
+    partial_totals = add(zeros((count, width), dtype), slice(rows * width), (rows, width))
+    return add(partial_totals.sum(1), slice(rows * width, None), (left_over,))
 
 
 def bincount(x: _Operand, weights: _Operand | None = None, minlength: int | None = 0) -> ndarray:

@@ -125,8 +125,7 @@ def _split(a: ndarray, cuts: Any, axis: int, must_be_equal: bool) -> list[ndarra
         if longer and must_be_equal:
             raise ValueError("array split does not result in an equal division")
         cuts = [part * least + min(part, longer) for part in range(1, count)]
-    before = (slice(None),) * axis
-    return [a[(*before, slice(start, stop))] for start, stop in itertools.pairwise([0, *cuts, None])]
+    return [a[along(axis, slice(start, stop))] for start, stop in itertools.pairwise([0, *cuts, None])]
 
 
 def array_split(ary: _Operand, indices_or_sections: _Cuts, axis: int = 0) -> list[ndarray]:
@@ -143,13 +142,13 @@ def vsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
     """Split the first axis."""
     if (ary := asarray(ary)).ndim < 2:
         raise ValueError(f"vsplit needs at least two dimensions, but the array has {ary.ndim}")
-    return _split(ary, indices_or_sections, 0, True)
+    return split(ary, indices_or_sections, 0)
 
 
 def hsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:
     """Split the second axis, or a vector."""
     ary = asarray(ary)
-    return _split(ary, indices_or_sections, 1 if ary.ndim > 1 else 0, True)
+    return split(ary, indices_or_sections, 1 if ary.ndim > 1 else 0)
 
 
 def dsplit(ary: _Operand, indices_or_sections: _Cuts) -> list[ndarray]:

@@ -102,8 +102,6 @@ class BitGenerator:
         self.__setstate__((_mixed(0, _seed_numbers(seed)), 0))
 
     def _own_key(self) -> int:
-        if len(_lineage.ancestry) == self._generation:
-            return self._key
         # Forks are counted from the seeding, so that those before it make no difference.
         return _mixed(self._key, [fork - self._forks for fork in _lineage.ancestry[self._generation :]])
 
