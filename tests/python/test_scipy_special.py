@@ -58,8 +58,10 @@ def test_dtypes_broadcasting_and_out(rng):
     assert special.xlogy(2, y).dtype == np.float32
     assert float(special.erf(1)) == pytest.approx(scipy.special.erf(1))
     for dtype in ("?", "i1", "i4", "f2"):
-        # As in CuPy. SciPy gives float32 for the narrow dtypes since 1.18.
-        assert special.erf(gp.ones(2, dtype)).dtype == np.float64
+        # erf gives float64, as in CuPy. Since 1.18, SciPy's gives float32 for the narrow dtypes.
+        got = special.erf(gp.asarray(np.arange(2).astype(dtype))).get()
+        assert got.dtype == np.float64
+        np.testing.assert_allclose(got, scipy.special.erf(np.arange(2.0)), rtol=1e-12)
         compare("ndtri", np.arange(2).astype(dtype))
         compare("expn", *[np.arange(2).astype(dtype)] * 2, rtol=1e-6)
     assert pickle.loads(pickle.dumps(special.erf)) is special.erf
