@@ -7,11 +7,10 @@ namespace {
 
 // Jobs that nobody waits for are launched after this much silence.
 constexpr Duration kSilence = 100us;
-// They are also launched once they have this much arithmetic, if the device has no other work.
+// The jobs of a lone client are also launched once they have this much arithmetic, if it has nothing running.
 constexpr double kFlopsWorthStarting = 1e9;
-// Several clients' launches take turns in the driver, so graphs then matter more than an early start. A sequence of
-// jobs becomes a graph only if it recurs, so the window is cut by its contents alone, and no sooner than at this many
-// records.
+// With several clients, a window that has that much arithmetic is launched once it also has this many records. This
+// rule does not depend on timing, so a program's loop gives the same windows each time, and they can become graphs.
 constexpr size_t kFewestRecordsToStart = 64;
 // Launching a long window takes a millisecond. The thread's other clients get a turn after this much of it.
 constexpr Duration kTurn = 80us;

@@ -83,7 +83,7 @@ Array upload(nb::handle source, nb::handle dtype, bool blocking) {
 bool holds_arrays(nb::handle source, size_t depth = 0) {
   if (!PyList_Check(source.ptr()) && !PyTuple_Check(source.ptr())) return as_array(source) != nullptr;
   if (depth >= GPUPOOL_MAX_RANK) return false;
-  for (const nb::handle item : source) {  // NOLINT(readability-use-anyofallof): nanobind's iterators are not ranges'
+  for (const nb::handle item : source) {  // NOLINT(readability-use-anyofallof): an nb::handle is no C++20 range
     if (holds_arrays(item, depth + 1)) return true;
   }
   return false;

@@ -35,8 +35,8 @@ std::shared_ptr<Model> ModelHost::find_or_add(const pb::ModelImage& image, os::D
 
 void ModelHost::release_unused(const std::shared_ptr<void>& until_done) {
   drop_unused(Time::max(), until_done);
-  // A model that no client has may still be held by a task of the host's thread, such as one that adds a session. But a
-  // load is not waited for: it can take seconds, and may itself be what needs the memory.
+  // A task on the host's thread may still hold a model that no client has, so look again after those tasks. This is
+  // left out while a model is loading, since the load can take seconds and may itself be waiting for the memory.
   if (!is_loading) post([this, until_done] { drop_unused(Time::max(), until_done); });
 }
 

@@ -152,9 +152,9 @@ struct Sampler {
     return (k - mean) - k * log1p((k - mean) / mean) - log(2 * kPi * k) / 2 - series;
   }
 
-  // Inverts the distribution of a count whose mean is under 10. The probability of 0 is `first`, and that of k is that
-  // of k - 1 times (start - (k - 1) * step) / k. Both sides of the comparison are scaled by k!, which saves the
-  // divisions.
+  // Draws a count whose mean is under 10, by subtracting P(0), P(1) and so on from a uniform number.
+  // P(0) = first, and P(k + 1) = P(k) * (start - k * step) / (k + 1). To save that division, `left` and `term` are both
+  // kept multiplied by k factorial.
   __device__ double small_count(double first, double start, double step, double most) {
     for (;;) {
       double left = uniform(), term = first, count = 0;
