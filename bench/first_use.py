@@ -27,9 +27,16 @@ def new_machine(backend: str) -> Iterator[None]:
         yield
 
 
-def milliseconds_alone(backend: str, *arguments: str) -> float:
+def start_daemon() -> None:
+    """Leave a daemon running that has had no job, but has had the time to make its general kernels."""
+    print(f"(a new daemon was ready after {float(subprocess.check_output([*PROBE, 'daemon'])):.0f} ms)", flush=True)
+
+
+def milliseconds_alone(backend: str, part: str, module: str, *more: str) -> float:
     with new_machine(backend):
-        return float(subprocess.check_output([*PROBE, *arguments]))
+        if (part, module) == ("job", "gpupool"):
+            start_daemon()
+        return float(subprocess.check_output([*PROBE, part, module, *more]))
 
 
 def milliseconds_beside_a_long_kernel(backend: str) -> float:
@@ -41,6 +48,7 @@ def milliseconds_beside_a_long_kernel(backend: str) -> float:
         return process
 
     with new_machine(backend), contextlib.ExitStack() as stack:
+        start_daemon()
         user = start(stack, "beside")
         start(stack, "occupy")
         output = user.communicate("\n")[0]

@@ -1,4 +1,4 @@
-"""One process of first_use.py: `first_use_probe.py job|result|beside|occupy MODULE [JOB]`.
+"""One process of first_use.py: `first_use_probe.py daemon`, or `job|result|beside|occupy MODULE [JOB]`.
 
 It prints the milliseconds that something took the first time.
 """
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import workloads
 
+DTYPES = 15  # each has a module of general kernels
 OCCUPIED_SECONDS = 3
 WAITING_KERNEL = """
 #ifndef __CUDACC_RTC__
@@ -34,6 +35,16 @@ def timed(call: Callable[[], Any]) -> Any:
     result = call()
     print((time.perf_counter() - start) * 1e3, flush=True)
     return result
+
+
+def daemon() -> None:
+    def wait() -> None:
+        xp = import_module("gpupool")
+        xp.synchronize()
+        while (device := xp.status()["devices"][0])["backend"] == "cuda" and device["general_kernels"] < DTYPES:
+            time.sleep(0.05)
+
+    timed(wait)
 
 
 def job(module: str, name: str) -> None:
@@ -70,5 +81,5 @@ def occupy(module: str) -> None:
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[..., None]] = {"job": job, "result": result, "beside": beside, "occupy": occupy}
+    parts: dict[str, Callable[..., None]] = {part.__name__: part for part in (daemon, job, result, beside, occupy)}
     parts[sys.argv[1]](*sys.argv[2:])

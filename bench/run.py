@@ -99,7 +99,7 @@ def native(programs: Path, runs: int) -> list[Row]:
 def throughput(program: list[str], runs: int) -> list[Row]:
     # Fused, a burst of one operation would load its inputs once for several results.
     stop_daemon()
-    unfused = ["env", "GPUPOOL_WITHOUT=fusion", *program]
+    unfused = ["env", "GPUPOOL_WITHOUT=fusion,general", *program]
     found = medians({name: [*unfused, name] for name in ("cupy", "gpupool")}, runs, warm=False)
     stop_daemon()
     rows = []

@@ -62,3 +62,9 @@ def assert_near(got, reference, dtype, epsilons=16, scale=None):
     assert (got.dtype, got.shape) == (np.dtype(dtype), np.shape(reference))
     error = np.linalg.norm((wide(got) - reference).ravel())
     assert error <= epsilons * np.finfo(dtype).eps * np.linalg.norm(np.ravel(reference if scale is None else scale))
+
+
+def bits_of(a):
+    """All NaNs count as one."""
+    parts = np.stack([a.real, a.imag]) if a.dtype.kind == "c" else a
+    return a.dtype, a.shape, (np.where(np.isnan(parts), np.nan, parts) if parts.dtype.kind == "f" else a).tobytes()

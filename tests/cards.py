@@ -60,7 +60,7 @@ class Card:
 
     def start(self, *flags, backend="cuda", **settings):
         self.site.variables["GPUPOOL_BACKEND"] = os.environ["GPUPOOL_BACKEND"] = backend
-        without_kernels = ["--without=fusion,direct,batching,replay", "--no-warm", "--no-standby"]
+        without_kernels = ["--without=fusion,direct,batching,replay,general", "--no-warm", "--no-standby"]
         self.site.start_daemon(*without_kernels, *flags, env=self.variables(**settings))
         eventually(lambda: self.site.device()["state"] == "ready")
         assert self.site.device()["backend"] == backend, self.site.log()

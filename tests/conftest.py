@@ -26,7 +26,8 @@ class SharedDaemon:
             os.environ.update(GPUPOOL_SOCKET=socket, GPUPOOL_BACKEND=BACKEND, GPUPOOL_AUTOSTART="0")
         elif self.site is None:
             self.site = Site()
-            self.site.start_daemon()
+            # A test seldom repeats a job, so the general kernels would leave the jobs' own kernels untested.
+            self.site.start_daemon("--without", "general")
             os.environ.update(self.site.variables)
 
     def stop(self):

@@ -118,6 +118,10 @@ class Site:
     def device(self):
         return self.status()["devices"][0]
 
+    def wait_for_general_kernels(self):
+        """A GPU's worker loads them in the background, one module for each dtype."""
+        eventually(lambda: BACKEND != "cuda" or self.device()["general_kernels"] == 15, deadline=2 * DEADLINE)
+
     def kill_worker(self):
         before = self.device()
         assert before["worker_pid"]  # to psutil, None is this process

@@ -175,6 +175,7 @@ class Backend : public Interface {
     ResourceCache& plans;
     ResourceCache& kernels;
     ResourceCache& graphs;
+    ResourceCache& general_kernels;  // it drops nothing
     // Compiles one of gpupool's own kernels in another process. `done` runs on any thread, with the image or the error.
     using Compiled = std::function<void(std::string, std::optional<Error>)>;
     enum class Need : uint8_t { kNow, kSometime };
@@ -236,6 +237,9 @@ class Backend : public Interface {
   // built. A copy between contiguous operands of one dtype needs nothing, so the worker runs its own copies without
   // calling this. An undo copy may be quicker with its resource, but also runs without it.
   virtual Needs prepare(CheckedJob job) = 0;
+
+  // Like prepare(). But while the job's own kernel is being built, it may give a slower one that is ready.
+  virtual Needs prepare_at_once(CheckedJob job) { return prepare(job); }
 
   // The `scratch_bytes` that prepare() would give. Builds nothing.
   virtual uint64_t workspace_bytes(CheckedJob job) const = 0;

@@ -96,6 +96,8 @@ class Job {
   std::optional<Error> lost;      // why the job cannot run again, after the worker that began it has ended
   bool unread = false;            // nothing can observe the job's result
   bool urgent = false;            // the job's client is realtime
+  bool risky = false;             // the job could end the worker: it is custom, or might reach the deadline
+  bool on_trial = false;          // it runs again as a suspect, and no other risky job has started with it
   bool deterministic = false;     // the result must repeat to the last bit, even if that is slower
   uint64_t dies_after = 0;        // kAllocate: the ticket of the buffer's last use, or kOutlivesWindow
   // A job that can do its work in parts should ask for no more scratch than this.

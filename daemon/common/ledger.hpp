@@ -193,6 +193,7 @@ struct WorkerCounters {
   std::atomic<uint64_t> fft_plans;
   std::atomic<uint64_t> kernels;
   std::atomic<uint64_t> graphs;
+  std::atomic<uint64_t> general_kernels;
   std::atomic<uint64_t> models;
   std::atomic<uint64_t> model_sessions;
   std::atomic<uint64_t> model_instances;

@@ -8,8 +8,9 @@
 namespace gp {
 
 // In the same order as kOptimisationNames.
-enum class Optimisation : uint8_t { kFusion, kDirect, kBatching, kReplay };
-inline constexpr std::array<std::string_view, 4> kOptimisationNames{"fusion", "direct", "batching", "replay"};
+enum class Optimisation : uint8_t { kFusion, kDirect, kBatching, kReplay, kGeneral };
+inline constexpr std::array<std::string_view, 5> kOptimisationNames{"fusion", "direct", "batching", "replay",
+                                                                    "general"};
 
 // How far a worker may depart from running each job by itself.
 struct Optimisations {

@@ -30,6 +30,11 @@ void add_verdict(ClientRecord& client, pb::Jobs jobs, const Error& error) {
   *client.recovery_plan.add_verdicts() = std::move(jobs);
 }
 
+void put_on_trial(ClientRecord& client, uint64_t until, uint64_t head_start_us) {
+  client.recovery_plan.set_trial_until(std::max(client.recovery_plan.trial_until(), until));
+  client.recovery_plan.set_head_start_us(head_start_us);
+}
+
 Unfinished rewind(ClientRecord& client) {
   const Unfinished unfinished = rewind(client.ledger.as<Ledger>(), client.header.as<wire::Header>().completed);
   auto& verdicts = *client.recovery_plan.mutable_verdicts();
@@ -68,6 +73,10 @@ void FaultAttribution::hold(const Ending& ending, const std::map<uint64_t, std::
     if (const auto culprit = clients.find(ending.overdue_client); culprit != clients.end()) {
       blame(*culprit->second, ending.overdue, to_error(ending.overdue.failure()), now);
     }
+  } else if (ending.head_start_us != 0) {
+    for (const auto& [client, jobs] : interrupted) {
+      if (jobs.has_risky_job) put_on_trial(*client, jobs.until, ending.head_start_us);
+    }
   } else if (suspects.size() == 1 && !suspects[0].second.has_other_kernels) {
     const auto& [culprit, jobs] = suspects[0];
     const char* what = culprit->models.contains(jobs.kernel) ? "model" : "kernel";
@@ -75,9 +84,7 @@ void FaultAttribution::hold(const Ending& ending, const std::map<uint64_t, std::
           {Code::kKernelFault, cat("this ", what, " faulted, and the worker ", ending.how)}, now);
   } else if (!suspects.empty()) {
     log::warn("several kernels or models may have faulted, so they run again one at a time");
-    for (const auto& [client, jobs] : suspects) {
-      client->recovery_plan.set_trial_until(std::max(client->recovery_plan.trial_until(), jobs.last_launch));
-    }
+    for (const auto& [client, jobs] : suspects) put_on_trial(*client, jobs.last_launch, 0);
   } else {
     for (const auto& [client, jobs] : interrupted) {
       if (++client->tries + 1 == kMostTries && jobs.last_launch != 0) {

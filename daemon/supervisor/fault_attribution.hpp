@@ -17,6 +17,7 @@ struct Ending {
   uint64_t overdue_client = 0;  // the client whose jobs passed their deadline, if the worker was killed for that
   pb::Jobs overdue = {};        // those jobs, with the failure that they are to get
   bool was_reset = false;       // the system reset the GPU
+  uint64_t head_start_us = 0;   // for each suspect, if the worker was killed because several clients' jobs were stuck
 };
 
 // Runs between two workers. It rewinds each client's ledger, finds whose job ended the last worker, and writes a

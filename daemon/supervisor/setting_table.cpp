@@ -151,7 +151,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.standby = parse_switch(text); }},
     {"warm", kOn, "", false, "Neither remember plans and kernels, nor build them at the start",
      [](Settings& s, Text text) { s.warm = parse_switch(text); }},
-    {"without", kList, "NAME,NAME", false, "Turn off some of fusion, direct, batching and replay",
+    {"without", kList, "NAME,NAME", false, "Turn off some of fusion, direct, batching, replay and general",
      disable_optimisation},
     {"deterministic", kOff, "", false, "Let no result's bits depend on timing or on other clients",
      [](Settings& s, Text text) { s.optimisations.deterministic = parse_switch(text); }},

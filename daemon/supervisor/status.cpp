@@ -85,6 +85,7 @@ Json describe(const Fleet& fleet, WorkerKey key, const WorkerHost* worker) {
                       {"fft_plans", counters.fft_plans.load()},
                       {"kernels", counters.kernels.load()},
                       {"graphs", counters.graphs.load()},
+                      {"general_kernels", counters.general_kernels.load()},
                       {"models", counters.models.load()},
                       {"model_sessions", counters.model_sessions.load()},
                       {"model_instances", counters.model_instances.load()},

@@ -412,6 +412,12 @@ pb::Answer WorkerHost::serve(const pb::Link& message, os::Frame& frame) {
     if (!killed_for_)
       killed_for_ = {"was replaced, since a job had run past its deadline", false, message.client(), message.overdue()};
     child_->kill();
+  } else if (message.has_several_overdue()) {
+    if (!killed_for_) {
+      killed_for_ = {.how = "was replaced, since several clients' jobs had run past their deadline",
+                     .head_start_us = message.several_overdue()};
+    }
+    child_->kill();
   } else if (const auto found = clients_.find(message.client()); found != clients_.end()) {
     const std::shared_ptr<ClientRecord> client = found->second;  // a copy, since eviction erases the map's entry
     if (message.has_drop_segment()) client->segments.erase(message.drop_segment());

@@ -77,6 +77,7 @@ bool Client::step(Time now) {
     retire(now);
   }
   if (now >= fence_due_) fence();
+  executor_.recovery().check_head_start(now);
   const bool is_running = lane_.in_flight() || executor_.calling();
   executor_.memory().launched(lane_.launched(), is_running || moved);
   progress_.is_excused.store(executor_.is_excused(), std::memory_order_relaxed);

@@ -39,7 +39,10 @@ ops::Signature signature_of(const std::string& name, const pb::KernelInfo& info)
 }
 
 RecoveryPlan recovery_plan_of(const pb::RecoveryPlan& message) {
-  RecoveryPlan recovery_plan{{}, message.trial_until(), Time(Duration(message.launches_from()))};
+  RecoveryPlan recovery_plan{.verdicts = {},
+                             .trial_until = message.trial_until(),
+                             .head_start = std::chrono::microseconds(message.head_start_us()),
+                             .launches_from = Time(Duration(message.launches_from()))};
   for (const pb::Jobs& jobs : message.verdicts()) {
     recovery_plan.verdicts.push_back(
         {jobs.first_ticket(), jobs.last_ticket(), jobs.kernel() != 0, to_error(jobs.failure())});
@@ -97,6 +100,7 @@ Worker::Worker(SupervisorLink& link, const pb::Start& start, Files files)
       plans_(loader_thread_, kPlanLimits, counters_.as<WorkerCounters>().fft_plans),
       kernels_(loader_thread_, kKernelLimits, counters_.as<WorkerCounters>().kernels),
       graphs_(loader_thread_, kGraphLimits, counters_.as<WorkerCounters>().graphs),
+      general_kernels_(loader_thread_, {SIZE_MAX, UINT64_MAX}, counters_.as<WorkerCounters>().general_kernels),
       backend_(create_backend(start.device(), backend_services(start))),
       slabs_(*backend_, slab_keeper(start.keeps_slabs()), 0),
       canary_(*backend_, slab_keeper(start.keeps_slabs())),
@@ -162,6 +166,7 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           plans_,
           kernels_,
           graphs_,
+          general_kernels_,
           compile,
           [this](const ops::FftProblem& problem, std::function<void()> then) { precompile(problem, std::move(then)); },
           [this] { return load_.has_long_job(); },
@@ -422,6 +427,10 @@ void Worker::report(const Watchdog::Overdue& overdue) {
     std::this_thread::sleep_for(1ms);
   }
   pb::Link message;
+  if (overdue.has_rivals) {
+    message.set_several_overdue(watchdog_.head_start() / 1us);
+    return link_.tell(message);
+  }
   message.set_client(overdue.client);
   message.mutable_overdue()->set_first_ticket(overdue.first_ticket);
   message.mutable_overdue()->set_last_ticket(overdue.last_ticket);

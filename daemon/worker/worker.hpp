@@ -59,6 +59,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   ResourceCache plans_;
   ResourceCache kernels_;
   ResourceCache graphs_;
+  ResourceCache general_kernels_;
   std::unique_ptr<Backend> backend_;
   SlabPool slabs_;
   Canary canary_;

@@ -11,7 +11,7 @@ Needs prepare_on_cpu(CheckedJob job) {
   static std::atomic<uint64_t> cached;
   static auto* const kLoader = new TaskThread("loader");
   static auto* const kCache = new ResourceCache(*kLoader, {}, cached);
-  static const Backend::Services kServices{*kLoader, *kCache, *kCache, *kCache, {}, {}, {}, {}, {}, {}};
+  static const Backend::Services kServices{*kLoader, *kCache, *kCache, *kCache, *kCache, {}, {}, {}, {}, {}, {}};
   static auto* const kBackend = create_backend(0, kServices).release();
   Needs needs = kBackend->prepare(job);
   while (needs.resource && !needs.resource->ready()) std::this_thread::yield();

@@ -78,8 +78,8 @@ void run_on_cpu(const Job& job) { cpu::run_job(job.checked(), nullptr, nullptr);
 Machine& Machine::ordinary() {
   static Machine machine{nullptr, run_on_cpu, [](uint64_t /*client*/, const Error& why) { throw Error(why); }};
   if (!machine.backend)
-    machine.backend =
-        create_backend(0, {machine.loader_thread, machine.cache, machine.cache, machine.cache, {}, {}, {}, {}, {}, {}});
+    machine.backend = create_backend(
+        0, {machine.loader_thread, machine.cache, machine.cache, machine.cache, machine.cache, {}, {}, {}, {}, {}, {}});
   return machine;
 }
 

@@ -86,7 +86,7 @@ def test_stopping_drains_and_leaves_nothing(site, how):
     daemon = site.start_daemon()
     waiter = site.spawn(client, SLOW_KERNEL)
     waiter.stdout.readline()
-    eventually(lambda: site.status()["clients"][0]["jobs_run"] == 3)  # fill, launch, download
+    eventually(lambda: site.device()["jobs_run"] == 3)  # fill, launch, download
     children = psutil.Process(daemon.pid).children()
     if how == "stop":
         assert site.tool("stop").returncode == 0

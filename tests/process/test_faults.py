@@ -72,7 +72,7 @@ def test_bystanders_see_nothing_of_faults_and_hangs(site):
         culprit = site.spawn(launch_late, LATE, milliseconds, address, False)
         assert culprit.communicate("\n") == (f"ready\n{told} late\n", "")
     assert [other.communicate("\n") for other in others] == [("done\n", "")] * len(others)
-    assert faults + hangs <= site.device()["restarts"] <= 2 * faults + hangs
+    assert faults + hangs <= site.device()["restarts"] <= 2 * (faults + hangs)
 
 
 @pytest.mark.parametrize("in_place", [False, True])
@@ -84,7 +84,8 @@ def test_the_culprit_is_found_among_several_suspects(site, in_place):
     for suspect in suspects:
         print(file=suspect.stdin, flush=True)
     assert [suspect.communicate()[0] for suspect in suspects] == ["6\n", "KernelFault late\n", "6\n"]
-    assert site.device()["restarts"] == 2
+    # The second restart is not needed if the GPU has run the others' kernels first, as it may with few queues.
+    assert site.device()["restarts"] in ((1, 2) if BACKEND == "cuda" else (2,))
 
 
 def test_of_one_clients_kernels_only_the_faulty_one_fails(site):
@@ -218,6 +219,66 @@ def test_a_job_past_its_deadline_fails_alone_and_is_not_retried(site):
     assert (before.item(), after.item(), site.device()["restarts"]) == (6, 7, 1)
 
 
+# Holds the device until the time is up: on a GPU with all of its threads, and on the CPU with a lock on the file.
+CROWD = """
+#ifndef __CUDACC_RTC__
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+#endif
+extern "C" __global__ void __launch_bounds__(256) crowd(const char* path, int* y, int milliseconds) {
+#ifdef __CUDACC_RTC__
+  unsigned long long start, now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+  do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < milliseconds * 1000000ull);
+#else
+  const int file = open(path, O_RDONLY);
+  flock(file, LOCK_EX);
+  usleep(milliseconds * 1000);
+  close(file);
+#endif
+  *y = 1;
+}"""
+
+
+def launch_crowd(source, path, milliseconds):
+    """Launch it over and over. Print a line once that works, and the outcome when stdin ends."""
+    import select  # noqa: PLC0415
+
+    limits = gp.cuda.Device().attributes
+    threads = limits["MultiProcessorCount"] * limits["MaxThreadsPerMultiProcessor"]
+    shape = ((threads // 256,), (256,)) if os.environ["GPUPOOL_BACKEND"] == "cuda" else ((1,), (1,))
+    kernel, name = gp.RawKernel(source, "crowd"), gp.asarray(list(f"{path}\0".encode()), "i1")
+
+    def launch(milliseconds):
+        y = gp.empty(1, "i4")
+        kernel(*shape, (name, y, milliseconds))
+        assert y.item() == 1
+
+    try:
+        launch(0)
+        print("working")
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            launch(milliseconds)
+        print("done")
+    except gp.Error as error:
+        print(type(error).__name__)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="its kernel locks a file")
+@pytest.mark.parametrize("flag", ["--job-timeout", pytest.param("--blocking-timeout", marks=pytest.mark.gpu)])
+def test_a_kernel_that_waits_behind_a_hung_one_is_not_blamed(site, flag):
+    site.start_daemon(flag, TIMEOUT, "--fault-limit", "0")
+    path = str(site.directory / "log")
+    others = [site.spawn(launch_crowd, CROWD, path, 0) for _ in range(2)]
+    for other in others:
+        assert other.stdout.readline() == "working\n"
+    for _ in range(count(5, 2)):
+        hung = site.spawn(launch_crowd, CROWD, path, 30_000)
+        assert (hung.stdout.readline(), hung.stdout.readline()) == ("working\n", "JobTimeout\n")
+    assert [other.communicate("") for other in others] == [("done\n", "")] * 2
+
+
 def test_the_deadline_is_for_each_job_and_not_for_the_queue(site):
     site.start_daemon("--job-timeout", "1")
     kernel, x = gp.RawKernel(SLOW_KERNEL, "slow"), ready([0])
@@ -290,10 +351,14 @@ def test_calls_that_update_nothing_survive_any_end_of_a_worker(site, rng):
     others = [site.spawn(work, kind, 0) for kind in ("LibraryCalls", "OutOfPlace")]
     for other in others:
         assert other.stdout.readline() == "working\n"
+
+    def jobs_run():
+        assert [other.stderr.read() for other in others if other.poll() is not None] == []
+        return {each["pid"]: each["jobs_run"] for each in site.status()["clients"]}
+
     for _ in range(count(30, 8)):
-        jobs = {each["pid"]: each["jobs_run"] for each in site.status()["clients"]}
-        for other in others:  # so that no job meets three ends in a row
-            await_jobs(site, other.pid, jobs[other.pid] + 100)
+        before = jobs_run()  # each must get on, so that no job meets three ends in a row
+        eventually(lambda before=before: all(jobs_run().get(pid, 0) >= jobs + 100 for pid, jobs in before.items()))
         time.sleep(0.02 * rng.random())
         site.kill_worker()
     assert [other.communicate("\n") for other in others] == [("done\n", "")] * len(others)
@@ -361,13 +426,16 @@ def test_a_large_local_array_is_refused_with_the_figures(site):
 
 @pytest.mark.gpu
 def test_local_memory_within_the_budget_is_returned(site):
-    def used_mib():
-        query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
+    def mib(which):
+        query = ["nvidia-smi", f"--query-gpu=memory.{which}", "--format=csv,noheader,nounits", "--id=0"]
         return int(subprocess.check_output(query))
 
     site.start_daemon("--local-memory", "1TiB")
+    limits = gp.cuda.Device().attributes
+    if mib("free") < limits["MultiProcessorCount"] * limits["MaxThreadsPerMultiProcessor"] / 4 + 1024:
+        pytest.skip("the GPU has no room for 256 KiB for each of its threads")
     x = ready([5])
     gp.RawKernel(LOCAL, "hoard")((1,), (1,), (x,))
     assert x.item() == 6
-    reserved = used_mib()
-    eventually(lambda: used_mib() < reserved / 2)
+    reserved = mib("used")
+    eventually(lambda: mib("used") < reserved / 2)

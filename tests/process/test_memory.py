@@ -3,6 +3,7 @@
 import itertools
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -54,6 +55,23 @@ def test_idle_memory_goes_back_without_the_clients_help(site):
     assert_same(gp.asarray(values), values)
 
 
+def test_a_client_at_work_keeps_a_little_idle_memory_but_not_much(site):
+    """To lose its spare blocks would give its loop other addresses, and cost it its CUDA graphs."""
+
+    def reserved_after_work():
+        assert (x + 1).item() == 2
+        return site.device()["bytes_reserved"]
+
+    site.start_daemon()
+    x = gp.ones(1)
+    gp.ones(16 * MIB, "u1").wait()
+    end = time.monotonic() + 7  # idle spares go within 4 s, and their slabs within 3 s more
+    while time.monotonic() < end:
+        assert reserved_after_work() > 16 * MIB
+    gp.ones(64 * MIB, "u1").wait()
+    eventually(lambda: reserved_after_work() < 16 * MIB)
+
+
 def test_everything_works_unpinned(site):
     site.start_daemon("--no-pin")
     values = np.arange(MIB, dtype="f4")
@@ -71,6 +89,7 @@ def test_results_past_the_pinned_quota_are_ordinary_arrays(site):
 
 def footprint(site):
     """In MiB and in descriptors, once all that is idle has been given back."""
+    site.wait_for_general_kernels()
     eventually(lambda: site.device()["bytes_reserved"] == 0)
     eventually(lambda: all(client["pinned_bytes"] < 2 * MIB for client in site.status()["clients"]))
     status = site.status()
@@ -102,7 +121,8 @@ def assert_level(site, work, rounds, cache_mib=0):
         if "descriptors" in name:
             assert figure <= before[name] + 2, name  # the last status query may still hold two
         elif not SANITIZED:  # they hold freed memory back
-            assert figure <= before[name] + 8 + (cache_mib if name in ("worker MiB", "GPU MiB") else 0), name
+            once_mib = 10 if name == "GPU MiB" else 0  # for the first capture of a library call, whenever that comes
+            assert figure <= before[name] + 8 + once_mib + (cache_mib if name in ("worker MiB", "GPU MiB") else 0), name
 
 
 def test_level_through_fresh_thread_pools(site):

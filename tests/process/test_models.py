@@ -215,8 +215,8 @@ def test_an_endless_run_holds_up_nobody_and_stops_with_its_client(site):
         check_dense(InferenceSession(models.dense(64)))
         endless.kill()
         endless.communicate()
-    eventually(lambda: site.device()["models"] == 0)
-    assert (site.device()["model_bytes"], site.device()["restarts"]) == (0, 0)
+    eventually(lambda: site.device()["models"] == site.device()["model_bytes"] == 0)
+    assert site.device()["restarts"] == 0
 
 
 def test_a_run_past_the_job_timeout_fails_and_its_session_goes_on(site):
@@ -284,6 +284,7 @@ def test_more_inputs_and_outputs_than_one_record_holds(site):
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer holds freed memory back")
 def test_memory_is_level_after_many_sessions_and_shapes(site):
     def resident_bytes():
+        site.wait_for_general_kernels()
         eventually(lambda: site.device()["models"] == 1)
         return sum(psutil.Process(pid).memory_info().rss for pid in (site.daemon.pid, site.device()["worker_pid"]))
 

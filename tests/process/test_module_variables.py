@@ -193,7 +193,7 @@ def test_kernels_without_variables_stay_shared(site):
 
     source = """#include <cuda_fp16.h>
     extern "C" __global__ void greet(double* x) { if (sin(*x) > 2) printf("never %f", *x); }"""
-    site.start_daemon()
+    site.start_daemon("--without", "general")  # so that each kernel is loaded before its job runs
     site.spawn(hold, source).stdout.readline()
     loaded = site.device()["kernels"]
     site.spawn(hold, source).stdout.readline()

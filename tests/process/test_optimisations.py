@@ -1,4 +1,4 @@
-"""Fusion, direct transfers, batching and replay change no result."""
+"""Fusion, direct transfers, batching, replay and the general kernels change no result."""
 
 import os
 import pickle
@@ -12,9 +12,10 @@ import pytest
 from programs import QUOTA_MIB
 
 import gpupool as gp
+from arrays import bits_of
 from support import BACKEND, DEADLINE, MIB, SLOW_KERNEL, count, eventually
 
-OPTIMISATIONS = ["fusion", "direct", "batching", "replay"]
+OPTIMISATIONS = ["fusion", "direct", "batching", "replay", "general"]
 CLIENTS = 6
 # On a GPU, nearly every few steps need a kernel compiled.
 PROGRAMS = count(60, 12) if BACKEND == "cuda" else count(1200, 120)
@@ -46,12 +47,6 @@ def run_programs(site, *flags):
     return results, fused
 
 
-def bits_of(a):
-    """All NaNs count as one."""
-    parts = np.stack([a.real, a.imag]) if a.dtype.kind == "c" else a
-    return a.dtype, a.shape, (np.where(np.isnan(parts), np.nan, parts) if parts.dtype.kind == "f" else a).tobytes()
-
-
 @pytest.mark.timeout(900)
 def test_random_programs_give_the_same_results_with_each_optimisation_on_and_off(site):
     wanted, fused = run_programs(site, "--without", ",".join(OPTIMISATIONS))
@@ -62,7 +57,7 @@ def test_random_programs_give_the_same_results_with_each_optimisation_on_and_off
         "OutOfMemoryError",
     }
     settings = [("--eager",), (), ("--eager", "--deterministic")]
-    for flags in settings + [("--eager", "--without", name) for name in OPTIMISATIONS]:
+    for flags in settings + [("--eager", "--without", name) for name in OPTIMISATIONS if name != "general"]:
         found, fused = run_programs(site, *flags)
         assert fused > 0.4 or "fusion" in flags or not flags
         for seed, results in wanted.items():
@@ -301,7 +296,7 @@ def test_deterministic_scatters_take_their_values_in_order(site, rng):
 def test_the_settings_come_from_the_environment_too_and_a_wrong_name_is_refused(site):
     result = site.tool("--without", "fusion,fuson", program="gpupoold")
     assert result.returncode == 1
-    assert "'fuson' is not one of fusion, direct, batching, replay" in result.stderr
+    assert "'fuson' is not one of fusion, direct, batching, replay, general" in result.stderr
     site.start_daemon(
         env={"GPUPOOL_WITHOUT": ",".join(OPTIMISATIONS), "GPUPOOL_EAGER": "1", "GPUPOOL_DETERMINISTIC": "0"}
     )

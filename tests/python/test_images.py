@@ -187,7 +187,7 @@ def test_a_changed_sigma_or_matrix_compiles_nothing(site):
         gp.ndimage.rotate(gp.ndimage.gaussian_filter(gp.ones((50, 50), "f4"), sigma), 10 * sigma).get()
         return site.device()["kernels"]
 
-    site.start_daemon()
+    site.start_daemon("--without", "general")  # so that each kernel is loaded before its job runs
     assert kernels_after(1) == kernels_after(2.5) == kernels_after(11)
 
 

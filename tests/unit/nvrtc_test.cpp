@@ -6,6 +6,7 @@
 #include <set>
 
 #include "daemon/backend/cuda/fused_kernel.hpp"
+#include "daemon/backend/cuda/general_kernels.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 #include "daemon/backend/cuda/own_kernels.hpp"
 #include "daemon/common/cubin.hpp"
@@ -51,6 +52,15 @@ std::set<std::string> variables_of(const std::string& code, const std::string& n
   const pb::KernelImage image = compile(request_for(code, name));
   for (const auto& each : image.variables()) names.insert(each.name() + (each.is_constant() ? "" : "!"));
   return names;
+}
+
+TEST(Nvrtc, TheGeneralKernelsCompileForEachKindOfDtype) {
+  using enum DType;
+  for (const DType loop : {kBool, kUInt8, kFloat16, kFloat64, kComplex64}) {
+    const cuda::ModuleSource source = cuda::general_kernels::source(loop);
+    const std::string image = compile(request_for(source.text(), "")).image();
+    for (const std::string& entry : source.entries()) EXPECT_NE(image.find(entry), std::string::npos) << cat(loop);
+  }
 }
 
 TEST(Nvrtc, HeadersLiteralsAndConstantsAreNoVariables) {

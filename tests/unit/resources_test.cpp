@@ -68,7 +68,7 @@ class Memory : public testing::Test {
   TaskThread loader_thread_{"loader"};
   ResourceCache cache_{loader_thread_, {}, unused_};
   std::unique_ptr<Backend> backend_ =
-      create_backend(0, {loader_thread_, cache_, cache_, cache_, {}, {}, {}, {}, {}, {}});
+      create_backend(0, {loader_thread_, cache_, cache_, cache_, cache_, {}, {}, {}, {}, {}, {}});
   uint64_t slabs_made_ = 0;
   SlabPool pool_{*backend_, {[this](os::Descriptor, uint64_t) { return ++slabs_made_; }, [](uint64_t) {}}, 64 * kMiB};
   Heap heap_{pool_, 1};

@@ -31,6 +31,7 @@ Job launch_of(uint64_t kernel, uint64_t ticket = 0, uint32_t blocks = 1000) {
   Job job;
   job.opcode = wire::Opcode::kLaunch;
   job.ticket = ticket;
+  job.risky = true;
   job.launch.kernel = kernel;
   job.launch.shape = {{blocks, 1, 1}, {1, 1, 1}, 0};
   return job;
@@ -248,8 +249,41 @@ TEST_F(Deadline, FallsOnTheCustomKernelAndNotOnWhatItHoldsUp) {
   EXPECT_FALSE(look_for(300ms));
   for (const Job& job : {builtin(10), launch_of(7, 20), launch_of(7, 30), builtin(40)}) streams[1].add(2, job);
   EXPECT_FALSE(look_for(900ms));
-  const auto [client, first, last, kernel, reason] = look_for(200ms).value_or(Watchdog::Overdue{});
+  const auto [client, first, last, kernel, reason, has_rivals] = look_for(200ms).value_or(Watchdog::Overdue{});
   EXPECT_EQ((std::array{client, first, last, kernel}), (std::array<uint64_t, 4>{2, 20, 30, 7}));
+  EXPECT_FALSE(has_rivals);
+}
+
+TEST_F(Deadline, BlamesNeitherOfTwoKernelsThatAreStuck) {
+  for (const uint64_t client : {0, 1}) streams[client].add(client, launch_of(7, 20));
+  EXPECT_TRUE(look_for(1100ms).value_or(Watchdog::Overdue{}).has_rivals);
+}
+
+TEST_F(Deadline, BlamesNeitherOfTwoKernelsBeforeOneFence) {
+  for (const uint64_t client : {0, 1}) streams[0].add(client, launch_of(7, 20));
+  EXPECT_TRUE(look_for(1100ms).value_or(Watchdog::Overdue{}).has_rivals);
+}
+
+TEST_F(Deadline, DoesNotBlameAKernelThatMayHaveWaitedForALongBuiltInJob) {
+  Job long_job = builtin(10);
+  long_job.risky = true;
+  streams[0].add(1, long_job);
+  streams[1].add(2, launch_of(7, 20));
+  EXPECT_FALSE(look_for(900ms));
+  ++reached[0];
+  EXPECT_TRUE(look_for(200ms).value_or(Watchdog::Overdue{}).has_rivals);
+}
+
+TEST_F(Deadline, BlamesTheSuspectThatHadAHeadStart) {
+  Job suspect = launch_of(7, 20);
+  suspect.on_trial = true;
+  streams[1].add(1, suspect);
+  EXPECT_FALSE(look_for(watchdog.head_start()));
+  streams[0].add(2, suspect);
+  const Watchdog::Overdue overdue = look_for(1s).value_or(Watchdog::Overdue{});
+  EXPECT_EQ(std::pair(overdue.client, overdue.has_rivals), std::pair(uint64_t{1}, false));
+  ++reached[1];
+  EXPECT_TRUE(look_for(1s).value_or(Watchdog::Overdue{}).has_rivals);
 }
 
 class DefaultDeadline : public Deadline {
@@ -288,6 +322,13 @@ TEST_F(DefaultDeadline, TwoLongJobsHoldEachOtherUpOnlyIfOneFillsTheDevice) {
   EXPECT_FALSE(look_for(10s));
   streams[0].add(0, launch_of(7, 30, 100));
   EXPECT_EQ(look_for(100ms).value_or(Watchdog::Overdue{}).last_ticket, 30);
+}
+
+TEST_F(DefaultDeadline, NoticesAKernelThatWasStarvedFromTheStart) {
+  headers[1].head = 20;
+  streams[0].add(0, launch_of(7, 20, 1));
+  streams[1].add(1, launch_of(7, 20, 100));
+  EXPECT_TRUE(look_for(1100ms).value_or(Watchdog::Overdue{}).has_rivals);
 }
 
 TEST_F(DefaultDeadline, ARequestOfTheSupervisorsCanBeHeldUpToo) {

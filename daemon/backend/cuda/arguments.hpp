@@ -25,6 +25,7 @@ constexpr unsigned resampling_blocks(unsigned points, unsigned channels) {
 }
 inline constexpr unsigned kMaxOperands = 4;
 inline constexpr unsigned kSmallRank = 4;
+inline constexpr unsigned kGreatestRank = 32;
 
 // For kernels that visit each element of some arrays of one shape.
 // kRank 0: every array is contiguous. Otherwise the axes are listed fastest first.
@@ -115,6 +116,20 @@ struct FoldArgs {
   unsigned lanes;  // for a reduction: how many threads share a part of a line; a power of two
 };
 inline constexpr unsigned kVectorBytes = 16;
+
+// For the general kernels. Functions and dtypes are given by their numbers.
+inline constexpr ops::UInt8 kScalarInput = 0xff;  // in place of a dtype
+struct GeneralElementwiseArgs : ElementwiseArgs<kGreatestRank> {
+  ops::UInt8 function;
+  ops::UInt8 dtypes[kMaxOperands];  // an input that the function lacks counts as a scalar
+};
+struct GeneralReduceArgs : FoldArgs {
+  ops::UInt8 function, in_dtype, out_dtype;
+  ops::UInt8 vector;  // how many neighbouring elements are combined before they join a thread's total
+  bool is_along, finds_index;
+  bool reads_totals;  // the input is the totals of the parts
+};
+
 // The length of a scan's part is a multiple of this step, and so of the number of elements in any vector.
 inline constexpr unsigned kScanStep = 512;
 

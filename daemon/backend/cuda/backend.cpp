@@ -83,7 +83,7 @@ class CudaBackend final : public Backend {
         kernels_(driver_, device_, services_),
         batch_queue_(driver_, services_, kernels_, kBatcherStreams),
         model_device_(driver_, ordinal),
-        captures_(driver_, services_.loader_thread, model_device_.capture_mutex),
+        captures_(driver_, device_, services_.loader_thread, model_device_.capture_mutex),
         dnn_(create_dnn(driver_, *this, services_.loader_thread)) {
     std::array<char, 256> name{};
     driver_.check(driver_.cuDeviceGetName(name.data(), name.size(), device_), "query the device");
@@ -107,6 +107,7 @@ class CudaBackend final : public Backend {
              memory_.spared_bytes(total),
              driver_.uses_wddm};
     if (!services_.hurries) warm_fft();
+    kernels_.start_general_kernels();
   }
 
   const Info& info() const override { return info_; }
@@ -163,6 +164,12 @@ class CudaBackend final : public Backend {
       if constexpr (ops::kHasPlan<Op>) return {plan({driver_, services_, *dnn_}, typed)};
       return {kernels_.builtin(variant_of_any(job)), workspace_of(job)};
     });
+  }
+
+  Needs prepare_at_once(CheckedJob job) override {
+    auto general = kernels_.general(job);
+    if (!general) return prepare(job);
+    return {kernels_.builtin(variant_of_any(job), std::move(general)), workspace_of(job)};
   }
 
   std::optional<Needs> prepare_fused_kernel(CheckedJob job, Memo& memo) override {

@@ -9,6 +9,10 @@ namespace {
 constexpr ResourceCache::Limits kCaptureLimits{2048, UINT64_MAX};
 constexpr size_t kMostCapturedNodes = 16;
 constexpr uint64_t kGreatestAlignment = 256;  // the greatest that a library's choice of kernels depends on
+constexpr unsigned kClearingThreads = 256;
+constexpr const char* kClearPtx =
+#include "daemon/backend/cuda/kernels/clear.ptx.inc"
+    ;
 
 template <class T>
 void append_bytes(std::string& key, std::span<const T> values) {
@@ -17,7 +21,8 @@ void append_bytes(std::string& key, std::span<const T> values) {
 
 }  // namespace
 
-CapturedCall::CapturedCall(const Driver& driver, const LibraryCall& call, const LibraryHandles& handles)
+CapturedCall::CapturedCall(const Driver& driver, const LibraryCall& call, const LibraryHandles& handles,
+                           CUfunction clear)
     : driver_(driver) {
   // In the other modes, a capture would make some of the other threads' calls fail.
   driver.check(driver.cuStreamBeginCapture(handles.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "begin a capture");
@@ -28,7 +33,7 @@ CapturedCall::CapturedCall(const Driver& driver, const LibraryCall& call, const 
     succeeded = false;  // the capture must still be ended
   }
   if (driver.cuStreamEndCapture(handles.stream, &graph_) != CUDA_SUCCESS) graph_ = nullptr;
-  if (!succeeded || graph_ == nullptr || !has_only_kernels()) return;
+  if (!succeeded || graph_ == nullptr || !leave_only_kernels(clear)) return;
   if (driver.cuGraphInstantiateWithFlags(&executable_, graph_, 0) != CUDA_SUCCESS) executable_ = nullptr;
 }
 
@@ -38,7 +43,7 @@ CapturedCall::~CapturedCall() {
 }
 
 // Any node other than a kernel refers to an allocation, which may be gone by the time another gets the same address.
-bool CapturedCall::has_only_kernels() const {
+bool CapturedCall::leave_only_kernels(CUfunction clear) {
   size_t count = 0;
   if (driver_.cuGraphGetNodes(graph_, nullptr, &count) != CUDA_SUCCESS) return false;
   if (count == 0 || count > kMostCapturedNodes) return false;
@@ -46,8 +51,42 @@ bool CapturedCall::has_only_kernels() const {
   return driver_.cuGraphGetNodes(graph_, nodes.data(), &count) == CUDA_SUCCESS &&
          std::ranges::all_of(nodes, [&](CUgraphNode node) {
            CUgraphNodeType type{};
-           return driver_.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS && type == CU_GRAPH_NODE_TYPE_KERNEL;
+           if (driver_.cuGraphNodeGetType(node, &type) != CUDA_SUCCESS) return false;
+           return type == CU_GRAPH_NODE_TYPE_KERNEL ||
+                  (type == CU_GRAPH_NODE_TYPE_MEMSET && replace_memset(node, clear));
          });
+}
+
+// Many of cuBLAS's and cuDNN's methods begin by clearing some counters or sums. A kernel can do that too.
+bool CapturedCall::replace_memset(CUgraphNode memset, CUfunction clear) {
+  CUDA_MEMSET_NODE_PARAMS wanted{};
+  if (driver_.cuGraphMemsetNodeGetParams(memset, &wanted) != CUDA_SUCCESS || wanted.height > 1) return false;
+  const uint64_t bytes = wanted.width * wanted.elementSize;
+  if (wanted.value != 0 || bytes == 0 || bytes > UINT32_MAX || (wanted.dst | bytes) % sizeof(uint32_t) != 0)
+    return false;
+
+  std::array<CUgraphNode, kMostCapturedNodes> before{};
+  std::array<CUgraphNode, kMostCapturedNodes> after{};
+  size_t before_count = before.size();
+  size_t after_count = after.size();
+  if (driver_.cuGraphNodeGetDependencies_v2(memset, before.data(), nullptr, &before_count) != CUDA_SUCCESS ||
+      driver_.cuGraphNodeGetDependentNodes_v2(memset, after.data(), nullptr, &after_count) != CUDA_SUCCESS) {
+    return false;
+  }
+
+  auto words = static_cast<uint32_t>(bytes / sizeof(uint32_t));
+  std::array<void*, 2> arguments{&wanted.dst, &words};
+  const unsigned blocks = (words + kClearingThreads - 1) / kClearingThreads;
+  const CUDA_KERNEL_NODE_PARAMS launch{clear, blocks,           1,       1,       kClearingThreads, 1, 1,
+                                       0,     arguments.data(), nullptr, nullptr, nullptr};
+  CUgraphNode kernel = nullptr;
+  const auto follows_kernel = [&](CUgraphNode node) {
+    return driver_.cuGraphAddDependencies_v2(graph_, &kernel, &node, nullptr, 1) == CUDA_SUCCESS;
+  };
+  return driver_.cuGraphAddKernelNode(&kernel, graph_, before_count != 0 ? before.data() : nullptr, before_count,
+                                      &launch) == CUDA_SUCCESS &&
+         std::ranges::all_of(std::span(after).first(after_count), follows_kernel) &&
+         driver_.cuGraphDestroyNode(memset) == CUDA_SUCCESS;
 }
 
 CUresult CapturedCall::launch(CUstream stream) {
@@ -66,8 +105,8 @@ CUresult CapturedCall::replace(CUgraphExec parent, CUgraphNode node) {
   return driver_.cuGraphExecChildGraphNodeSetParams(parent, node, graph_);
 }
 
-Captures::Captures(const Driver& driver, TaskThread& loader_thread, std::mutex& capture_mutex)
-    : driver_(driver), capture_mutex_(capture_mutex), cache_(loader_thread, kCaptureLimits, count_) {}
+Captures::Captures(const Driver& driver, CUdevice device, TaskThread& loader_thread, std::mutex& capture_mutex)
+    : driver_(driver), device_(device), capture_mutex_(capture_mutex), cache_(loader_thread, kCaptureLimits, count_) {}
 
 // A capture does not hold its plan. The plan's serial in the key keeps it from being found once that plan has gone.
 uint64_t Captures::identify(const LibraryCall& call, std::string& key) {
@@ -99,8 +138,9 @@ void Captures::start(std::string_view key, const LibraryCall& call) {
       if (stream_ == nullptr)
         driver_.check(driver_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
       Blas& blas = blas_ ? *blas_ : blas_.emplace(driver_);
+      if (!clear_) clear_ = Module::load(driver_, device_, kClearPtx, {"gpupool_clear"});
       return std::make_unique<CapturedCall>(driver_, LibraryCall{function, job.checked(), plan.get(), scratch},
-                                            LibraryHandles{stream_, blas, true});
+                                            LibraryHandles{stream_, blas, true}, clear_->function(0));
     });
   });
 }

@@ -7,14 +7,15 @@
 #include <string>
 
 #include "daemon/backend/cuda/library_call.hpp"
+#include "daemon/backend/cuda/module.hpp"
 
 namespace gp::cuda {
 
 // The work that one library call has queued. Use it only while a job holds the call's plan. Thread-safe.
 class CapturedCall final : public Resource::Value {
  public:
-  // Runs on the loader thread. The call is not carried out.
-  CapturedCall(const Driver& driver, const LibraryCall& call, const LibraryHandles& handles);
+  // Runs on the loader thread. The call is not carried out. `clear` is the kernel of clear.ptx.
+  CapturedCall(const Driver& driver, const LibraryCall& call, const LibraryHandles& handles, CUfunction clear);
   ~CapturedCall() override;
 
   // False if the call could not be captured, or must not be replayed. The other members must not be used then.
@@ -27,7 +28,8 @@ class CapturedCall final : public Resource::Value {
   CUresult replace(CUgraphExec parent, CUgraphNode node);
 
  private:
-  bool has_only_kernels() const;
+  bool leave_only_kernels(CUfunction clear);
+  bool replace_memset(CUgraphNode memset, CUfunction clear);
 
   const Driver& driver_;
   std::mutex mutex_;  // the driver does not guard a graph against two threads
@@ -39,7 +41,7 @@ class CapturedCall final : public Resource::Value {
 class Captures {
  public:
   // `capture_mutex` is ModelDevice::capture_mutex.
-  Captures(const Driver& driver, TaskThread& loader_thread, std::mutex& capture_mutex);
+  Captures(const Driver& driver, CUdevice device, TaskThread& loader_thread, std::mutex& capture_mutex);
 
   // Sets `key` to everything that the call's work depends on. Returns a hash of only what decides which kernels the
   // call launches. Calls with the same hash are alike, and one's capture can take the other's place in a graph.
@@ -53,12 +55,14 @@ class Captures {
 
  private:
   const Driver& driver_;
+  const CUdevice device_;
   std::mutex& capture_mutex_;
   std::atomic<uint64_t> count_;
   ResourceCache cache_;
-  // Only the loader thread uses these two, and makes them for the first capture.
+  // Only the loader thread uses these three, and makes them for the first capture.
   CUstream stream_ = nullptr;
   std::optional<Blas> blas_;
+  std::unique_ptr<Module> clear_;
 };
 
 }  // namespace gp::cuda

@@ -26,7 +26,9 @@
   ROW(cuCtxSetLimit) ROW(cuCtxGetStreamPriorityRange) ROW(cuStreamCreateWithPriority) ROW(cuDeviceGetUuid) \
   ROW(cuModuleGetGlobal) ROW(cuMemcpyAsync) ROW(cuStreamBeginCapture) ROW(cuStreamEndCapture) ROW(cuGraphGetNodes) \
   ROW(cuGraphNodeGetType) ROW(cuGraphAddChildGraphNode) ROW(cuGraphExecChildGraphNodeSetParams) \
-  ROW(cuGraphMemcpyNodeGetParams) ROW(cuPointerGetAttribute) ROW(cuStreamDestroy) ROW(cuGraphMemcpyNodeSetParams)
+  ROW(cuGraphMemcpyNodeGetParams) ROW(cuPointerGetAttribute) ROW(cuStreamDestroy) ROW(cuGraphMemcpyNodeSetParams) \
+  ROW(cuGraphMemsetNodeGetParams) ROW(cuGraphNodeGetDependencies_v2) ROW(cuGraphNodeGetDependentNodes_v2) \
+  ROW(cuGraphAddDependencies_v2) ROW(cuGraphDestroyNode)
 // clang-format on
 
 namespace gp::cuda {

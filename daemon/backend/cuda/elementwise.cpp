@@ -1,16 +1,15 @@
 #include <cstring>
 
+#include "daemon/backend/cuda/general_kernels.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 #include "daemon/backend/cuda/walk.hpp"
 
 namespace gp::cuda {
 namespace {
 
-static_assert(kMaxOperands == ops::kMaxInputs + 1);
+static_assert(kMaxOperands == ops::kMaxInputs + 1 && kGreatestRank == kMaxRank);
 
 struct ElementwiseVariant {
-  static constexpr uint8_t kScalar = 0xff;
-
   explicit ElementwiseVariant(const Checked<ops::Elementwise>& job)
       : walk(std::ranges::all_of(job.operands, &Layout::is_contiguous) ? Walk{Walk::Form::kFlat}
                                                                        : Walk::through_strides(job.operands)),
@@ -22,7 +21,7 @@ struct ElementwiseVariant {
       transposes = true;
     }
     for (size_t input = 0, next = 1; input < ops::traits(function).arity; ++input) {
-      inputs[input] = job.op.is_scalar(input) ? kScalar : static_cast<uint8_t>(job.operands[next++].dtype);
+      inputs[input] = job.op.is_scalar(input) ? kScalarInput : static_cast<uint8_t>(job.operands[next++].dtype);
     }
   }
 
@@ -30,7 +29,7 @@ struct ElementwiseVariant {
     std::string types = cat(type_name(loop), ", ", type_name(out));
     std::string positions;
     for (size_t i = 0; i < ops::traits(function).arity; ++i) {
-      types += cat(", ", inputs[i] == kScalar ? "Scalar" : kDTypes[inputs[i]].storage);
+      types += cat(", ", inputs[i] == kScalarInput ? "Scalar" : kDTypes[inputs[i]].storage);
       positions += cat(i != 0 ? ", " : "", i + 1);
     }
     const std::string call =
@@ -43,7 +42,7 @@ struct ElementwiseVariant {
   bool transposes = false;  // a copy whose input and output run along different axes, so it goes through tiles
   ops::Function function;
   DType loop, out;
-  std::array<uint8_t, ops::kMaxInputs> inputs{};  // dtypes, or kScalar
+  std::array<uint8_t, ops::kMaxInputs> inputs{};  // dtypes, or kScalarInput
 };
 
 // A contiguous copy that casts nothing, or a fill whose bytes are all alike, is done by the driver's memcpy or memset.
@@ -68,6 +67,30 @@ void copy_or_fill(const Driver& driver, CUstream stream, const Checked<ops::Elem
   }
 }
 
+template <unsigned kRank>
+void set_operands(ElementwiseArgs<kRank>& args, const Checked<ops::Elementwise>& job) {
+  set_operand(args, 0, job.operands[0]);
+  for (size_t input = 0, next = 1; input < ops::traits(job.op.function).arity; ++input) {
+    if (job.op.is_scalar(input)) {
+      std::memcpy(args.operands[input + 1].value, &job.op.scalars[input], sizeof(wire::Scalar));
+    } else {
+      set_operand(args, input + 1, job.operands[next++]);
+    }
+  }
+}
+
+void launch_general(const Launcher& launch, const ElementwiseVariant& variant, const Checked<ops::Elementwise>& job) {
+  GeneralElementwiseArgs args{};
+  set_shape(args, job.operands[0]);
+  set_operands(args, job);
+  args.function = static_cast<uint8_t>(variant.function);
+  args.dtypes[0] = static_cast<uint8_t>(variant.out);
+  for (size_t input = 0; input < ops::kMaxInputs; ++input) {
+    args.dtypes[input + 1] = input < ops::traits(variant.function).arity ? variant.inputs[input] : kScalarInput;
+  }
+  launch(general_kernels::kElementwise, blocks_for(args.count), kBlockThreads, args);
+}
+
 }  // namespace
 
 Variant variant_of(const Checked<ops::Elementwise>& job) {
@@ -77,6 +100,7 @@ Variant variant_of(const Checked<ops::Elementwise>& job) {
 void enqueue(const Launcher& launch, const Checked<ops::Elementwise>& job) {
   if (launch.resource == nullptr) return copy_or_fill(launch.driver, launch.queue.stream(), job);
   const ElementwiseVariant variant(job);
+  if (launch.has_general_kernels()) return launch_general(launch, variant, job);
   const Operand& out = job.operands[0];
   const size_t input_axis = variant.transposes ? transposed_axis(job).value_or(0) : 0;
   uint64_t blocks = blocks_for(out.count());
@@ -87,14 +111,7 @@ void enqueue(const Launcher& launch, const Checked<ops::Elementwise>& job) {
     blocks = out.count() / (width * height) * divide_up(width, tile) * divide_up(height, tile);
   }
   variant.walk.launch(launch, blocks, out, [&](auto& args) {
-    set_operand(args, 0, out);
-    for (size_t input = 0, next = 1; input < ops::traits(job.op.function).arity; ++input) {
-      if (job.op.is_scalar(input)) {
-        std::memcpy(args.operands[input + 1].value, &job.op.scalars[input], sizeof(wire::Scalar));
-      } else {
-        set_operand(args, input + 1, job.operands[next++]);
-      }
-    }
+    set_operands(args, job);
     // The kernel tiles its first two axes.
     if constexpr (!std::remove_reference_t<decltype(args)>::kFlat) {
       if (variant.transposes) std::swap(args.axes[1], args.axes[args.rank - 1 - input_axis]);

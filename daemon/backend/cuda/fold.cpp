@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "daemon/backend/cuda/general_kernels.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 #include "daemon/backend/cuda/walk.hpp"
 
@@ -148,7 +149,12 @@ void launch_fold(const Launcher& launch, const FoldVariant& variant, Operands op
   const auto reduce = [&](size_t entry, FoldArgs args, const FoldArgs::Lines& out, uint64_t vector) {
     args.out = out;
     args.lanes = plan.lanes_for(std::min(args.part_length, args.length) / vector);
-    launch(entry, divide_up(args.lines, kBlockThreads / args.lanes) * args.parts, kBlockThreads, args);
+    const uint64_t blocks = divide_up(args.lines, kBlockThreads / args.lanes) * args.parts;
+    if (!launch.has_general_kernels()) return launch(entry, blocks, kBlockThreads, args);
+    launch(general_kernels::kReduce, blocks, kBlockThreads,
+           GeneralReduceArgs{args, static_cast<uint8_t>(variant.function), static_cast<uint8_t>(variant.input),
+                             static_cast<uint8_t>(variant.output), static_cast<uint8_t>(vector), plan.along(),
+                             variant.finds_index, entry != 0});
   };
   const auto scan = [&](size_t entry, const FoldArgs& args) {
     launch(entry, divide_up(args.lines * args.parts * (plan.along() ? kWarp : 1), kBlockThreads), kBlockThreads, args);

@@ -22,6 +22,8 @@ struct Launcher {
                  std::span(all).first(entry == 0 && !fused_kernel.empty() ? 2 : 1));
   }
 
+  bool has_general_kernels() const { return resource->value<Module>().is_general; }
+
   void call_library(CheckedJob job, LibraryCall::Function function) const {
     queue.call({function, job, resource, scratch});
   }

@@ -42,6 +42,8 @@ class Module final : public LoadedKernel {
   CUfunction function(size_t entry) const { return functions_[entry]; }
   bool prints() const { return image_->prints(); }
 
+  bool is_general = false;  // it has the general kernels, and not one job's own
+
  private:
   int attribute(CUfunction_attribute which) const;
 

@@ -1,12 +1,19 @@
 #include "daemon/backend/cuda/own_kernels.hpp"
 
+#include <cstdio>
+
 #include "daemon/backend/cuda/fused_kernel.hpp"
+#include "daemon/backend/cuda/general_kernels.hpp"
+#include "proto/os/system.hpp"
 
 namespace gp::cuda {
 namespace {
 
 // The most optional kernels under way at once. Each compile takes a core and over 100 MiB from the clients.
 constexpr size_t kMostUnderWay = 3;
+// A new worker's first clients have the compilers and the loader thread to themselves for this long.
+constexpr Duration kGeneralKernelsAfter = 1s;
+constexpr Duration kLookEvery = 5ms;
 
 // Roughly, what one run of the fused kernel saves, as a fraction of what loading it costs all clients.
 double share_saved(const FusedKernel& fused_kernel) {
@@ -20,50 +27,79 @@ double share_saved(const FusedKernel& fused_kernel) {
 
 }  // namespace
 
+void OwnKernels::start_general_kernels() {
+  if (!services_.optimisations.has(Optimisation::kGeneral) || services_.optimisations.eager) return;
+  std::thread([this] {
+    os::set_up_thread("gpupool-general");
+    load_general_kernels();
+  }).detach();
+}
+
 void OwnKernels::make(std::string source, std::vector<std::string> entries, Need need,
-                      const ResourceCache::Build& build) {
-  services_.compile(std::move(source), need,
-                    [this, need, build, entries = std::move(entries)](std::string image, std::optional<Error> error) {
-                      const auto load = [this, build, entries, image = std::move(image), error = std::move(error)] {
-                        build([=, this] {
-                          if (error) throw Error(*error);
-                          return Module::load(driver_, device_, image, entries);
-                        });
-                      };
-                      if (need == Need::kNow) return load();
-                      const std::scoped_lock lock(mutex_);
-                      compiled_.emplace_back(load);
-                    });
+                      const ResourceCache::Build& build, bool is_general) {
+  if (need == Need::kSometime) ++under_way_;
+  services_.compile(std::move(source), need, [=, this](const std::string& image, const std::optional<Error>& error) {
+    ResourceCache::Builder load = [=, this] {
+      if (error) throw Error(*error);
+      auto module = Module::load(driver_, device_, image, entries);
+      module->is_general = is_general;
+      return module;
+    };
+    if (need == Need::kNow) return build(std::move(load));
+    waiting_thread_.post([this, build, load = std::move(load)] {
+      while (services_.has_long_job()) std::this_thread::sleep_for(kLookEvery);
+      build(load);
+      --under_way_;
+    });
+  });
 }
 
 // The three kinds of key in the kernel cache cannot collide, because they differ in length: a custom kernel's key is
 // shorter than a variant's, and a fused kernel's is longer.
-std::shared_ptr<const Resource> OwnKernels::builtin(const Variant& variant) {
+std::shared_ptr<const Resource> OwnKernels::builtin(const Variant& variant, std::shared_ptr<const Resource> stand_in) {
   static_assert(std::has_unique_object_representations_v<Variant> && sizeof variant > sizeof(KernelCode::serial));
   if (variant.empty()) return nullptr;
-  return services_.kernels.get(variant.key(), [&](const ResourceCache::Build& build) {
+  auto kernel = services_.kernels.get(variant.key(), [&](const ResourceCache::Build& build) {
     const ModuleSource source = variant.source();
-    make(source.text(), source.entries(), Need::kNow, build);
+    make(source.text(), source.entries(), stand_in ? Need::kSometime : Need::kNow, build);
   });
+  return stand_in && (!kernel->ready() || kernel->failed()) ? std::move(stand_in) : std::move(kernel);
+}
+
+// One at a time, so that they leave the other compilers to the clients.
+void OwnKernels::load_general_kernels() {
+  std::this_thread::sleep_for(kGeneralKernelsAfter);
+  for (const DType loop : general_kernels::kLoops) {
+    const auto module = services_.general_kernels.get(info(loop).name, [&](const ResourceCache::Build& build) {
+      const ModuleSource source = general_kernels::source(loop);
+      make(source.text(), source.entries(), Need::kSometime, build, true);
+    });
+    while (!module->ready()) std::this_thread::sleep_for(kLookEvery);
+    try {
+      std::ignore = module->value();
+      general_.at(static_cast<size_t>(loop)) = module.get();
+    } catch (const Error& error) {
+      std::ignore = std::fputs(cat("no general kernels for ", loop, ": ", error.what(), "\n").c_str(), stderr);
+    }
+  }
+}
+
+// The cache never drops the module, so the pointer needs no reference count.
+std::shared_ptr<const Resource> OwnKernels::general(CheckedJob job) const {
+  const std::optional<DType> loop = general_kernels::loop_of(job);
+  return {std::shared_ptr<void>(), loop ? general_.at(static_cast<size_t>(*loop)).load() : nullptr};
 }
 
 template <class Start>
 std::shared_ptr<const Resource> OwnKernels::optional(const std::string& key, double share_saved, const Start& start) {
   const auto get = [&](Need need) {
-    return services_.kernels.get(key, [&](const ResourceCache::Build& build) {
-      if (need == Need::kSometime) ++under_way_;
-      start(need, build);
-    });
+    return services_.kernels.get(key, [&](const ResourceCache::Build& build) { start(need, build); });
   };
   if (services_.optimisations.eager) return get(Need::kNow);
   auto kernel = services_.kernels.find(key);
   if (kernel && kernel->ready() && !kernel->failed()) return kernel;
 
   const std::scoped_lock lock(mutex_);
-  if (!compiled_.empty() && !services_.has_long_job()) {
-    under_way_ -= compiled_.size();
-    for (const auto& load : std::exchange(compiled_, {})) load();
-  }
   if (!kernel && under_way_ < kMostUnderWay &&
       recurrence_.note(std::hash<std::string>()(key), share_saved, Clock::now())) {
     get(Need::kSometime);

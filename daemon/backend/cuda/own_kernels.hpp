@@ -15,8 +15,13 @@ class OwnKernels {
   OwnKernels(const Driver& driver, CUdevice device, const Backend::Services& services)
       : driver_(driver), device_(device), services_(services) {}
 
-  // The module may not be ready yet. Null for an empty variant.
-  std::shared_ptr<const Resource> builtin(const Variant& variant);
+  // Has the general kernels compiled and loaded in the background. After this call, never destroy the object.
+  void start_general_kernels();
+  // The module of general kernels that can run the job. Null if there is none, or it has not been loaded yet.
+  std::shared_ptr<const Resource> general(CheckedJob job) const;
+
+  // Null for an empty variant. The module may not be ready yet; if there is a `stand_in`, that is returned meanwhile.
+  std::shared_ptr<const Resource> builtin(const Variant& variant, std::shared_ptr<const Resource> stand_in = nullptr);
   // The module of a job's fused kernel. Unless the worker is eager, this is null until the fused kernel has recurred
   // enough to repay a compile, and then until the module is ready.
   std::shared_ptr<const Resource> fused(CheckedJob job, Memo& memo);
@@ -29,7 +34,9 @@ class OwnKernels {
  private:
   using Need = Backend::Services::Need;
 
-  void make(std::string source, std::vector<std::string> entries, Need need, const ResourceCache::Build& build);
+  void make(std::string source, std::vector<std::string> entries, Need need, const ResourceCache::Build& build,
+            bool is_general = false);
+  void load_general_kernels();
 
   // `start(Need, Build)` calls make().
   template <class Start>
@@ -43,9 +50,9 @@ class OwnKernels {
   Recurrence recurrence_;
   std::shared_ptr<const Resource> copy_kernels_;
   std::atomic<bool> has_copy_kernels_ = false;
-  size_t under_way_ = 0;  // optional kernels that are being compiled, or in `compiled_`
-  // Each loads one compiled kernel, and is called when no job would be held up.
-  std::vector<std::function<void()>> compiled_;
+  std::atomic<size_t> under_way_ = 0;  // kernels that nobody waits for, and that have not gone to the loader thread
+  std::array<std::atomic<const Resource*>, kDTypes.size()> general_{};  // by loop dtype
+  TaskThread waiting_thread_{"gpupool-defer"};  // holds those kernels back while a long job runs
 };
 
 }  // namespace gp::cuda

@@ -22,6 +22,13 @@ inline uint64_t blocks_for(uint64_t count) {
   return std::min<uint64_t>(divide_up(count, uint64_t{kBlockThreads} * kElementsPerThread), INT32_MAX);
 }
 
+template <unsigned kRank>
+void set_shape(ElementwiseArgs<kRank>& args, const Operand& first) {
+  args.count = first.count();
+  args.rank = kRank == 0 ? 0 : first.rank();
+  for (unsigned axis = 0; axis < args.rank; ++axis) args.axes[axis].length = first.shape[args.rank - 1 - axis];
+}
+
 struct Walk {
   enum class Form : uint8_t {
     kFlat,      // every array is contiguous
@@ -48,12 +55,10 @@ struct Walk {
   // Launches the module's first kernel. `fill` is given its ElementwiseArgs, to put the operands in.
   template <class Fill>
   void launch(const Launcher& launcher, uint64_t blocks, const Operand& first, const Fill& fill) const {
-    const auto with = [&]<unsigned kRank>(ElementwiseArgs<kRank> args) {
-      args.count = first.count();
-      args.rank = kRank == 0 ? 0 : first.rank();
-      for (unsigned axis = 0; axis < args.rank; ++axis) {
-        args.axes[axis].length = first.shape[args.rank - 1 - axis];
-        if (form == Form::kTuned) args.axes[axis].divisor = ops::Divisor::of(args.axes[axis].length);
+    const auto with = [&](auto args) {
+      set_shape(args, first);
+      for (unsigned axis = 0; form == Form::kTuned && axis < args.rank; ++axis) {
+        args.axes[axis].divisor = ops::Divisor::of(args.axes[axis].length);
       }
       fill(args);
       launcher(0, blocks, kBlockThreads, args);

@@ -68,9 +68,26 @@ size_t Executor::execute(std::span<Job> pending, Lane& lane, Time now) {
     if (outcome == Outcome::kDone) return std::exchange(found_, {}).records;
     found_.fused = nullptr;
   }
-  if (!execute_one(pending, lane)) return 0;
+  if (!execute_one(pending, lane)) {
+    if (needs_ && needs_->resource && !needs_->resource->ready()) prepare_ahead(pending.subspan(1));
+    return 0;
+  }
   --found_.records;
   return 1;
+}
+
+// While one job waits for a compile, the kernels of the jobs behind it are compiled too.
+void Executor::prepare_ahead(std::span<Job> later) {
+  for (Job& job : later) {
+    if (job.ticket <= prepared_until_) continue;
+    prepared_until_ = job.ticket;
+    if (job.rejected || job.unread || !can_be_warmed(job)) continue;
+    set_hints(job);
+    try {
+      needs_of(job);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the job meets the error again at its turn
+    }
+  }
 }
 
 bool Executor::execute_one(std::span<Job> pending, Lane& lane) {
@@ -178,9 +195,8 @@ bool Executor::run(Job& job, Lane& lane) {
     if (job.operands.empty()) client_.books.report_unreported(job);
     return true;
   }
-  if (!job.lost || recovery_.is_on_trial(job)) {
-    job.urgent = time_slicer_.is_realtime();
-    job.deterministic = context_.optimisations.deterministic;
+  if (!job.lost || (job.is_custom() && recovery_.is_on_trial(job))) {
+    set_hints(job);
     if (!sharing_.copy_outputs_on_write(job, lane)) return false;
     const bool has_run = job.opcode == Opcode::kRunModel ? run_model(job, lane)
                          : job.properties().blocks       ? run_on_library_thread(job, lane)
@@ -206,9 +222,14 @@ bool Executor::run_on_stream(Job& job, Lane& lane) {
   return true;
 }
 
+void Executor::set_hints(Job& job) const {
+  job.urgent = time_slicer_.is_realtime();
+  job.deterministic = context_.optimisations.deterministic;
+}
+
 Needs Executor::needs_of(const Job& job) const {
   if (job.opcode == Opcode::kLaunch) return {kernels_.prepare(job)};
-  Needs needs = context_.backend.prepare(job.checked());
+  Needs needs = context_.backend.prepare_at_once(job.checked());
   if (needs.resource && can_be_warmed(job) && context_.notices.first_use && needs.resource->is_news()) {
     context_.notices.first_use(reader_.record_of(job));
   }
@@ -236,13 +257,19 @@ bool Executor::prepare(const Job& job) {
   return client_.job_memory.take_scratch(all_scratch_bytes, insists);
 }
 
+// The part of admission that keeps recovery sound. `work` is the job's estimated time.
+bool Executor::is_safe_to_start(Job& job, Duration work, const Lane& lane) {
+  job.risky = job.is_custom() || work >= context_.isolation.risky_work();
+  job.on_trial = job.risky && recovery_.is_on_trial(job);
+  is_excused_ = job.risky && !recovery_.may_launch(job, now_);
+  return !is_excused_ && protection_.admit(job, work, lane, now_);
+}
+
 // If this returns true, the job must be launched. `kernel` is null unless the job launches a custom kernel.
-bool Executor::admit(const Job& job, const LoadedKernel* kernel, const Lane& lane, bool takes_turn) {
+bool Executor::admit(Job& job, const LoadedKernel* kernel, const Lane& lane, bool takes_turn) {
   const bool reserves_local_memory = kernel != nullptr && context_.local_memory.check(*kernel);
-  is_excused_ = job.is_custom() && !recovery_.may_launch(job, now_);
-  if (is_excused_) return false;
   const Duration work = time_slicer_.estimate(job);
-  if (!protection_.admit(job, work, lane, now_)) return false;
+  if (!is_safe_to_start(job, work, lane)) return false;
   if (takes_turn && !time_slicer_.admit(job, work, now_)) {
     protection_.cancel();
     return false;
@@ -262,12 +289,12 @@ void Executor::launch(Job& job, const LoadedKernel* kernel, Lane& lane) {
 }
 
 // The job runs alone: after all of this client's earlier jobs, and before any later one.
-bool Executor::run_on_library_thread(const Job& job, Lane& lane) {
+bool Executor::run_on_library_thread(Job& job, Lane& lane) {
   if (!needs_) needs_ = {nullptr, reservations_.blocking_scratch_bytes(job)};
   if (!call_) {
     if (!lane.is_idle() || !prepare(job)) return false;
     if (!is_protected_) {
-      if (!protection_.admit(job, time_slicer_.estimate(job), lane, now_)) return false;
+      if (!is_safe_to_start(job, time_slicer_.estimate(job), lane)) return false;
       client_.books.begin(job);
       protection_.commit(job, lane);
       is_protected_ = true;
@@ -349,6 +376,7 @@ Executor::Outcome Executor::execute_fused(std::span<const Job> records, Job& fus
 
 Executor::Outcome Executor::get_fused_ready(std::span<const Job> records, Job& fused, const Lane& lane) {
   if (!is_ordinary(records) || Protection::overwrites_own_upload(fused)) return Outcome::kDeclined;
+  if (recovery_.is_on_trial(records.front())) return Outcome::kDeclined;  // a trial may end between these records
   if (!needs_) {
     fused.check();
     needs_ = context_.backend.prepare_fused_kernel(fused.checked(), last_fused_kernel_);

@@ -48,7 +48,7 @@ class Executor {
   // Whether a library thread is at work on this client's memory.
   bool calling() const { return (call_ && !call_->is_done()) || kernels_.is_adapting(); }
   // Whether the waiting job has a reason that the watchdog accepts: it waits for an offer's sender, for its model to
-  // load, or because of a fault.
+  // load, or because of a fault or a timeout.
   bool is_excused() const { return is_excused_; }
 
   bool is_shared_writable(wire::Handle handle);
@@ -69,7 +69,7 @@ class Executor {
   bool trim(const Lane& lane);
   bool run(Job& job, Lane& lane);
   bool run_on_stream(Job& job, Lane& lane);
-  bool run_on_library_thread(const Job& job, Lane& lane);
+  bool run_on_library_thread(Job& job, Lane& lane);
   bool run_model(Job& job, Lane& lane);
   void end_job();
 
@@ -80,9 +80,12 @@ class Executor {
   bool is_ordinary(std::span<const Job> records);
   void account_for(std::span<const Job> records);
 
+  void set_hints(Job& job) const;
   Needs needs_of(const Job& job) const;
   bool prepare(const Job& job);
-  bool admit(const Job& job, const LoadedKernel* kernel, const Lane& lane, bool takes_turn = true);
+  void prepare_ahead(std::span<Job> later);
+  bool is_safe_to_start(Job& job, Duration work, const Lane& lane);
+  bool admit(Job& job, const LoadedKernel* kernel, const Lane& lane, bool takes_turn = true);
   void launch(Job& job, const LoadedKernel* kernel, Lane& lane);
 
   std::shared_ptr<Failure> new_failure(const Job& job, const Error& error);
@@ -99,8 +102,9 @@ class Executor {
   ClientSharing sharing_;
   Fuser fuser_;
   Memo last_fused_kernel_;
-  Fuser::Finding found_{};      // for the jobs at the front
-  uint64_t retires_first_ = 0;  // the ticket of a blocking job, which has a time slice to itself
+  Fuser::Finding found_{};       // for the jobs at the front
+  uint64_t retires_first_ = 0;   // the ticket of a blocking job, which has a time slice to itself
+  uint64_t prepared_until_ = 0;  // the ticket of the last job that prepare_ahead() has seen
 
   // The remaining members describe the job that is under way.
   Time now_;

@@ -7,6 +7,7 @@ namespace {
 
 // With this much busy, a fence is cheaper than another block.
 constexpr uint64_t kMostBusyBytes = 64 * kMiB;
+constexpr uint64_t kAlwaysKeptIdleBytes = 32 * kMiB;  // by a client that is at work
 constexpr Duration kGrowForLaterEvery = 10ms;
 // A client's unread records may free arrays. They are waited for while its jobs run, and for this long while none does:
 // the client may itself be waiting for memory.
@@ -149,9 +150,14 @@ void ClientMemory::follow_revocation(bool is_running) {
   if (is_done || now - awaited_since_ >= Reclaimer::kLongestWait) until_done_.reset();
 }
 
+// A revocation takes the spares that are in use too. A loop then gets other addresses, and its library calls must all
+// be captured again. Nor would it end the surplus, since fused temporaries are reserved and never used. So a client
+// that is at work may keep some idle spares.
 void ClientMemory::tidy() {
   const uint64_t idle_bytes = spares_.count_idle_bytes();
-  if (idle_bytes != 0 && idle_bytes >= std::min(spares_.bytes(), kSlabUnitBytes)) revoke();
+  const bool is_at_work = std::exchange(launched_at_tidy_, launched_) != launched_;
+  const uint64_t kept_bytes = is_at_work ? std::max(kAlwaysKeptIdleBytes, (used_bytes() - idle_bytes) / 4) : 0;
+  if (idle_bytes > kept_bytes && idle_bytes >= std::min(spares_.bytes(), kSlabUnitBytes)) revoke();
 }
 
 void ClientMemory::fenced(uint64_t ticket) {

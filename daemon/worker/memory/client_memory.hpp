@@ -94,6 +94,7 @@ class ClientMemory {
   SpareBlocks spares_;
   uint64_t job_bytes_ = 0;
   uint64_t launched_;
+  uint64_t launched_at_tidy_ = 0;
   uint64_t fenced_;
   std::optional<uint64_t> revoked_at_;  // the lease's ticket, from its revocation to the next kReleaseSpares
   bool keeps_spares_ = true;            // false once the records up to that ticket have run

@@ -215,11 +215,10 @@ bool Protection::admit(const Job& job, Duration work, const Lane& lane, Time now
   way_ = hazards_.empty() ? Way::kNone : choose(job, work, lane, now);
   if (way_ == Way::kWait) return false;
 
-  is_risky_ = job.is_custom() || work >= context_.isolation.risky_work();
   const bool is_exposed = way_ == Way::kExpose || exposed_ != nullptr;
-  if (!is_exposed && !is_risky_) {
+  if (!is_exposed && !job.risky) {
     member_.stop_waiting();
-  } else if (!member_.enter({is_exposed, is_risky_}, now)) {
+  } else if (!member_.enter({is_exposed, job.risky}, now)) {
     if (!waiting_since_ && !lane.in_flight()) waiting_since_ = now;
     cancel();
     return false;
@@ -246,7 +245,7 @@ void Protection::commit(const Job& job, Lane& lane) {
   }
   if (exposed_ != nullptr)
     exposed_->until.store(held_until_[Isolation::kExposed] = job.ticket, std::memory_order_release);
-  if (is_risky_) ledger_.last_risky.store(held_until_[Isolation::kRisky] = job.ticket, std::memory_order_release);
+  if (job.risky) ledger_.last_risky.store(held_until_[Isolation::kRisky] = job.ticket, std::memory_order_release);
 
   for (const Touch& touch : touches_) {
     if (touch.buffer == nullptr && touch.access == Access::kRead) uploaded_.push_back(touch.range);

@@ -82,7 +82,6 @@ class Protection {
   std::vector<Touch> touches_;
   std::vector<Hazard> hazards_;
   bool reads_own_hazard_ = false;
-  bool is_risky_ = false;
   Way way_ = Way::kNone;
   Block copy_;
   ClientMemory::Attempt attempt_;

@@ -117,12 +117,15 @@ void Recovery::give_up_after(uint64_t ticket) {
 bool Recovery::may_launch(const Job& job, Time now) {
   if (job.ticket > plan_.trial_until) return now >= plan_.launches_from && suspect_lock_.trials == 0;
   if (locking_ticket_ == 0 && !suspect_lock_.taken.exchange(true)) locking_ticket_ = job.ticket;
-  return locking_ticket_ == job.ticket;
+  if (locking_ticket_ != job.ticket) return false;
+  if (plan_.head_start != Duration{}) head_start_until_ = now + plan_.head_start;
+  return true;
 }
 
 void Recovery::retire(uint64_t ticket) {
   if (locking_ticket_ != 0 && locking_ticket_ <= ticket) {
     locking_ticket_ = 0;
+    head_start_until_ = Time::max();
     suspect_lock_.taken = false;
   }
   if (plan_.trial_until != 0 && plan_.trial_until <= ticket) {

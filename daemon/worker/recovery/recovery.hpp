@@ -20,13 +20,16 @@ struct RecoveryPlan {
   };
 
   std::vector<Verdict> verdicts;
-  uint64_t trial_until = 0;  // its launches up to this ticket are among several suspects of a fault
-  Time launches_from;        // it has ended workers before, and its custom kernels wait
+  uint64_t trial_until = 0;  // its risky jobs up to this ticket are among several suspects
+  // The suspect of a fault runs alone until it ends, and this is then zero. The suspect of a timeout runs alone only
+  // for this long, which shows that it is not waiting for another job.
+  Duration head_start{};
+  Time launches_from;  // it has ended workers before, and its risky jobs wait
 };
 
-// Where the suspects of a fault run again, one at a time, so that a second fault has one suspect. One per worker.
+// Where suspects run again, one at a time, so that a second fault or timeout has one suspect. One per worker.
 struct SuspectLock {
-  std::atomic<unsigned> trials = 0;  // of clients. While there is any, other custom kernels wait
+  std::atomic<unsigned> trials = 0;  // of clients. While there is any, other risky jobs wait
   std::atomic<bool> taken = false;
 };
 
@@ -53,12 +56,14 @@ class Recovery {
   // Nobody waits for later jobs. They fail, so that the other holders of what they wrote get to know.
   void give_up_after(uint64_t ticket);
 
-  // Such a launch runs even if it is lost, to see whether it faults.
-  bool is_on_trial(const Job& job) const {
-    return job.is_custom() && job.ticket <= plan_.trial_until && verdict_on(job) == nullptr;
-  }
-  // For a custom kernel. After a launch on trial, it is false until that has retired.
+  // For a risky job. A custom job on trial runs even if it is lost, to see whether it faults.
+  bool is_on_trial(const Job& job) const { return job.ticket <= plan_.trial_until && verdict_on(job) == nullptr; }
+  // For a risky job. After a launch on trial, it is false until that has retired or has had its head start.
   bool may_launch(const Job& job, Time now);
+  // Call it often while the client has work in flight.
+  void check_head_start(Time now) {
+    if (now >= head_start_until_) retire(UINT64_MAX);
+  }
   void retire(uint64_t ticket);
 
  private:
@@ -71,6 +76,7 @@ class Recovery {
   SuspectLock& suspect_lock_;
   std::vector<uint64_t> lost_;   // tickets, in order
   uint64_t locking_ticket_ = 0;  // of the launch that holds the suspect lock
+  Time head_start_until_ = Time::max();
 };
 
 }  // namespace gp

@@ -8,6 +8,7 @@ namespace {
 
 // A client counts as held up once it has waited for this part of the deadline.
 constexpr int kPatienceDivisor = 6;
+constexpr int kHeadStartDivisor = 4;
 
 }  // namespace
 
@@ -21,6 +22,8 @@ void InFlightLog::add(uint64_t client, const Job& job) {
   entry.ticket.store(job.ticket, std::memory_order_relaxed);
   entry.kernel.store(is_custom ? job.custom_id() : 0, std::memory_order_relaxed);
   entry.blocks.store(is_launch ? uint64_t{grid[0]} * grid[1] * grid[2] : UINT64_MAX - 1, std::memory_order_relaxed);
+  entry.is_risky.store(job.risky, std::memory_order_relaxed);
+  entry.is_on_trial.store(job.on_trial, std::memory_order_relaxed);
   entry.fence.store(last_fence_ + 1, std::memory_order_release);
 }
 
@@ -65,15 +68,24 @@ Duration Watchdog::period_for(const Limits& limits) {
 
 Duration Watchdog::period() { return period_for(limits()); }
 
+Duration Watchdog::head_start() { return limits().deadline / kHeadStartDivisor; }
+
+// Of the jobs before the next fence, it notes one client's: custom kernels, or else risky jobs, or else any.
 void Watchdog::update(Watched& watched) const {
   const uint64_t reached = watched.in_flight_log->reached_();
-  const bool goes_on = std::exchange(watched.reached, reached) == reached && watched.jobs;
-  watched.running = goes_on ? watched.running + period_for(limits_) : Duration{};
-  std::optional<Overdue>& jobs = watched.jobs = std::nullopt;
+  const bool goes_on = watched.reached == reached && watched.jobs;
+  watched = {.in_flight_log = watched.in_flight_log,
+             .reached = reached,
+             .running = goes_on ? watched.running + period_for(limits_) : Duration{},
+             .has_rivals = goes_on && watched.has_rivals};
+  std::optional<Overdue>& jobs = watched.jobs;
   for (const InFlightLog::Entry& entry : watched.in_flight_log->entries_) {
     if (entry.fence.load(std::memory_order_acquire) != reached + 1) continue;
     const Overdue job{entry.client, entry.ticket, entry.ticket, entry.kernel};
-    if (!jobs || (jobs->kernel == 0 && job.kernel != 0)) {
+    const bool is_risky = entry.is_risky;
+    if (jobs && is_risky && watched.is_risky && job.client != jobs->client) watched.has_several_risky_clients = true;
+    if (!jobs || (jobs->kernel == 0 && job.kernel != 0) ||
+        (is_risky && !watched.is_risky && job.client != jobs->client)) {
       jobs = job;
       watched.fills_device = entry.blocks >= blocks_to_fill_;
     } else if (job.client == jobs->client && (job.kernel == 0) == (jobs->kernel == 0)) {
@@ -81,6 +93,8 @@ void Watchdog::update(Watched& watched) const {
       jobs->last_ticket = std::max(jobs->last_ticket, job.last_ticket);
       watched.fills_device = watched.fills_device || entry.blocks >= blocks_to_fill_;
     }
+    watched.is_risky = watched.is_risky || is_risky;
+    watched.is_on_trial = watched.is_on_trial || entry.is_on_trial;
   }
 }
 
@@ -108,18 +122,26 @@ bool Watchdog::holds_up_others(const Watched& culprit) const {
   return std::ranges::any_of(clients_, is_held_up) || std::ranges::any_of(requests_, is_held_up);
 }
 
-// A job that waits for room on the device seems to run too. So a custom kernel that has run for half the time is waited
-// for, and blamed, before any built-in job.
+// A job that waits for room on the device, for a hardware queue or for the driver seems to run too. So any other
+// client's risky job that is stuck may be the real cause, unless the suspect has had a head start on it.
+bool Watchdog::is_rival(const Watched& other, const Watched& suspect) const {
+  if (!suspect.jobs || !other.jobs || !suspect.is_risky || !other.is_risky) return false;
+  const bool is_anothers = other.has_several_risky_clients || other.jobs->client != suspect.jobs->client;
+  const bool had_head_start = suspect.is_on_trial && suspect.running >= other.running;
+  return is_anothers && !had_head_start && other.running >= limits_.deadline / kPatienceDivisor;
+}
+
+// A risky job that has run for half the time is waited for, and blamed, before any job that should have been short.
 std::optional<Watchdog::Overdue> Watchdog::judge() const {
   using enum Overdue::Reason;
   const auto because = [](const Watched& watched, Overdue::Reason reason) {
-    std::optional<Overdue> jobs = watched.jobs;
-    if (jobs) jobs->reason = reason;
+    Overdue jobs = watched.jobs.value_or(Overdue{});
+    jobs.reason = reason;
+    jobs.has_rivals = watched.has_rivals;
     return jobs;
   };
-  const auto is_kernel = [](const Watched& each) { return each.jobs && each.jobs->kernel != 0; };
   const Watched& worst = *std::ranges::max_element(watched_, {}, [&](const Watched& each) {
-    return std::pair(is_kernel(each) && each.running >= limits_.deadline / 2, each.running);
+    return std::pair(each.is_risky && each.running >= limits_.deadline / 2, each.running);
   });
   if (limits_.deadline == Duration{} || worst.running < limits_.deadline) return std::nullopt;
   if (limits_.is_absolute) return because(worst, kDeadline);
@@ -130,12 +152,21 @@ std::optional<Watchdog::Overdue> Watchdog::judge() const {
     if (client != clients_.end() && client->second.progress->has_left && !may_be_starved)
       return because(each, kClientLeft);
   }
-  return holds_up_others(worst) ? because(worst, kHoldsUpOthers) : std::nullopt;
+  if (holds_up_others(worst)) return because(worst, kHoldsUpOthers);
+  // A job that seems to be the oldest may have been starved from the start.
+  const auto starves_the_worst = [&](const Watched& each) {
+    return each.is_risky && each.running >= limits_.deadline && holds_up_others(each);
+  };
+  if (worst.is_on_trial || std::ranges::none_of(watched_, starves_the_worst)) return std::nullopt;
+  return because(worst, kHoldsUpOthers);
 }
 
 std::optional<Watchdog::Overdue> Watchdog::look() {
   const std::scoped_lock lock(mutex_);
   for (Watched& watched : watched_) update(watched);
+  for (Watched& watched : watched_) {
+    watched.has_rivals |= std::ranges::any_of(watched_, [&](const Watched& other) { return is_rival(other, watched); });
+  }
   for (auto* waiters : {&clients_, &requests_}) {
     for (auto& [id, waiter] : *waiters) update(waiter);
   }

@@ -32,6 +32,8 @@ class InFlightLog {
     std::atomic<uint64_t> ticket;
     std::atomic<uint64_t> kernel;  // 0 for a built-in job
     std::atomic<uint64_t> blocks;  // of a custom kernel's grid
+    std::atomic<bool> is_risky;
+    std::atomic<bool> is_on_trial;
   };
 
   const std::function<uint64_t()> reached_;
@@ -59,6 +61,9 @@ class Watchdog {
     uint64_t last_ticket;
     uint64_t kernel;
     Reason reason = Reason::kDeadline;
+    // Another client's risky job has been stuck too. These jobs may only have waited for that one, so they are not to
+    // be blamed yet.
+    bool has_rivals = false;
   };
 
   struct Progress {
@@ -85,6 +90,8 @@ class Watchdog {
   // Call it once a period. It counts those, and not the time, so a machine that sleeps times nothing out.
   Duration period();
   std::optional<Overdue> look();
+  // How long each of several rivals is to run alone, when they are tried again.
+  Duration head_start();
   // How long some client has been waiting while no job has run.
   Duration stuck_for();
 
@@ -94,7 +101,11 @@ class Watchdog {
     uint64_t reached = 0;
     Duration running{};
     std::optional<Overdue> jobs = std::nullopt;
+    bool has_rivals = false;  // at any time since these jobs came to the head of the stream
     bool fills_device = false;
+    bool is_risky = false;
+    bool is_on_trial = false;
+    bool has_several_risky_clients = false;
   };
   struct Waiter {
     uint64_t client;
@@ -106,6 +117,7 @@ class Watchdog {
   static Duration period_for(const Limits& limits);
   void update(Watched& watched) const;
   void update(Waiter& waiter) const;
+  bool is_rival(const Watched& other, const Watched& suspect) const;
   bool holds_up_others(const Watched& culprit) const;
   std::optional<Overdue> judge() const;
 

@@ -50,6 +50,50 @@ struct Vector {
   T elements[kCount];
 };
 
+// What one thread of a reduction does. It takes every `lanes`th vector of one part of one line, from number `lane`.
+struct ReductionShare {
+  ReductionShare(const FoldArgs& args, bool is_along, unsigned vector_length) {
+    const unsigned block_lines = kBlockThreads / args.lanes;
+    lane = is_along ? threadIdx.x % args.lanes : threadIdx.x / block_lines;
+    lane_distance = is_along ? 1 : block_lines;
+    part = blockIdx.x % args.parts;
+    const UInt64 line = UInt64{blockIdx.x / args.parts} * block_lines +
+                        (is_along ? threadIdx.x / args.lanes : threadIdx.x % block_lines);
+    outer = args.inner == 1 ? line : line / args.inner;
+    inner = line - outer * args.inner;
+    first = part * args.part_length;
+    vectors = static_cast<unsigned>(line < args.lines ? min(args.part_length, args.length - first) / vector_length : 0);
+  }
+
+  unsigned lane, part, vectors;
+  unsigned lane_distance;  // in threads
+  UInt64 outer, inner;
+  UInt64 first;  // the part's first element
+};
+
+// Combines the lanes' totals. Writes the part's total or, through `store(line, result)`, the line's result.
+template <class Rule, class Store>
+void finish_reduction(const Rule& rule, const FoldArgs& args, const ReductionShare& share, typename Rule::Total total,
+                      const Store& store) {
+  using Total = typename Rule::Total;
+  __shared__ Total totals[kBlockThreads];
+  const unsigned lane = share.lane;
+  for (unsigned step = args.lanes / 2; step != 0; step /= 2) {
+    if (lane >= step && lane < 2 * step) totals[threadIdx.x] = total;
+    __syncthreads();
+    if (lane < step && lane + step < share.vectors) {
+      total = rule.combine(total, totals[threadIdx.x + step * share.lane_distance]);
+    }
+  }
+  if (lane != 0 || share.vectors == 0) return;
+  const Line out(args.out, share.outer, share.inner);
+  if (args.parts > 1) {
+    out.at<Total>(share.part) = total;
+  } else {
+    store(out, rule.finish(total));
+  }
+}
+
 struct InMemory {};
 
 // Reduces each line. If lines have several parts, the kernel writes each part's Total, and is then run again on those
@@ -60,19 +104,13 @@ void reduce(const FoldArgs& args, const Source& source = {}) {
   constexpr bool kInMemory = ops::kSame<Source, InMemory>;
   constexpr unsigned kCount = kVector ? kVectorBytes / sizeof(In) : 1;
   constexpr unsigned kInFlight = sizeof(In) * kCount >= kVectorBytes || !kInMemory ? 4 : 8;
+  const ReductionShare share(args, kAlong, kCount);
   const unsigned lanes = args.lanes;
-  const unsigned block_lines = kBlockThreads / lanes;
-  const unsigned lane = kAlong ? threadIdx.x % lanes : threadIdx.x / block_lines;
-  const unsigned part = blockIdx.x % args.parts;
-  const UInt64 line =
-      UInt64{blockIdx.x / args.parts} * block_lines + (kAlong ? threadIdx.x / lanes : threadIdx.x % block_lines);
-  const UInt64 outer = args.inner == 1 ? line : line / args.inner;
-  const UInt64 inner = line - outer * args.inner;
-  const UInt64 first = part * args.part_length;
-  const auto vectors =
-      static_cast<unsigned>(line < args.lines ? min(args.part_length, args.length - first) / kCount : 0);
+  const unsigned lane = share.lane;
+  const unsigned vectors = share.vectors;
+  const UInt64 first = share.first;
 
-  const Line in(args.in, outer, inner);
+  const Line in(args.in, share.outer, share.inner);
   Total total{};
   const UInt64 step_bytes = (kVector ? kVectorBytes : in.stride) * lanes;
   UInt64 address = in.address + (first + lane * kCount) * in.stride;
@@ -100,22 +138,8 @@ void reduce(const FoldArgs& args, const Source& source = {}) {
       total = i == 0 && next == lane ? some : Rule::extend(total, some);
     }
   }
-
-  __shared__ Total totals[kBlockThreads];
-  for (unsigned step = lanes / 2; step != 0; step /= 2) {
-    if (lane >= step && lane < 2 * step) totals[threadIdx.x] = total;
-    __syncthreads();
-    if (lane < step && lane + step < vectors) {
-      total = Rule::combine(total, totals[threadIdx.x + step * (kAlong ? 1 : block_lines)]);
-    }
-  }
-  if (lane != 0 || vectors == 0) return;
-  const Line out(args.out, outer, inner);
-  if (args.parts > 1) {
-    out.at<Total>(part) = total;
-  } else {
-    out.at<Out>(0) = ops::convert<Out>(Rule::finish(total));
-  }
+  finish_reduction(Rule{}, args, share, total,
+                   [](const Line& out, auto result) { out.at<Out>(0) = ops::convert<Out>(result); });
 }
 
 template <class T>
