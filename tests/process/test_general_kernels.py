@@ -13,7 +13,9 @@ from support import SLOW_KERNEL, eventually
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore")]
 
 EDGES = [0.0, -0.0, 1, -1, 0.5, 3, 1e-40, 1e30, np.inf, -np.inf, np.nan]
-UFUNCS = {value.__name__: value for value in vars(gp).values() if isinstance(value, gp.ufunc) and value.nout == 1}
+# The daemon's own functions are among these.
+NAMES = [*dir(np), "erf", "erfc", "lgamma", "rsqrt", "squared_distance", "multiply_add"]
+NAMES += ["sigmoid", "silu", "gelu", "hardsigmoid", "hardswish"]
 
 
 def sample(rng, dtype):
@@ -23,11 +25,11 @@ def sample(rng, dtype):
 def elementwise_results(rng):
     for dtype in DTYPES:
         a, b = sample(rng, dtype), sample(rng, dtype)
-        for name, function in UFUNCS.items():
+        for name, arity in itertools.product(NAMES, (1, 2, 3)):
             try:
-                yield (name, dtype), function(*(a, b, a)[: function.nin])
-            except TypeError:
-                continue  # it is not defined for this dtype
+                yield (name, dtype), gp._core.apply(name, (a, b, a)[:arity])
+            except (TypeError, ValueError, gp.UnsupportedError):
+                continue  # the daemon has no such function for these inputs
         yield from ((("cast", dtype, to), a.astype(to)) for to in DTYPES)
         yield ("where", dtype), gp.where(sample(rng, "bool"), a, 1)
     cube = gp.asarray(random(rng, (70, 50, 40), "f4"))
