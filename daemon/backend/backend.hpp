@@ -190,8 +190,6 @@ class Backend : public Interface {
     std::function<bool()> has_several_clients;
     std::function<bool()> is_crowded;
     Optimisations optimisations;
-    // Set when clients are already waiting for this worker. Nothing is then warmed up before it is needed.
-    bool hurries = false;
     // Whether slabs are exported to the supervisor. If not, no slab needs a descriptor.
     bool exports = true;
     // Whether a GPU's fences may be written by stream memory operations. If not, a kernel writes them.
@@ -221,7 +219,7 @@ class Backend : public Interface {
   struct Streams {
     static constexpr size_t kMostUrgent = 2;
 
-    std::vector<std::unique_ptr<Stream>> ordinary;  // these share library handles, which have been warmed up
+    std::vector<std::unique_ptr<Stream>> ordinary;  // these share library handles
     std::unique_ptr<Batcher> batcher = nullptr;     // null if nothing is batched
     // Makes one more stream, like the ordinary ones except that the device takes its jobs first. The call waits for no
     // job.

@@ -43,6 +43,8 @@ class ModelDevice : public Interface {
   // invalidates the session's earlier captures.
   virtual bool captures() const = 0;
   virtual std::unique_ptr<ModelStream> create_stream() = 0;
+  // If sessions leave memory behind, the worker makes way for a new one once this many have ended.
+  virtual uint64_t most_ended_sessions() const { return UINT64_MAX; }
 
   // Held while a session is made or destroyed, and during every capture in the process. Making or destroying a session
   // waits for the whole device, which is an error while any stream is being captured.

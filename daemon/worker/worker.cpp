@@ -1,6 +1,7 @@
 #include "daemon/worker/worker.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 
 #include "proto/os/system.hpp"
@@ -173,7 +174,6 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           [this] { return load_.has_several_clients(); },
           [this] { return load_.is_crowded(); },
           optimisations_of(start),
-          !start.predecessor_end().empty(),
           !start.keeps_slabs(),
           !start.avoids_stream_memory_ops()};
 }
@@ -416,7 +416,15 @@ void Worker::watch_deadlines() {
       counters_.as<WorkerCounters>().heartbeat = Clock::now();
     if (const auto overdue = watchdog_.look()) report(*overdue);
     models_.tidy();
+    if (models_.wants_new_worker() && !load_.has_long_job()) make_way();
   }
+}
+
+// Ends the process at a moment when every unfinished job can run again. If there is none yet, a later call will.
+void Worker::make_way() {
+  if (!isolation_.close_if_nothing_is_exposed()) return;
+  std::ignore = std::fputs("a new worker takes over, to free what ended sessions have left behind\n", stderr);
+  os::exit_now(EXIT_SUCCESS);
 }
 
 // Reports an overdue job. The supervisor then ends this process, which is the only way to end a kernel.

@@ -48,6 +48,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   void detach(const pb::Link& message);
   void drain();
   [[noreturn]] void watch_deadlines();
+  void make_way();
   void report(const Watchdog::Overdue& overdue);
   Dispatcher& dispatcher_of(uint64_t client);
   std::shared_ptr<const KernelCode> intern(const pb::KernelImage& image, uint64_t client);

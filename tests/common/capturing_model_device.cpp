@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "daemon/backend/cpu/operations.hpp"
+#include "proto/base/text.hpp"
+#include "proto/os/system.hpp"
 
 namespace gp::cpu {
 namespace {
@@ -34,6 +36,9 @@ class CapturingDevice final : public ModelDevice {
   std::optional<unsigned> gpu() const override { return std::nullopt; }
   bool captures() const override { return true; }
   std::unique_ptr<ModelStream> create_stream() override { return std::make_unique<CapturingStream>(); }
+  uint64_t most_ended_sessions() const override {
+    return whole_number(os::environment("MOST_ENDED_SESSIONS")).value_or(UINT64_MAX);
+  }
 };
 
 }  // namespace

@@ -346,8 +346,9 @@ def test_a_kernel_is_not_blamed_for_the_workers_own_crash(site):
         assert (y.item(), site.device()["restarts"]) == (6, crashes)
 
 
-def test_calls_that_update_nothing_survive_any_end_of_a_worker(site, rng):
-    site.start_daemon()
+@pytest.mark.parametrize("flags", [(), ("--no-pin",)])
+def test_calls_that_update_nothing_survive_any_end_of_a_worker(site, rng, flags):
+    site.start_daemon(*flags)
     others = [site.spawn(work, kind, 0) for kind in ("LibraryCalls", "OutOfPlace")]
     for other in others:
         assert other.stdout.readline() == "working\n"

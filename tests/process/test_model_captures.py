@@ -13,14 +13,14 @@ import onnx_models as models
 from bystanders import FAULT
 from gpupool.onnxruntime import InferenceSession
 from onnx_models import FLOAT, INT64, node, value
-from support import BACKEND, BIN, MIB, eventually
+from support import BACKEND, BIN, FULL, MIB, eventually
 
 WARM_RUNS = 100
 
 
 @pytest.fixture
 def start(site):
-    def start_daemon(*flags):
+    def start_daemon(*flags, env=None):
         if BACKEND == "cuda":
             return site.start_daemon(*flags)
         build = BIN.resolve().parent
@@ -29,7 +29,7 @@ def start(site):
         worker.unlink()
         worker.symlink_to(build / "tests/capturing-worker")
         (site.directory / "bin").mkdir()
-        return site.start_daemon(*flags, program=shutil.copy(BIN / "gpupoold", site.directory / "bin"))
+        return site.start_daemon(*flags, env=env, program=shutil.copy(BIN / "gpupoold", site.directory / "bin"))
 
     return start_daemon
 
@@ -306,3 +306,17 @@ def test_without_replay_nothing_is_captured(site, start):
     for run in range(WARM_RUNS):
         check_dense(session, 2, run=run)
     assert (replays(), site.device()["model_instances"]) == (0, 0)
+
+
+@pytest.mark.skipif(BACKEND == "cuda" and not FULL, reason="it takes 2,000 sessions")
+@pytest.mark.timeout(900)
+def test_a_new_worker_takes_over_once_many_sessions_have_ended_and_nothing_is_lost(site, start):
+    start(env={"MOST_ENDED_SESSIONS": 20})
+    kept, total = InferenceSession(models.dense(64)), gp.zeros(MIB, "i4")
+    rounds = 2030 if BACKEND == "cuda" else 35
+    for seed in range(1, rounds + 1):
+        check_dense(InferenceSession(models.dense(16, seed)), 3, 16, seed)
+        total += 1
+    eventually(lambda: site.device()["restarts"] == 1)
+    check_dense(kept, 3)
+    assert (total.min().item(), total.max().item(), site.device()["restarts"]) == (rounds, rounds, 1)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <future>
 #include <map>
 
 #include "daemon/backend/cuda/attributes.hpp"
@@ -26,6 +27,7 @@ constexpr unsigned kMaxDispatchThreads = 4;
 constexpr unsigned kStreamsPerThread = 3;
 constexpr unsigned kBatchSlotsPerThread = 64;
 constexpr unsigned kBatcherStreams = 4;
+constexpr Duration kWarmUpAfter = 1s;
 
 // Runs blocking jobs, and opens each library at the first job that needs it.
 class Libraries final : public BlockingRunner {
@@ -82,7 +84,7 @@ class CudaBackend final : public Backend {
         notice_writer_(driver_, device_, services_.uses_stream_memory_ops),
         kernels_(driver_, device_, services_),
         batch_queue_(driver_, services_, kernels_, kBatcherStreams),
-        model_device_(driver_, ordinal),
+        model_device_(driver_, ordinal, memory_.exports()),
         captures_(driver_, device_, services_.loader_thread, model_device_.capture_mutex),
         dnn_(create_dnn(driver_, *this, services_.loader_thread)) {
     std::array<char, 256> name{};
@@ -106,8 +108,11 @@ class CudaBackend final : public Backend {
              list_uuids(),
              memory_.spared_bytes(total),
              driver_.uses_wddm};
-    if (!services_.hurries) warm_fft();
-    kernels_.start_general_kernels();
+  }
+
+  // After this call, the backend must never be destroyed.
+  void start_warming_up() {
+    std::thread([this] { warm_up(); }).detach();
   }
 
   const Info& info() const override { return info_; }
@@ -135,10 +140,8 @@ class CudaBackend final : public Backend {
     Blas& blas = add_blas_handle();
     Streams streams;
     for (unsigned i = 0; i < kStreamsPerThread; ++i) {
-      auto stream = std::make_unique<CudaStream>(driver_, services_, blas, captures_, notice_writer_,
-                                                 FenceCounter(counters + i * FenceCounter::kBytes));
-      if (i == 0 && !services_.hurries) warm_blas(blas, stream->handle());
-      streams.ordinary.push_back(std::move(stream));
+      streams.ordinary.push_back(std::make_unique<CudaStream>(driver_, services_, blas, captures_, notice_writer_,
+                                                              FenceCounter(counters + i * FenceCounter::kBytes)));
     }
     if (services_.optimisations.has(Optimisation::kBatching)) {
       streams.batcher = batch_queue_.create_batcher(kBatchSlotsPerThread, blas);
@@ -247,6 +250,25 @@ class CudaBackend final : public Backend {
     return device;
   }
 
+  // Prepares what clients are likely to need, once the first of them have had their results.
+  void warm_up() {
+    os::set_up_thread("gpupool-preload");
+    std::this_thread::sleep_for(kWarmUpAfter);
+    while (services_.has_long_job()) std::this_thread::sleep_for(kWarmUpAfter);
+    services_.loader_thread.post([this] {
+      const std::unique_lock lock(model_device_.capture_mutex, std::try_to_lock);
+      if (!lock) return;  // a model is being loaded, which can take long
+      try {
+        warm_fft();
+        warm_blas();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a client that needs the library will be told
+      }
+    });
+    if (services_.optimisations.has(Optimisation::kGeneral) && !services_.optimisations.eager) {
+      kernels_.load_general_kernels();
+    }
+  }
+
   void warm_fft() const {
     ops::FftProblem problem;
     problem.lengths = {64};
@@ -254,7 +276,9 @@ class CudaBackend final : public Backend {
   }
 
   // cuBLAS sets much of itself up at its first matmul.
-  void warm_blas(Blas& blas, CUstream stream) const {
+  void warm_blas() {
+    Blas blas(driver_);
+    const auto stream = model_device_.create_stream();
     const auto slab = memory_.create_slab(kSlabUnitBytes).slab;
     Job job;
     job.reset(wire::Opcode::kOperation, 0);
@@ -264,8 +288,9 @@ class CudaBackend final : public Backend {
       job.operands.push_back({matrix, {}, wire::Access::kReadWrite, slab->data() + i * matrix.bytes()});
     }
     job.check();
-    blas.run(stream, job.checked().as<ops::Gemm>(), slab->data() + kSlabUnitBytes - Blas::kSmallScratchBytes);
-    driver_.check(driver_.cuStreamSynchronize(stream), "warm up");
+    blas.run(static_cast<CUstream>(stream->handle()), job.checked().as<ops::Gemm>(),
+             slab->data() + kSlabUnitBytes - Blas::kSmallScratchBytes);
+    driver_.check(driver_.cuStreamSynchronize(static_cast<CUstream>(stream->handle())), "warm up");
   }
 
   Services services_;
@@ -298,16 +323,29 @@ void set_defaults() {
   set_default("CUBLAS_WORKSPACE_CONFIG", ":4096:2");
 }
 
+void start_driver() {
+  set_defaults();
+  [[maybe_unused]] static const auto* const kStarted = new Driver();
+  load(CudaLibrary::kNvrtc);
+}
+
+void load_libraries() {
+  for (const CudaLibrary library : {CudaLibrary::kCublas, CudaLibrary::kCufft}) load(library);
+}
+
 }  // namespace
 }  // namespace gp::cuda
 
 void gp::prepare_backend() {
-  cuda::set_defaults();
-  [[maybe_unused]] static const auto* const kStarted = new cuda::Driver();
-  for (const CudaLibrary library : {CudaLibrary::kCublas, CudaLibrary::kCufft, CudaLibrary::kNvrtc}) load(library);
+  cuda::start_driver();
+  cuda::load_libraries();
 }
 
 std::unique_ptr<gp::Backend> gp::create_backend(unsigned device, const Backend::Services& services) {
-  prepare_backend();
-  return std::make_unique<cuda::CudaBackend>(device, services);
+  cuda::start_driver();
+  auto libraries = std::async(std::launch::async, cuda::load_libraries);  // while the driver makes the context
+  auto backend = std::make_unique<cuda::CudaBackend>(device, services);
+  libraries.get();
+  backend->start_warming_up();
+  return backend;
 }

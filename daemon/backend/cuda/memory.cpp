@@ -116,6 +116,11 @@ Memory::Memory(const Driver& driver, CUdevice device, bool exports)
   location_.type = CU_MEM_LOCATION_TYPE_DEVICE;
   location_.id = device;
   driver.check(driver.cuStreamCreate(&clearing_, CU_STREAM_NON_BLOCKING), "create a stream");
+  try {
+    create_slab(kSlabUnitBytes);  // to learn whether exporting works
+  } catch (const Error& error) {
+    if (error.code() != Code::kOutOfMemory) throw;
+  }
 }
 
 uint64_t Memory::headroom_bytes() const { return has_desktop_ ? kDesktopHeadroomBytes : kHeadroomBytes; }

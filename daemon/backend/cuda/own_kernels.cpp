@@ -4,15 +4,12 @@
 
 #include "daemon/backend/cuda/fused_kernel.hpp"
 #include "daemon/backend/cuda/general_kernels.hpp"
-#include "proto/os/system.hpp"
 
 namespace gp::cuda {
 namespace {
 
 // The most optional kernels under way at once. Each compile takes a core and over 100 MiB from the clients.
 constexpr size_t kMostUnderWay = 3;
-// A new worker's first clients have the compilers and the loader thread to themselves for this long.
-constexpr Duration kGeneralKernelsAfter = 1s;
 constexpr Duration kLookEvery = 5ms;
 
 // Roughly, what one run of the fused kernel saves, as a fraction of what loading it costs all clients.
@@ -26,14 +23,6 @@ double share_saved(const FusedKernel& fused_kernel) {
 }
 
 }  // namespace
-
-void OwnKernels::start_general_kernels() {
-  if (!services_.optimisations.has(Optimisation::kGeneral) || services_.optimisations.eager) return;
-  std::thread([this] {
-    os::set_up_thread("gpupool-general");
-    load_general_kernels();
-  }).detach();
-}
 
 void OwnKernels::make(std::string source, std::vector<std::string> entries, Need need,
                       const ResourceCache::Build& build, bool is_general) {
@@ -68,7 +57,6 @@ std::shared_ptr<const Resource> OwnKernels::builtin(const Variant& variant, std:
 
 // One at a time, so that they leave the other compilers to the clients.
 void OwnKernels::load_general_kernels() {
-  std::this_thread::sleep_for(kGeneralKernelsAfter);
   for (const DType loop : general_kernels::kLoops) {
     const auto module = services_.general_kernels.get(info(loop).name, [&](const ResourceCache::Build& build) {
       const ModuleSource source = general_kernels::source(loop);

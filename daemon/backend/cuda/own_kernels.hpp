@@ -15,8 +15,8 @@ class OwnKernels {
   OwnKernels(const Driver& driver, CUdevice device, const Backend::Services& services)
       : driver_(driver), device_(device), services_(services) {}
 
-  // Has the general kernels compiled and loaded in the background. After this call, never destroy the object.
-  void start_general_kernels();
+  // The one member that blocks. It returns once the general kernels have been compiled and loaded.
+  void load_general_kernels();
   // The module of general kernels that can run the job. Null if there is none, or it has not been loaded yet.
   std::shared_ptr<const Resource> general(CheckedJob job) const;
 
@@ -36,7 +36,6 @@ class OwnKernels {
 
   void make(std::string source, std::vector<std::string> entries, Need need, const ResourceCache::Build& build,
             bool is_general = false);
-  void load_general_kernels();
 
   // `start(Need, Build)` calls make().
   template <class Start>

@@ -216,7 +216,14 @@ bool Executor::run_on_stream(Job& job, Lane& lane) {
     if (!kernels_.adapt_variables(job, *kernel, lane)) return false;
     if (job.launch.only_variables) return true;
   }
-  if (!admit(job, kernel, lane)) return false;
+  const bool has_waited_for_copies = is_protected_;
+  if (!is_protected_) {
+    if (!admit(job, kernel, lane)) return false;
+    protect(job, lane);
+  }
+  if (!protection_.have_copies_been_counted(lane)) return false;
+  // What such a job reads was noted in the time slice of its copies, so no later job may share its own slice.
+  if (has_waited_for_copies) retires_first_ = job.ticket;
   launch(job, kernel, lane);
   client_.books.count_job(job);
   return true;
@@ -278,9 +285,13 @@ bool Executor::admit(Job& job, const LoadedKernel* kernel, const Lane& lane, boo
   return true;
 }
 
-void Executor::launch(Job& job, const LoadedKernel* kernel, Lane& lane) {
+void Executor::protect(const Job& job, Lane& lane) {
   client_.books.begin(job);
   protection_.commit(job, lane);
+  is_protected_ = true;
+}
+
+void Executor::launch(Job& job, const LoadedKernel* kernel, Lane& lane) {
   if (kernel != nullptr) kernels_.copy_variables_in(job, *kernel, lane);
   if (job.fused_kernel.empty()) client_.books.note_used(job, job.ticket);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
@@ -295,11 +306,9 @@ bool Executor::run_on_library_thread(Job& job, Lane& lane) {
     if (!lane.is_idle() || !prepare(job)) return false;
     if (!is_protected_) {
       if (!is_safe_to_start(job, time_slicer_.estimate(job), lane)) return false;
-      client_.books.begin(job);
-      protection_.commit(job, lane);
-      is_protected_ = true;
-      if (lane.in_flight()) return false;  // the job's undo copies are still running
+      protect(job, lane);
     }
+    if (lane.in_flight() || !protection_.have_copies_been_counted(lane)) return false;  // its undo copies are running
     client_.books.note_used(job, job.ticket);
     call_ = context_.library_threads.start(client_.ledger.priority, client_.id, job.checked(),
                                            client_.job_memory.scratch());
@@ -329,8 +338,7 @@ bool Executor::run_model(Job& job, Lane& lane) {
       if (is_excused_) models_.stop_waiting();  // the wait after a fault can be long, and others need the session
       return false;
     }
-    client_.books.begin(job);
-    protection_.commit(job, lane);
+    protect(job, lane);
     client_.books.note_used(job, job.ticket);
     if (replays) {
       models_.replay(job, lane);
@@ -358,6 +366,7 @@ Executor::Outcome Executor::execute_fused(std::span<const Job> records, Job& fus
   if (outcome == Outcome::kDone) {
     std::optional<Error> error;
     try {
+      protect(fused, lane);
       launch(fused, nullptr, lane);
       count_up(client_.ledger.jobs_fused, fused.fused_kernel.jobs);
     } catch (...) {
@@ -383,7 +392,7 @@ Executor::Outcome Executor::get_fused_ready(std::span<const Job> records, Job& f
     if (!needs_) return Outcome::kDeclined;
   }
   if (!client_.job_memory.take_blocks_for(records) || !prepare(fused)) return Outcome::kMustWait;
-  if (!client_.job_memory.bind_fused(fused)) return Outcome::kDeclined;
+  if (!client_.job_memory.bind_fused(fused) || protection_.might_wait_for_copies(fused)) return Outcome::kDeclined;
   return admit(fused, nullptr, lane) ? Outcome::kDone : Outcome::kMustWait;
 }
 

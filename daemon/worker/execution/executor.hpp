@@ -86,6 +86,7 @@ class Executor {
   void prepare_ahead(std::span<Job> later);
   bool is_safe_to_start(Job& job, Duration work, const Lane& lane);
   bool admit(Job& job, const LoadedKernel* kernel, const Lane& lane, bool takes_turn = true);
+  void protect(const Job& job, Lane& lane);
   void launch(Job& job, const LoadedKernel* kernel, Lane& lane);
 
   std::shared_ptr<Failure> new_failure(const Job& job, const Error& error);
@@ -103,7 +104,7 @@ class Executor {
   Fuser fuser_;
   Memo last_fused_kernel_;
   Fuser::Finding found_{};       // for the jobs at the front
-  uint64_t retires_first_ = 0;   // the ticket of a blocking job, which has a time slice to itself
+  uint64_t retires_first_ = 0;   // the ticket of a job that has a time slice to itself
   uint64_t prepared_until_ = 0;  // the ticket of the last job that prepare_ahead() has seen
 
   // The remaining members describe the job that is under way.
@@ -113,7 +114,7 @@ class Executor {
   std::optional<Time> short_of_memory_since_;        // when that kernel or plan first lacked memory
   std::shared_ptr<LibraryThreads::Call> call_;
   std::shared_ptr<SlabPool::Request> trimming_;
-  bool is_protected_ = false;  // a blocking job has its undo copies
+  bool is_protected_ = false;  // its undo copies, if it needs any, have been launched
   bool is_excused_ = false;
 };
 

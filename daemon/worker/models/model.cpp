@@ -131,6 +131,7 @@ void Model::upload_shared_weights(const os::Mapping& bytes, ModelStream& stream)
 
 void Model::add_session() {
   const bool is_first = !is_loaded();
+  ++host_.sessions_begun;
   const onnx::Runtime& runtime = host_.start_runtime(image_.runtime_path());
   const os::Mapping bytes(bytes_);
   auto stream = host_.device().create_stream();

@@ -57,6 +57,11 @@ void ModelHost::drop_unused(Time unused_since, const std::shared_ptr<void>& unti
   }
 }
 
+bool ModelHost::wants_new_worker() const {
+  const uint64_t live = counters().model_sessions;  // read first, so that it cannot exceed the other count
+  return sessions_begun - live >= device().most_ended_sessions();
+}
+
 std::shared_ptr<ModelHeap> ModelHost::create_heap(uint64_t number) const {
   return std::make_shared<ModelHeap>(parts_.slabs, parts_.reclaimer, number, counters().model_bytes);
 }

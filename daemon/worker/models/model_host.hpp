@@ -31,6 +31,9 @@ class ModelHost {
   // Unloads every model that no client has, and keeps `until_done` until their memory is free.
   void release_unused(const std::shared_ptr<void>& until_done);
 
+  // Whether so many sessions have ended that only a new worker can give back what they have left behind.
+  bool wants_new_worker() const;
+
   // Runs the task on the host's thread, where it is also destroyed.
   void post(TaskThread::Task task) { thread_.post(std::move(task)); }
   LibraryThreads& run_threads() { return run_threads_; }
@@ -48,6 +51,7 @@ class ModelHost {
   const onnx::Runtime& runtime() const { return *runtime_; }
   const onnx::OrtRunOptions* capture_options() const { return capture_options_; }
 
+  std::atomic<uint64_t> sessions_begun = 0;
   std::atomic<bool> is_loading = false;  // whether the host's thread is making a model's first session
 
  private:

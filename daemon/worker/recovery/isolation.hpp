@@ -59,6 +59,10 @@ class Isolation {
 
   // Call it when the worker is about to be ended. No more exposed work begins.
   void close() { counts_ += kOne[kRisky]; }
+  bool close_if_nothing_is_exposed() {
+    uint64_t counts = counts_;
+    return count(counts, kExposed) == 0 && counts_.compare_exchange_strong(counts, counts + kOne[kRisky]);
+  }
   bool has_exposed_work() const { return count(counts_, kExposed) != 0; }
 
  private:

@@ -169,7 +169,9 @@ Protection::Way Protection::choose(const Job& job, Duration work, const Lane& la
   for (const Hazard& hazard : hazards_) bytes += round_up(hazard.range.bytes(), wire::kBlockUnitBytes);
   const Duration cost = TimeSlicer::time_to_copy(bytes, context_.backend.info().speeds);
   const bool is_small = bytes <= kSmallBytes || cost <= kSmallCopy;
-  const bool can_copy = host_.completed_on_device() != nullptr &&
+  const bool is_pinned = host_.undo_copies_on_device() != nullptr;
+  if (!is_pinned && !reads_own_hazard_) return Way::kWait;  // a copy would need a fence too
+  const bool can_copy = (is_pinned || job.opcode != Opcode::kRunModel) &&
                         std::ranges::none_of(hazards_, [](const Hazard& each) { return each.buffer->shared_writable; });
   const bool is_temporary =
       can_copy && (job.properties().blocks || job.is<ops::Fft>() ||
@@ -230,6 +232,19 @@ bool Protection::admit(const Job& job, Duration work, const Lane& lane, Time now
 void Protection::cancel() {
   memory_.heap()->free(std::exchange(copy_, {}));
   leave_if_retired();
+}
+
+bool Protection::might_wait_for_copies(const Job& job) {
+  if (host_.undo_copies_on_device() != nullptr) return false;
+  find_touches(job);
+  return find_hazards() && reads_own_hazard_;
+}
+
+bool Protection::have_copies_been_counted(const Lane& lane) {
+  if (host_.undo_copies_on_device() != nullptr || way_ != Way::kCopy) return true;
+  if (lane.in_flight()) return false;
+  host_.header().undo_copies = ledger_.undo_count.load();
+  return true;
 }
 
 void Protection::commit(const Job& job, Lane& lane) {

@@ -41,6 +41,11 @@ class Protection {
   // Call it just before the job's launch.
   void commit(const Job& job, Lane& lane);
   void cancel();
+  // Call it after commit(), until it is true, and only then launch the job. Where the client's memory is not pinned,
+  // the device cannot count the undo copies there. The host then does, once the lane has finished them.
+  bool have_copies_been_counted(const Lane& lane);
+  // Whether the job might have to wait for that.
+  bool might_wait_for_copies(const Job& job);
 
   void set_has_kernels(bool has_kernels) { member_.set_has_kernels(has_kernels); }
   // Call it for each job that has a reply.
