@@ -411,7 +411,7 @@ void Worker::detach(const pb::Link& message) {
 void Worker::watch_deadlines() {
   os::set_up_thread("gpupool-watch");
   for (;;) {
-    std::this_thread::sleep_for(watchdog_.period());
+    watchdog_.sleep_for_a_period();
     if (watchdog_.stuck_for() < kStuckAfter || reclaimer_.is_busy())
       counters_.as<WorkerCounters>().heartbeat = Clock::now();
     if (const auto overdue = watchdog_.look()) report(*overdue);

@@ -242,7 +242,7 @@ extern "C" __global__ void __launch_bounds__(256) crowd(const char* path, int* y
 
 
 def launch_crowd(source, path, milliseconds):
-    """Launch it over and over. Print a line once that works, and the outcome when stdin ends."""
+    """Print a line once it runs. Then launch it until stdin ends, or once if it is slow, and print the outcome."""
     import select  # noqa: PLC0415
 
     limits = gp.cuda.Device().attributes
@@ -260,6 +260,7 @@ def launch_crowd(source, path, milliseconds):
         print("working")
         while not select.select([sys.stdin], [], [], 0)[0]:
             launch(milliseconds)
+            assert milliseconds == 0, "the kernel was never ended"
         print("done")
     except gp.Error as error:
         print(type(error).__name__)
@@ -274,7 +275,7 @@ def test_a_kernel_that_waits_behind_a_hung_one_is_not_blamed(site, flag):
     for other in others:
         assert other.stdout.readline() == "working\n"
     for _ in range(count(5, 2)):
-        hung = site.spawn(launch_crowd, CROWD, path, 30_000)
+        hung = site.spawn(launch_crowd, CROWD, path, 15_000)
         assert (hung.stdout.readline(), hung.stdout.readline()) == ("working\n", "JobTimeout\n")
     assert [other.communicate("") for other in others] == [("done\n", "")] * 2
 

@@ -286,6 +286,13 @@ TEST_F(Deadline, BlamesTheSuspectThatHadAHeadStart) {
   EXPECT_TRUE(look_for(1s).value_or(Watchdog::Overdue{}).has_rivals);
 }
 
+TEST_F(Deadline, BlamesNoSuspectWhoseHeadStartItHasMissed) {
+  Job suspect = launch_of(7, 20);
+  suspect.on_trial = true;
+  for (const uint64_t client : {0, 1}) streams[client].add(client, suspect);
+  EXPECT_TRUE(look_for(1100ms).value_or(Watchdog::Overdue{}).has_rivals);
+}
+
 class DefaultDeadline : public Deadline {
  protected:
   DefaultDeadline() {

@@ -30,6 +30,7 @@ void InFlightLog::add(uint64_t client, const Job& job) {
 void Watchdog::set_limits(const Limits& limits) {
   const std::scoped_lock lock(mutex_);
   limits_ = limits;
+  limits_set_.notify_all();
 }
 
 Watchdog::Limits Watchdog::limits() {
@@ -67,6 +68,12 @@ Duration Watchdog::period_for(const Limits& limits) {
 }
 
 Duration Watchdog::period() { return period_for(limits()); }
+
+void Watchdog::sleep_for_a_period() {
+  std::unique_lock lock(mutex_);
+  while (limits_set_.wait_for(lock, period_for(limits_)) != std::cv_status::timeout) {
+  }
+}
 
 Duration Watchdog::head_start() { return limits().deadline / kHeadStartDivisor; }
 
@@ -127,7 +134,7 @@ bool Watchdog::holds_up_others(const Watched& culprit) const {
 bool Watchdog::is_rival(const Watched& other, const Watched& suspect) const {
   if (!suspect.jobs || !other.jobs || !suspect.is_risky || !other.is_risky) return false;
   const bool is_anothers = other.has_several_risky_clients || other.jobs->client != suspect.jobs->client;
-  const bool had_head_start = suspect.is_on_trial && suspect.running >= other.running;
+  const bool had_head_start = suspect.is_on_trial && suspect.running > other.running + period_for(limits_);
   return is_anothers && !had_head_start && other.running >= limits_.deadline / kPatienceDivisor;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -87,8 +88,10 @@ class Watchdog {
   void begin_request(uint64_t id, uint64_t client);
   void end_request(uint64_t id);
 
-  // Call it once a period. It counts those, and not the time, so a machine that sleeps times nothing out.
   Duration period();
+  // New limits start the period afresh.
+  void sleep_for_a_period();
+  // Call it once a period. It counts those, and not the time, so a machine that sleeps times nothing out.
   std::optional<Overdue> look();
   // How long each of several rivals is to run alone, when they are tried again.
   Duration head_start();
@@ -122,6 +125,7 @@ class Watchdog {
   std::optional<Overdue> judge() const;
 
   std::mutex mutex_;
+  std::condition_variable limits_set_;
   Limits limits_;
   const uint64_t blocks_to_fill_;
   std::vector<Watched> watched_;
