@@ -177,6 +177,7 @@ class Backend : public Interface {
     ResourceCache& graphs;
     ResourceCache& general_kernels;  // it drops nothing
     // Compiles one of gpupool's own kernels in another process. `done` runs on any thread, with the image or the error.
+    // With kSometime, `done` is put off until loading the kernel would hold nobody up for long.
     using Compiled = std::function<void(std::string, std::optional<Error>)>;
     enum class Need : uint8_t { kNow, kSometime };
     std::function<void(std::string source, Need, Compiled done)> compile;

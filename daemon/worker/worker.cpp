@@ -18,6 +18,8 @@ constexpr int kRiskDivisor = 50;
 // How long the worker lets exposed work finish, before it reports an overdue built-in job that was not seen to be
 // risky. The report ends the worker.
 constexpr Duration kWaitForExposedWork = 2s;
+// Longer than the watchdog takes to see a slow job.
+constexpr Duration kWaitForNoLongJob = 2s;
 // Longer than any compile. A worker whose clients have waited this long, with no job running, stops its heartbeat.
 constexpr Duration kStuckAfter = 300s;
 
@@ -159,8 +161,15 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
     message.mutable_compile()->set_builtin(true);
     message.mutable_compile()->set_urgent(need == Services::Need::kNow);
     message.mutable_compile()->mutable_source()->set_code(std::move(source));
-    link_.ask(std::move(message), [done = std::move(done)](const pb::Answer& answer) {
-      done(answer.image().image(), answer.has_failure() ? std::optional(to_error(answer.failure())) : std::nullopt);
+    link_.ask(std::move(message), [this, need, done = std::move(done)](const pb::Answer& answer) {
+      const auto deliver = [done, answer] {
+        done(answer.image().image(), answer.has_failure() ? std::optional(to_error(answer.failure())) : std::nullopt);
+      };
+      if (need == Services::Need::kNow) return deliver();
+      deferring_thread_.post([this, deliver, since = Clock::now()] {
+        wait_to_load(since);
+        deliver();
+      });
     });
   };
   return {loader_thread_,
@@ -176,6 +185,14 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           optimisations_of(start),
           !start.keeps_slabs(),
           !start.avoids_stream_memory_ops()};
+}
+
+// A load waits for the running jobs, and holds up everyone meanwhile. So it waits for a moment with no long job. A busy
+// device may never have one, so after a while it settles for a moment when all the jobs are at least getting on.
+void Worker::wait_to_load(Time since) {
+  while (load_.has_long_job() && (Clock::now() - since < kWaitForNoLongJob || watchdog_.sees_a_slow_job())) {
+    std::this_thread::sleep_for(5ms);
+  }
 }
 
 void Worker::precompile(const ops::FftProblem& problem, std::function<void()> then) {

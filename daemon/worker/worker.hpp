@@ -49,6 +49,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   void drain();
   [[noreturn]] void watch_deadlines();
   void make_way();
+  void wait_to_load(Time since);
   void report(const Watchdog::Overdue& overdue);
   Dispatcher& dispatcher_of(uint64_t client);
   std::shared_ptr<const KernelCode> intern(const pb::KernelImage& image, uint64_t client);
@@ -57,6 +58,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   os::Mapping counters_;
   os::Mapping offers_;
   TaskThread loader_thread_{"gpupool-loader"};
+  TaskThread deferring_thread_{"gpupool-defer"};  // holds back the compiled kernels that nobody waits for
   ResourceCache plans_;
   ResourceCache kernels_;
   ResourceCache graphs_;

@@ -81,9 +81,21 @@ def test_they_run_beside_a_long_kernel_and_give_the_same_bits(site):
     assert [case for case in own if own[case] != general[case]] == []
 
 
-def test_a_jobs_own_kernel_takes_over(site):
-    site.start_daemon("--no-warm")
+def test_a_jobs_own_kernel_takes_over_though_others_always_have_long_jobs(site):
+    def busy(source):
+        kernel, x = gp.RawKernel(source, "slow"), gp.zeros(1, "i4")
+        for launches in range(600):
+            kernel((1,), (1,), (x, 100))
+            if launches == 1:
+                print(flush=True)
+            gp.synchronize()
+
+    site.start_daemon("--no-warm", "--without", "direct", "--drain-timeout", "0")
     site.wait_for_general_kernels()
+    others = [site.spawn(busy, SLOW_KERNEL) for _ in range(3)]
+    for other in others:
+        other.stdout.readline()
+    loaded = site.device()["kernels"]
     assert gp.cbrt(gp.asarray([8.0])).tolist() == [2]
-    eventually(lambda: site.device()["kernels"] == 1)
+    eventually(lambda: site.device()["kernels"] > loaded, deadline=30)
     assert gp.cbrt(gp.asarray([27.0])).tolist() == [3]

@@ -28,18 +28,13 @@ void OwnKernels::make(std::string source, std::vector<std::string> entries, Need
                       const ResourceCache::Build& build, bool is_general) {
   if (need == Need::kSometime) ++under_way_;
   services_.compile(std::move(source), need, [=, this](const std::string& image, const std::optional<Error>& error) {
-    ResourceCache::Builder load = [=, this] {
+    build([=, this] {
       if (error) throw Error(*error);
       auto module = Module::load(driver_, device_, image, entries);
       module->is_general = is_general;
       return module;
-    };
-    if (need == Need::kNow) return build(std::move(load));
-    waiting_thread_.post([this, build, load = std::move(load)] {
-      while (services_.has_long_job()) std::this_thread::sleep_for(kLookEvery);
-      build(load);
-      --under_way_;
     });
+    if (need == Need::kSometime) --under_way_;
   });
 }
 

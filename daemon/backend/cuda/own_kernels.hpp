@@ -51,7 +51,6 @@ class OwnKernels {
   std::atomic<bool> has_copy_kernels_ = false;
   std::atomic<size_t> under_way_ = 0;  // kernels that nobody waits for, and that have not gone to the loader thread
   std::array<std::atomic<const Resource*>, kDTypes.size()> general_{};  // by loop dtype
-  TaskThread waiting_thread_{"gpupool-defer"};  // holds those kernels back while a long job runs
 };
 
 }  // namespace gp::cuda

@@ -182,6 +182,11 @@ std::optional<Watchdog::Overdue> Watchdog::look() {
   return is_quiet ? std::nullopt : judge();
 }
 
+bool Watchdog::sees_a_slow_job() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(watched_, [](const Watched& each) { return each.running != Duration{}; });
+}
+
 Duration Watchdog::stuck_for() {
   const std::scoped_lock lock(mutex_);
   Duration longest{};

@@ -95,6 +95,8 @@ class Watchdog {
   std::optional<Overdue> look();
   // How long each of several rivals is to run alone, when they are tried again.
   Duration head_start();
+  // Whether some job has been running for a whole period.
+  bool sees_a_slow_job();
   // How long some client has been waiting while no job has run.
   Duration stuck_for();
 
