@@ -35,6 +35,18 @@ void put_on_trial(ClientRecord& client, uint64_t until, uint64_t head_start_us) 
   client.recovery_plan.set_head_start_us(head_start_us);
 }
 
+// For jobs that were under way when a worker ended for no known cause.
+void count_try(ClientRecord& client, const Unfinished& jobs, const Ending& ending, Time now) {
+  if (++client.tries + 1 == kMostTries && jobs.last_launch != 0) {
+    // Delay the last try of this client's kernels until other clients' jobs have run, or those jobs would fail with
+    // them.
+    client.recovery_plan.set_launches_from((now + kOthersFirst).time_since_epoch().count());
+  }
+  if (client.tries < kMostTries) return;
+  add_verdict(client, jobs_between(jobs.after, jobs.until, 0),
+              {Code::kDeviceLost, cat(kMostTries, " workers in a row ended during this job; the last ", ending.how)});
+}
+
 Unfinished rewind(ClientRecord& client) {
   const Unfinished unfinished = rewind(client.ledger.as<Ledger>(), client.header.as<wire::Header>().completed);
   auto& verdicts = *client.recovery_plan.mutable_verdicts();
@@ -86,17 +98,7 @@ void FaultAttribution::hold(const Ending& ending, const std::map<uint64_t, std::
     log::warn("several kernels or models may have faulted, so they run again one at a time");
     for (const auto& [client, jobs] : suspects) put_on_trial(*client, jobs.last_launch, 0);
   } else {
-    for (const auto& [client, jobs] : interrupted) {
-      if (++client->tries + 1 == kMostTries && jobs.last_launch != 0) {
-        // Delay the last try of this client's kernels until other clients' jobs have run, or those jobs would fail with
-        // them.
-        client->recovery_plan.set_launches_from((now + kOthersFirst).time_since_epoch().count());
-      }
-      if (client->tries < kMostTries) continue;
-      add_verdict(
-          *client, jobs_between(jobs.after, jobs.until, 0),
-          {Code::kDeviceLost, cat(kMostTries, " workers in a row ended during this job; the last ", ending.how)});
-    }
+    for (const auto& [client, jobs] : interrupted) count_try(*client, jobs, ending, now);
   }
 }
 

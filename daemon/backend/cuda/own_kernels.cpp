@@ -24,7 +24,7 @@ double share_saved(const FusedKernel& fused_kernel) {
 
 }  // namespace
 
-void OwnKernels::make(std::string source, std::vector<std::string> entries, Need need,
+void OwnKernels::make(std::string source, const std::vector<std::string>& entries, Need need,
                       const ResourceCache::Build& build, bool is_general) {
   if (need == Need::kSometime) ++under_way_;
   services_.compile(std::move(source), need, [=, this](const std::string& image, const std::optional<Error>& error) {

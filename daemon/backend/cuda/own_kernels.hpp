@@ -34,7 +34,7 @@ class OwnKernels {
  private:
   using Need = Backend::Services::Need;
 
-  void make(std::string source, std::vector<std::string> entries, Need need, const ResourceCache::Build& build,
+  void make(std::string source, const std::vector<std::string>& entries, Need need, const ResourceCache::Build& build,
             bool is_general = false);
 
   // `start(Need, Build)` calls make().
