@@ -42,6 +42,12 @@ T* create(Function function, Arguments... arguments) {
   return created;
 }
 
+// A new view of the same elements, which the caller owns.
+inline gpupool_array* same_view(const gpupool_array* array) {
+  const gpupool_layout layout = gpupool_array_layout(array);
+  return create<gpupool_array>(gpupool_view, array, &layout);
+}
+
 // gpupool.ndarray
 class Array {
  public:

@@ -29,15 +29,12 @@ Array of_numpy_dtype(Array array) {
 constexpr const char* kCapsuleName = "gpupool_array";
 
 nb::capsule to_capsule(const Array& array) {
-  const gpupool_layout layout = array.layout();
-  return {create<gpupool_array>(gpupool_view, array.handle(), &layout), kCapsuleName,
+  return {same_view(array.handle()), kCapsuleName,
           [](void* view) noexcept { gpupool_array_free(static_cast<gpupool_array*>(view)); }};
 }
 
 Array from_capsule(const nb::capsule& capsule) {
-  const auto* array = static_cast<const gpupool_array*>(capsule.data(kCapsuleName));
-  const gpupool_layout layout = gpupool_array_layout(array);
-  return of_numpy_dtype(Array::from(gpupool_view, array, &layout));
+  return of_numpy_dtype(Array(same_view(static_cast<const gpupool_array*>(capsule.data(kCapsuleName)))));
 }
 
 }  // namespace

@@ -19,14 +19,9 @@ nb::object instance_of(nb::handle type, Array array, nb::handle source) {
   return made;
 }
 
-Array same_view(const Array& array) {
-  const gpupool_layout layout = array.layout();
-  return Array::from(gpupool_view, array.handle(), &layout);
-}
-
 nb::object construct(nb::handle type, const nb::args& args, const nb::kwargs& kwargs) {
   const nb::object made = python_function("gpupool._pointer", "construct")(*args, **kwargs);
-  return instance_of(type, same_view(nb::cast<const Array&>(made)), nb::none());
+  return instance_of(type, Array(same_view(nb::cast<const Array&>(made).handle())), nb::none());
 }
 
 // Calls `construct` as a Python function, so that nanobind translates its exceptions.
@@ -65,7 +60,7 @@ void define_subclassing(nb::module_& module) {
     if (PyType_Check(type.ptr()) == 0 || PyObject_IsSubclass(type.ptr(), base_class().ptr()) != 1) {
       raise(PyExc_ValueError, "type must be a subclass of gpupool.ndarray");
     }
-    Array view = same_view(array);
+    Array view(same_view(array.handle()));
     view.base = array.base;
     return instance_of(type, std::move(view), source);
   });

@@ -86,7 +86,9 @@ def put_along_axis(arr: ndarray, indices: _Operand, values: _Operand, axis: int 
 def cycled(values: _Operand, count: int, dtype: np.dtype[Any]) -> ndarray:
     """Return `count` of the values, starting again as often as needed."""
     flat = asarray(values, dtype).reshape(-1)
-    return flat if flat.size == count else _core.take(flat, _core.sequence(np.int64, count, 0, 1), 0, WRAP)
+    if flat.size in (1, count):
+        return _core.broadcast(flat, (count,))
+    return _core.take(flat, _core.sequence(np.int64, count, 0, 1), 0, WRAP)
 
 
 def put(a: ndarray, ind: _Operand, v: _Operand, mode: str = "raise") -> None:

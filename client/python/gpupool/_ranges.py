@@ -260,7 +260,7 @@ def kaiser(M: int, beta: float) -> ndarray:
     if M <= 1:
         return ones(max(M, 0))
     places = arange(1 - M, M, 2) / (M - 1)
-    return gpupool.i0(beta * apply("sqrt", (1 - places * places,))) / float(np.i0(float(beta)))
+    return gpupool.i0(beta * apply("sqrt", (1 - places * places,))) / gpupool.i0(asarray(beta, float))
 
 
 def vander(x: _Operand, N: int | None = None, increasing: bool = False) -> ndarray:
