@@ -331,6 +331,16 @@ TEST_F(DefaultDeadline, TwoLongJobsHoldEachOtherUpOnlyIfOneFillsTheDevice) {
   EXPECT_EQ(look_for(100ms).value_or(Watchdog::Overdue{}).last_ticket, 30);
 }
 
+TEST_F(DefaultDeadline, AShortJobThatIsStuckBesideAKernelIsHeldUpByIt) {
+  streams[0].add(0, launch_of(7, 20, 1));
+  EXPECT_FALSE(look_for(5s));
+  headers[1].head = 10;
+  streams[1].add(1, builtin(10));
+  EXPECT_FALSE(look_for(900ms));
+  const Watchdog::Overdue overdue = look_for(200ms).value_or(Watchdog::Overdue{});
+  EXPECT_EQ(std::pair(overdue.kernel, overdue.has_rivals), std::pair(uint64_t{7}, false));
+}
+
 TEST_F(DefaultDeadline, NoticesAKernelThatWasStarvedFromTheStart) {
   headers[1].head = 20;
   streams[0].add(0, launch_of(7, 20, 1));

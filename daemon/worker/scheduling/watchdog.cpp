@@ -118,13 +118,17 @@ void Watchdog::update(Waiter& waiter) const {
   waiter.waiting = goes_on ? waiter.waiting + period_for(limits_) : Duration{};
 }
 
-// A client whose own job is at the head of a stream is waiting for that job, unless the culprit leaves it no room.
+// A client whose own job is at the head of a stream is waiting for that job, unless the culprit leaves it no room, or
+// the job should have ended long ago. The driver may be holding such a job back, to load a kernel for it.
 bool Watchdog::holds_up_others(const Watched& culprit) const {
   const auto is_held_up = [&](const auto& entry) {
     const Waiter& waiter = entry.second;
     const auto runs_its_job = [&](const Watched& each) { return each.jobs && each.jobs->client == waiter.client; };
+    const auto explains_its_wait = [&](const Watched& each) {
+      return runs_its_job(each) && (each.is_risky || !culprit.is_risky || each.running < limits_.deadline);
+    };
     return !runs_its_job(culprit) && waiter.waiting >= limits_.deadline / kPatienceDivisor &&
-           (culprit.fills_device || std::ranges::none_of(watched_, runs_its_job));
+           (culprit.fills_device || std::ranges::none_of(watched_, explains_its_wait));
   };
   return std::ranges::any_of(clients_, is_held_up) || std::ranges::any_of(requests_, is_held_up);
 }
