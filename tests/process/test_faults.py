@@ -84,8 +84,7 @@ def test_the_culprit_is_found_among_several_suspects(site, in_place):
     for suspect in suspects:
         print(file=suspect.stdin, flush=True)
     assert [suspect.communicate()[0] for suspect in suspects] == ["6\n", "KernelFault late\n", "6\n"]
-    # The second restart is not needed if the GPU has run the others' kernels first, as it may with few queues.
-    assert site.device()["restarts"] in ((1, 2) if BACKEND == "cuda" else (2,))
+    assert site.device()["restarts"] == 2
 
 
 def test_of_one_clients_kernels_only_the_faulty_one_fails(site):
