@@ -11,6 +11,7 @@
 #include "client/src/linalg.hpp"
 #include "client/src/median.hpp"
 #include "client/src/pad.hpp"
+#include "client/src/range_check.hpp"
 #include "client/src/sort.hpp"
 
 using namespace gp;
@@ -82,6 +83,15 @@ gpupool_status gpupool_set(const gpupool_array* array, size_t count, const gpupo
   return guarded(or_else(function, ""), [&] {
     const auto key = key_of(count, items);
     update(array_of(array), {key.data(), key.size()}, input_of(required(values)), combiner_of(function));
+  });
+}
+
+gpupool_status gpupool_find_outlier(const gpupool_array* array, int64_t least, int64_t greatest, int* is_found,
+                                    int64_t* outlier) {
+  return guarded("find_outlier", [&] {
+    const auto found = RangeCheck(array_of(array), {least, greatest}).find_outlier();
+    required(is_found) = found ? 1 : 0;
+    required(outlier) = found.value_or(0);
   });
 }
 

@@ -43,6 +43,10 @@ struct Array : Layout {
 
   Session& session() const { return *buffer->session; }
   void add_to(wire::RecordBuilder& record, wire::Access access) const { record.view(buffer->handle, *this, access); }
+  // Notes that the range, if there is one, holds the array's values once the record with this ticket has run.
+  void remember_range(std::optional<Range> range, uint64_t ticket) const {
+    if (range) session().remember_range(buffer->handle, *this, *range, ticket);
+  }
 
   Array view(const Layout& layout) const;
   Array slice(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;

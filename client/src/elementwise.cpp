@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "client/src/fold.hpp"
-#include "client/src/transfer.hpp"
+#include "client/src/range_check.hpp"
+#include "client/src/range_rules.hpp"
 
 namespace gp::client {
 namespace {
@@ -19,11 +19,10 @@ DType dtype_of(const Input& input) {
 }
 bool compares(Function function) { return function >= Function::kEqual && function <= Function::kGreaterEqual; }
 
-// Whether an integer input has a negative value. Waits if the input is an array of a signed dtype.
+// Whether an integer input has a negative value. May wait if the input is an array of a signed dtype.
 bool has_negative(const Input& input) {
   if (input.array == nullptr) return !fits(input.scalar, DType::kUInt64);
-  return kind(input.array->dtype) == Kind::kSigned &&
-         read_integer(reduce(Function::kLogicalOr, apply(Function::kLess, *input.array, integer(0)))) != 0;
+  return kind(input.array->dtype) == Kind::kSigned && RangeCheck(*input.array, {0, INT64_MAX}).find_outlier();
 }
 
 // Throws unless an integer dtype holds the whole part of a real number.
@@ -148,7 +147,9 @@ void submit(Function function, DType loop, std::span<const Input> inputs, const 
       source.broadcast(out.shape).add_to(record, wire::Access::kRead);
     }
   }
-  if (out.count() != 0) out.session().submit(record);
+  if (out.count() == 0) return;
+  const auto range = range_of_results(op, inputs, out.dtype);
+  out.remember_range(range, out.session().submit(record));
 }
 
 }  // namespace

@@ -154,6 +154,7 @@ Array find_extreme(Function function, const Array& array, const Reduction& how) 
   if (split.folded.count() == 0) fail(Code::kInvalidValue, "an empty sequence has no extreme");
   Array out = array.empty_beside(DType::kInt64, split.result_shape);
   if (out.count() != 0) Fold{function, array.dtype, true}.reduce(out, array, split.kept, split.folded);
+  out.remember_range(Range{0, split.folded.count() - 1}, out.session().last_ticket());
   return out;
 }
 

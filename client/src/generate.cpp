@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "client/src/range_rules.hpp"
+
 namespace gp::client {
 namespace {
 
@@ -22,7 +24,7 @@ Array generate(const std::shared_ptr<Session>& session, DType dtype, const Dims&
   wire::RecordBuilder record(ops::Generate{sequence},
                              sequence.kind == SequenceKind::kClock ? wire::RecordHeader::kFlush : 0);
   out.add_to(record, wire::Access::kWrite);
-  session->submit(record);
+  out.remember_range(range_of_results(sequence, out.count(), dtype), session->submit(record));
   return out;
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
-#include <cstring>
 
+#include "client/src/records.hpp"
 #include "proto/ops/operations.hpp"
 
 namespace gp::client {
@@ -19,25 +19,6 @@ constexpr size_t kMostWorkspaces = 4096;
 // A program that makes one array this small is likely to make several.
 constexpr uint64_t kSmallBlockBytes = 64 * kKiB;
 constexpr uint32_t kFirstSmallRequest = 4;
-
-template <class T>
-T read_at(std::span<const std::byte> record, size_t offset) {
-  T value;
-  std::memcpy(&value, &record[offset], sizeof value);
-  return value;
-}
-
-// Calls `visit` with each view's header, and the bytes of its shape and strides.
-template <class Visit>
-void for_each_view(std::span<const std::byte> record, const Visit& visit) {
-  const auto header = read_at<wire::RecordHeader>(record, 0);
-  for (size_t offset = sizeof header + header.param_bytes; offset < record.size();) {
-    const auto view = read_at<wire::ViewHeader>(record, offset);
-    const auto axes = record.subspan(offset + sizeof view, 2 * sizeof(int64_t) * view.rank);
-    visit(view, axes);
-    offset += sizeof view + axes.size();
-  }
-}
 
 template <class Question>
 bool take_answer(Reservation::Call* call, const wire::Mailbox<Question>& mailbox) {
@@ -85,13 +66,10 @@ bool Reservation::spend_on_array(uint64_t bytes, uint64_t ticket, Need& need) {
 
 // Making a buffer shared writable counts as writing it.
 void Reservation::find_frozen_outputs(std::span<const std::byte> record) {
-  const auto header = read_at<wire::RecordHeader>(record, 0);
-  const bool makes_shared_writable =
-      header.opcode == Opcode::kShare && read_at<wire::Share>(record, sizeof header).passing == wire::Passing::kMemory;
+  const bool shares = makes_shared_writable(record);
   for_each_view(record, [&](const wire::ViewHeader& view, auto /*axes*/) {
     const Slot& slot = slots_.at(view.handle.slot);
-    const bool needs_copy =
-        (wire::writes(view.access) || makes_shared_writable) && is_frozen(slot) && slot.block_bytes != 0;
+    const bool needs_copy = (wire::writes(view.access) || shares) && is_frozen(slot) && slot.block_bytes != 0;
     if (needs_copy && std::ranges::count(frozen_outputs_, view.handle) == 0) frozen_outputs_.push_back(view.handle);
   });
 }
@@ -118,8 +96,7 @@ bool Reservation::spend_on_job(std::span<const std::byte> record, uint64_t ticke
   }
   if (const auto header = read_at<wire::RecordHeader>(record, 0); header.opcode == Opcode::kShare) {
     Slot& slot = slots_.at(read_at<wire::ViewHeader>(record, sizeof header + header.param_bytes).handle.slot);
-    slot.is_shared_writable =
-        slot.is_shared_writable || read_at<wire::Share>(record, sizeof header).passing == wire::Passing::kMemory;
+    slot.is_shared_writable = slot.is_shared_writable || makes_shared_writable(record);
     slot.sent_at = ticket;
     has_shared_ = true;
   }

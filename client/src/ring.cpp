@@ -26,6 +26,7 @@ std::optional<uint64_t> Ring::try_submit(std::span<const std::byte> record, uint
   const bool can_go = make_room(record.size(), room_at) &&
                       (need == nullptr || reservation_.spend_on_job(record, head_ + record.size(), *need));
   if (can_go) append(record);
+  if (can_go && need != nullptr) ranges_.note_job(record, head_);
   const auto ticket = can_go ? std::optional(head_) : std::nullopt;
   publish(std::move(lock));
   return ticket;
@@ -61,6 +62,7 @@ std::optional<wire::Handle> Ring::try_allocate(uint64_t bytes, uint64_t& room_at
   take_next_handle();
   append(std::as_bytes(std::span(&record, 1)));
   reservation_.note_allocated(handle, bytes, head_);
+  ranges_.note_new_buffer(handle, false);
   header_.quiet_head.store(head_, std::memory_order_release);
   return handle;
 }
@@ -78,6 +80,7 @@ std::optional<std::pair<wire::Handle, uint64_t>> Ring::try_open(uint64_t bytes, 
     take_next_handle();
     append(std::as_bytes(std::span(&record, 1)));
     reservation_.note_opened(record.open, head_);
+    ranges_.note_new_buffer(record.open.buffer.handle, name.passing == wire::Passing::kMemory);
     opened = {record.open.buffer.handle, head_};
   }
   publish(std::move(lock));
@@ -132,6 +135,21 @@ Reservation::Asked Ring::ask_about_workspace(std::span<const std::byte> record) 
 void Ring::collect_answers() {
   const std::scoped_lock lock(mutex_);
   reservation_.collect();
+}
+
+void Ring::remember_range(wire::Handle handle, const Layout& view, Range range, uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
+  ranges_.remember(handle, view, range, ticket);
+}
+
+std::optional<Range> Ring::known_range(wire::Handle handle, const Layout& view) {
+  const std::scoped_lock lock(mutex_);
+  return ranges_.find(handle, view);
+}
+
+uint64_t Ring::last_ticket() {
+  const std::scoped_lock lock(mutex_);
+  return head_;
 }
 
 void Ring::promise(uint64_t ticket) {

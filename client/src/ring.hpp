@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "client/src/known_ranges.hpp"
 #include "client/src/reservation.hpp"
 #include "proto/os/fork_lock.hpp"
 #include "proto/os/wake.hpp"
@@ -13,7 +14,8 @@
 
 namespace gp::client {
 
-// The client's end of the ring. It also chooses handles, and owns the Reservation. Thread-safe. Only sleep() blocks.
+// The client's end of the ring. It also chooses handles, and owns the Reservation and the KnownRanges. Thread-safe.
+// Only sleep() blocks.
 class Ring {
  public:
   using Need = Reservation::Need;
@@ -21,8 +23,8 @@ class Ring {
   Ring(std::byte* segment, uint64_t ring_bytes, os::Descriptor doorbell, os::Descriptor alarm = {});
 
   // Writes a record and returns its ticket. If it returns nothing, either the ring is full and `room_at` is the ticket
-  // to wait for, or `room_at` is 0 and `need` says what memory is lacking. With no `need`, the record is written
-  // without a reservation.
+  // to wait for, or `room_at` is 0 and `need` says what memory is lacking. With no `need`, which is for tests,
+  // the record is written without being read.
   std::optional<uint64_t> try_submit(std::span<const std::byte> record, uint64_t& room_at, Need* need = nullptr);
   // Like try_submit(), for a new buffer. The worker is not woken for it.
   std::optional<wire::Handle> try_allocate(uint64_t bytes, uint64_t& room_at, Need* need = nullptr);
@@ -41,6 +43,11 @@ class Ring {
   // Rings the doorbell unasked, for a worker that is napping between polls.
   void ring() noexcept { os::ring(doorbell_); }
 
+  // These forward to the KnownRanges, under the lock.
+  void remember_range(wire::Handle handle, const Layout& view, Range range, uint64_t ticket);
+  std::optional<Range> known_range(wire::Handle handle, const Layout& view);
+
+  uint64_t last_ticket();
   // The records up to this ticket are to run even if the process ends.
   void promise(uint64_t ticket);
 
@@ -112,6 +119,7 @@ class Ring {
   std::vector<wire::Handle> freed_;
   uint32_t slot_count_ = 0;
   Reservation reservation_{header_};
+  KnownRanges ranges_;
 };
 
 }  // namespace gp::client

@@ -1,9 +1,7 @@
 #include "client/src/selection.hpp"
 
-#include <cstring>
-
-#include "client/src/fold.hpp"
-#include "client/src/transfer.hpp"
+#include "client/src/range_check.hpp"
+#include "client/src/range_rules.hpp"
 
 namespace gp::client {
 
@@ -15,20 +13,11 @@ void fail_out_of_bounds(int64_t index, size_t axis, int64_t length) {
 }
 
 void check_bounds(std::span<const Pick> picks) {
-  std::vector<std::pair<const Pick*, Future>> extremes;
-  for (const Pick& pick : picks) {
-    // If the axis's length is past the dtype's range, so is its negative, and no index can be out of bounds.
-    if (pick.indices.count() == 0 || !fits(integer(pick.length), pick.indices.dtype)) continue;
-    for (const Function function : {Function::kMaximum, Function::kMinimum}) {
-      const Array extreme = reduce(function, pick.indices, {.dtype = DType::kInt64});
-      extremes.emplace_back(&pick, Future::download(extreme, std::nullopt));
-    }
-  }
-  for (const auto& [pick, future] : extremes) {
-    future.wait();
-    int64_t index = 0;
-    std::memcpy(&index, future.staged(), sizeof index);
-    if (index < -pick->length || index >= pick->length) fail_out_of_bounds(index, pick->axis, pick->length);
+  std::vector<RangeCheck> checks;
+  checks.reserve(picks.size());
+  for (const Pick& pick : picks) checks.emplace_back(pick.indices, Range{-pick.length, pick.length - 1});
+  for (size_t i = 0; i < picks.size(); ++i) {
+    if (const auto index = checks[i].find_outlier()) fail_out_of_bounds(*index, picks[i].axis, picks[i].length);
   }
 }
 
@@ -52,8 +41,11 @@ Selection::Selection(Array rest, std::span<const Pick> picks) : shape_(rest.shap
     span += std::abs(pick.stride / item) * (pick.length - 1);
   }
   for (const Pick& pick : picks) {
-    const Array wrapped = apply(Function::kRemainder, as_dtype(pick.indices, DType::kInt64), integer(pick.length));
-    const Array steps = apply(Function::kMultiply, wrapped, integer(pick.stride / item));
+    Array steps = as_dtype(pick.indices, DType::kInt64);
+    if (!Range{0, pick.length - 1}.contains(range_of(steps))) {
+      steps = apply(Function::kRemainder, steps, integer(pick.length));
+    }
+    if (pick.stride != item) steps = apply(Function::kMultiply, steps, integer(pick.stride / item));
     if (indices_.buffer) {
       indices_ = apply(Function::kAdd, indices_, steps);
     } else {

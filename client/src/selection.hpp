@@ -17,7 +17,7 @@ struct Pick {
 
 [[noreturn]] void fail_out_of_bounds(int64_t index, size_t axis, int64_t length);
 
-// Throws unless every index is inside its axis, counting from either end. Waits, unless their dtypes leave no doubt.
+// Throws unless every index is inside its axis, counting from either end. Waits as RangeCheck does.
 void check_bounds(std::span<const Pick> picks);
 
 // Elements picked from an array, in the form that the daemon's gather and scatter take.

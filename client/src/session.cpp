@@ -194,6 +194,20 @@ uint64_t Session::submit_transfer(wire::RecordBuilder& record) {
   return ticket;
 }
 
+void Session::remember_range(wire::Handle handle, const Layout& view, Range range, uint64_t ticket) {
+  if (is_open()) ring_.remember_range(handle, view, range, ticket);
+}
+
+std::optional<Range> Session::known_range(wire::Handle handle, const Layout& view) {
+  check_open();
+  return ring_.known_range(handle, view);
+}
+
+uint64_t Session::last_ticket() {
+  check_open();
+  return ring_.last_ticket();
+}
+
 void Session::prioritise(wire::Priority priority) {
   submit(wire::RecordBuilder(wire::Opcode::kPrioritise).param(priority));
 }

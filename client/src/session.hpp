@@ -61,6 +61,11 @@ class Session {
   // Submits a record that names arena memory.
   uint64_t submit_transfer(wire::RecordBuilder& record);
 
+  // As in KnownRanges.
+  void remember_range(wire::Handle handle, const Layout& view, Range range, uint64_t ticket);
+  std::optional<Range> known_range(wire::Handle handle, const Layout& view);
+  uint64_t last_ticket();
+
   void prioritise(wire::Priority priority);
   void free(wire::Handle handle, uint64_t bytes) noexcept;
   // Drops a kernel or a model.

@@ -22,7 +22,8 @@ Array sort_real(const Array& array, size_t axis, bool descending, bool positions
     reshape(sorted, rows).add_to(record, Access::kWrite);
     reshape(moved, rows).add_to(record, Access::kRead);
     if (positions) reshape(result, rows).add_to(record, Access::kWrite);
-    array.session().submit(record);
+    const uint64_t ticket = array.session().submit(record);
+    if (positions) result.remember_range(Range{0, moved.shape.back() - 1}, ticket);
   }
   return contiguous(result.swap_axes(axis, array.rank() - 1));
 }
@@ -71,7 +72,7 @@ Array search_sorted(const Array& sorted, const Array& values, bool after_equals)
   reshape(out, {-1}).add_to(record, Access::kWrite);
   wanted.add_to(record, Access::kRead);
   table.add_to(record, Access::kRead);
-  out.session().submit(record);
+  out.remember_range(Range{0, sorted.count()}, out.session().submit(record));
   return out;
 }
 
@@ -81,7 +82,10 @@ Array flat_nonzero(const Array& array) {
   const DType dtype = array.count() <= INT32_MAX ? DType::kInt32 : DType::kInt64;
   const Array counts = scan(Function::kAdd, reshape(as_dtype(array, DType::kBool), {-1}), 0, dtype);
   const int64_t found = read_integer(counts.slice(0, array.count() - 1, 1));
-  return search_sorted(counts, generate(array.buffer->session, dtype, {found}, range(integer(1), integer(1))), false);
+  const Array ordinals = generate(array.buffer->session, dtype, {found}, range(integer(1), integer(1)));
+  Array positions = search_sorted(counts, ordinals, false);
+  positions.remember_range(Range{0, array.count() - 1}, positions.session().last_ticket());
+  return positions;
 }
 
 }  // namespace gp::client

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "client/src/elementwise.hpp"
+#include "client/src/range_rules.hpp"
 #include "client/src/wait.hpp"
 
 namespace gp::client {
@@ -50,10 +51,10 @@ Array byte_range(const Array& array, uint64_t offset, uint64_t bytes) {
           array.buffer};
 }
 
-void submit_upload(const Array& to, wire::HostRef from) {
+uint64_t submit_upload(const Array& to, wire::HostRef from) {
   wire::RecordBuilder record(Opcode::kUpload, to.bytes() >= kUrgentBytes ? wire::RecordHeader::kFlush : 0);
   to.add_to(record.param(wire::Transfer{from, {}}), wire::Access::kWrite);
-  to.session().submit_transfer(record);
+  return to.session().submit_transfer(record);
 }
 
 // Calls `fill` with a contiguous array that stands for `to`.
@@ -192,7 +193,9 @@ void upload(const Array& to, std::span<const std::byte> from, bool left_to_devic
       } else {
         std::memcpy(staging.data(), piece.data(), piece.size());
       }
-      submit_upload(byte_range(target, offset, staging.bytes()), staging.place());
+      const Array part = byte_range(target, offset, staging.bytes());
+      const auto range = range_of_upload({staging.data(), piece.size()}, part.dtype);
+      part.remember_range(range, submit_upload(part, staging.place()));
     }
   });
 }

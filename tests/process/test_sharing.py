@@ -336,3 +336,22 @@ def test_killed_stages_and_dropped_handles_leave_memory_where_it_started(site):
     assert SANITIZED or memory - memory_before < 3 * MIB
     assert receive(send(gp.arange(3))).tolist() == [0, 1, 2]
     assert site.device()["restarts"] == 0
+
+
+def test_indices_that_another_process_can_write_are_checked_at_every_use(site):
+    def program():
+        table, indices = gp.arange(9.0), gp.arange(4)
+        token = indices.share()
+        table[indices]
+        if os.fork() == 0:
+            token.open()[1] = 999
+            gp.synchronize()
+            os._exit(0)
+        os.wait()
+        try:
+            table[indices]
+        except IndexError as error:
+            print(error)
+
+    site.start_daemon()
+    assert site.run(program)[0] == "index 999 is out of bounds for axis 0 with size 9\n"

@@ -310,8 +310,8 @@ enum {
   GPUPOOL_SLICE,   /* as Python's. For an open end, give INT64_MIN or INT64_MAX */
   GPUPOOL_NEW_AXIS,
   GPUPOOL_ELLIPSIS,
-  GPUPOOL_ARRAY,        /* of integers or bools. The call waits, to check integers or to count true bools */
-  GPUPOOL_BOUNDED_ARRAY /* of integers known to lie from `start` to `stop` inclusive, which saves the wait */
+  GPUPOOL_ARRAY,        /* of integers or bools. The call checks integers, or waits to count true bools */
+  GPUPOOL_BOUNDED_ARRAY /* of integers known to lie from `start` to `stop` inclusive, which are not checked */
 };
 #define GPUPOOL_MAX_INDICES 128
 
@@ -323,7 +323,13 @@ GPUPOOL_API gpupool_status gpupool_get(const gpupool_array* array, size_t count,
 GPUPOOL_API gpupool_status gpupool_set(const gpupool_array* array, size_t count, const gpupool_index* key,
                                        const char* function, const gpupool_operand* values);
 
-/* What becomes of an index outside its axis. Only GPUPOOL_RAISE waits. */
+/* Looks for a value outside `least` to `greatest` inclusive, in an array of integers or bools cast to int64. Indices
+ * are checked in the same way. The call waits, unless the client already knows that there is no such value: see
+ * docs/python.md, under "Which indices are checked without a wait". */
+GPUPOOL_API gpupool_status gpupool_find_outlier(const gpupool_array* array, int64_t least, int64_t greatest,
+                                                int* is_found, int64_t* outlier);
+
+/* What becomes of an index outside its axis. Only GPUPOOL_RAISE may wait. */
 typedef int32_t gpupool_bounds;
 enum { GPUPOOL_RAISE, GPUPOOL_WRAP, GPUPOOL_CLIP };
 

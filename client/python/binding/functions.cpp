@@ -75,6 +75,12 @@ void define_indexing(nb::module_& module) {
       "update",
       [](const Array& a, nb::handle key, nb::handle values, const char* function) { update(a, key, values, function); },
       "a"_a, "key"_a.none(), "values"_a, "function"_a);
+  module.def("is_within", [](const Array& a, int64_t least, int64_t greatest) {
+    int is_found = 0;
+    int64_t outlier = 0;
+    check(gpupool_find_outlier(a.handle(), least, greatest, &is_found, &outlier));
+    return is_found == 0;
+  });
   module.def("take", [](const Array& a, const Array& indices, int64_t axis, gpupool_bounds bounds) {
     return Array::from(gpupool_take, a.handle(), indices.handle(), axis, bounds);
   });

@@ -1,7 +1,7 @@
 // Gathering, scattering and joining.
 //
-// CUDA checks indices inside its kernels, and loses its context at a bad one. Here a call that takes indices on the
-// device waits for them, so that a bad one raises an error at that call and harms nothing.
+// CUDA checks indices inside its kernels, and loses its context at a bad one. Here a call checks its indices before
+// it submits a job, so that a bad one raises an error at that call and harms nothing. The check may have to wait.
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/WrapDimUtilsMulti.h>
@@ -27,7 +27,7 @@ int64_t wrapped(int64_t axis, const Array& array) {
   return c10::maybe_wrap_dim(axis, static_cast<int64_t>(array.rank()));
 }
 
-// Returns the indices, having waited to check that they are from 0 to below `length`.
+// Returns the indices, having checked that they are from 0 to below `length`.
 // PyTorch's operators differ in the exception for that.
 template <class Exception = c10::Error>
 Array checked_indices(const Tensor& tensor, int64_t length) {
@@ -35,11 +35,12 @@ Array checked_indices(const Tensor& tensor, int64_t length) {
   if (tensor.numel() == 0) return indices.astype(GPUPOOL_INT64);
   TORCH_CHECK(tensor.scalar_type() == at::kLong || tensor.scalar_type() == at::kInt,
               "Expected dtype int32 or int64 for index, but got ", tensor.scalar_type());
-  // As an unsigned number, a negative index is the greatest.
-  const auto worst = gpupool::max(indices, {.dtype = GPUPOOL_UINT64}).item<uint64_t>();
-  if (std::cmp_less(worst, length)) return indices;
-  throw Exception({__func__, __FILE__, __LINE__}, c10::str("index ", static_cast<int64_t>(worst),
-                                                           " is out of bounds for a dimension with size ", length));
+  int is_found = 0;
+  int64_t outlier = 0;
+  check(gpupool_find_outlier(indices.handle(), 0, length - 1, &is_found, &outlier));
+  if (is_found == 0) return indices;
+  throw Exception({__func__, __FILE__, __LINE__},
+                  c10::str("index ", outlier, " is out of bounds for a dimension with size ", length));
 }
 
 // The corner of an array that has the given shape, except that `whole_axis` keeps its length.
