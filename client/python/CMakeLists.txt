@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   binding/constants.cpp binding/convert.cpp binding/cv.cpp binding/dlpack.cpp binding/functions.cpp binding/indexing.cpp
   binding/jobs.cpp binding/kernels.cpp binding/model.cpp binding/module.cpp binding/ndarray.cpp binding/nn.cpp
-  binding/sharing.cpp binding/subclass.cpp binding/transfer.cpp)
+  binding/sharing.cpp binding/subclass.cpp binding/transfer.cpp binding/views.cpp)
 # binding/nn.cpp binds each gpupool_nn_ function that the C header declares.
 set(c_header ${PROJECT_SOURCE_DIR}/client/include/gpupool/gpupool.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${c_header})

@@ -60,9 +60,11 @@ Array triangle(const Array& matrices, bool upper, int64_t diagonal) {
   if (matrices.rank() == 0) fail(Code::kInvalidValue, "the array has no dimensions");
   const int64_t columns = matrices.shape.back();
   const int64_t rows = matrices.shape[matrices.rank() == 1 ? 0 : matrices.rank() - 2];
-  const Array edge = reshape(count_from(matrices, std::clamp(diagonal, -rows, columns), rows), {rows, 1});
-  const Array kept =
-      apply(upper ? ops::Function::kLessEqual : ops::Function::kGreaterEqual, edge, count_from(matrices, 0, columns));
+  // Whether an element is kept depends only on its diagonal. So the mask is a view of a vector, with one bool for each.
+  const Array diagonals = count_from(matrices, -rows, rows + columns);
+  const Array is_kept =
+      apply(upper ? ops::Function::kGreaterEqual : ops::Function::kLessEqual, diagonals, integer(diagonal));
+  const Array kept = is_kept.view({DType::kBool, rows, {rows, columns}, {-1, 1}});
   return apply(ops::Function::kWhere, kept, matrices, Scalar{GPUPOOL_BOOL, 1, {}});
 }
 

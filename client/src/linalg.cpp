@@ -36,9 +36,18 @@ void check_finite(const Array& a) {
   }
 }
 
+Array diagonal_of(const Array& matrices) {
+  Array diagonal = matrices;
+  diagonal.shape.resize(matrices.rank() - 1);
+  diagonal.strides.resize(matrices.rank() - 1);
+  diagonal.shape.back() = std::min(matrices.rows(), matrices.columns());
+  diagonal.strides.back() += matrices.strides.back();
+  return diagonal;
+}
+
 void assign_identity(const Array& matrices) {
-  const Array rows = reshape(count_from(matrices, 0, matrices.rows()), {matrices.rows(), 1});
-  assign(matrices, apply(Function::kEqual, rows, count_from(matrices, 0, matrices.columns())));
+  assign(matrices, integer(0));
+  assign(diagonal_of(matrices), integer(1));
 }
 
 // Whether there is a NaN along `axes`. The result keeps those axes, with length 1.
@@ -93,10 +102,7 @@ std::vector<Array> factorise(ops::Factorisation which, const Array& a, bool vect
 // U's diagonal, with an element negated for each swap of rows. The result is all NaN if the matrix has a NaN.
 Array signed_pivots(const Array& a) {
   const std::vector<Array> lu = factorise(kLu, a);
-  Array diagonal = lu[0];
-  diagonal.shape.resize(a.rank() - 1);
-  diagonal.strides.resize(a.rank() - 1);
-  diagonal.strides.back() += lu[0].strides.back();
+  const Array diagonal = diagonal_of(lu[0]);
   Dims one_per_matrix = diagonal.shape;
   one_per_matrix.back() = 1;
   const Array unmoved = apply(Function::kEqual, lu[1], count_from(a, 1, a.rows()));

@@ -112,6 +112,8 @@ struct Integers {
   // From one integer or a sequence of them.
   explicit Integers(nb::handle source);
   void push(int64_t value);
+  // Raises ValueError if no array has so many dimensions.
+  static void check_count(size_t count);
 
   std::array<int64_t, GPUPOOL_MAX_RANK> values;
   size_t count = 0;
@@ -128,10 +130,23 @@ const NumPy& numpy();
 gpupool_dtype to_dtype(nb::handle source);
 nb::tuple to_tuple(const int64_t* values, size_t count);
 int64_t to_index(nb::handle source);
+// False for an array of no dimensions, which has no length.
+bool is_sequence(nb::handle source);
 // Null if `source` is not a gpupool.ndarray.
 const Array* as_array(nb::handle source);
 // Gives `result` the class of the first of `sources` that belongs to a subclass of gpupool.ndarray, if any does.
 nb::object like_first_subclass(std::span<const nb::handle> sources, Array result);
+
+using Self = nb::handle_t<Array>;
+inline const Array& array_of(Self self) { return nb::cast<const Array&>(self); }
+// Gives `result` the class of `source`, and its base if it is a view of `source`.
+nb::object derived(Self source, Array result);
+// Calls a C function that makes one array from another.
+template <class Function, class... Arguments>
+nb::object derive(Self source, Function function, Arguments... arguments) {
+  return derived(source, Array::from(function, array_of(source).handle(), arguments...));
+}
+
 // Returns nothing if `source` is not a Python or NumPy number. An integer past 64 bits raises OverflowError, unless
 // `may_be_float`.
 std::optional<gpupool_scalar> to_scalar(nb::handle source, bool may_be_float = false);
@@ -174,6 +189,7 @@ void define_constants(nb::module_& module);
 const PyType_Slot* construction_slots();
 void define_subclassing(nb::module_& module);
 void define_ndarray(nb::module_& module);
+void define_views(nb::module_& module);
 void define_transfers(nb::module_& module);
 void define_sharing(nb::module_& module);
 void define_dlpack(nb::module_& module);

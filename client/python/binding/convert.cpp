@@ -98,19 +98,28 @@ Integers::Integers(nb::handle source) {
   };
   if (PyTuple_Check(source.ptr())) {
     for (const nb::handle item : nb::borrow<nb::tuple>(source)) add(item);
-  } else if (PySequence_Check(source.ptr()) != 0 && PySequence_Size(source.ptr()) >= 0) {
+  } else if (is_sequence(source)) {
     for (const nb::handle item : source) add(item);
   } else {
-    PyErr_Clear();  // a zero-dimensional array is a sequence with no length
     add(source);
   }
 }
 
 void Integers::push(int64_t value) {
-  if (count == values.size()) {
-    raise(PyExc_ValueError, "an array may have at most " + std::to_string(values.size()) + " dimensions");
-  }
+  check_count(count + 1);
   values[count++] = value;
+}
+
+void Integers::check_count(size_t count) {
+  if (count <= GPUPOOL_MAX_RANK) return;
+  raise(PyExc_ValueError, "an array may have at most " + std::to_string(GPUPOOL_MAX_RANK) + " dimensions");
+}
+
+bool is_sequence(nb::handle source) {
+  if (PySequence_Check(source.ptr()) == 0) return false;
+  if (PySequence_Size(source.ptr()) >= 0) return true;
+  PyErr_Clear();
+  return false;
 }
 
 int64_t to_index(nb::handle source) {

@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own style
   module.attr("version") = gpupool_version();
   define_constants(module);
   define_ndarray(module);
+  define_views(module);
   define_subclassing(module);
   define_transfers(module);
   define_sharing(module);

@@ -1,5 +1,5 @@
-// The class gpupool.ndarray. Attributes, views and operators are here; the other methods are Python's, loaded on first
-// use.
+// The class gpupool.ndarray. Attributes and operators are here, and views.cpp adds the methods that rearrange axes. The
+// other methods are Python's, loaded on first use.
 
 #include "client/python/binding/binding.hpp"
 
@@ -8,7 +8,6 @@ namespace {
 
 using namespace nb::literals;
 using Class = nb::class_<Array>;
-using Self = nb::handle_t<Array>;
 
 // A Python operator, and the elementwise function behind it.
 struct Operator {
@@ -16,7 +15,6 @@ struct Operator {
   const char* function;
 };
 
-const Array& array_of(Self self) { return nb::cast<const Array&>(self); }
 void assign(const Array& to, nb::handle value) {
   const Operand source(value, &to);
   warn_of_loss(source.get(), to.layout().dtype);
@@ -34,19 +32,6 @@ void fill(const Array& array, nb::handle value) {
 
 // Accepts both f(2, 3) and f((2, 3)).
 Integers spread(const nb::args& args) { return Integers(args.size() == 1 ? nb::handle(args[0]) : nb::handle(args)); }
-
-// Gives `result` the class of `source`, and its base if it is a view of `source`.
-nb::object derived(Self source, Array result) {
-  const Array& from = array_of(source);
-  if (gpupool_same_buffer(from.handle(), result.handle()) != 0)
-    result.base = from.base.is_valid() ? from.base : nb::borrow(source);
-  return like_first_subclass(std::array<nb::handle, 1>{source}, std::move(result));
-}
-
-template <class Function, class... Arguments>
-nb::object derive(Self source, Function function, Arguments... arguments) {
-  return derived(source, Array::from(function, array_of(source).handle(), arguments...));
-}
 
 nb::object copy(Self self) { return derive(self, gpupool_cast, array_of(self).layout().dtype); }
 bool is_complex(Self self) { return array_of(self).layout().dtype >= GPUPOOL_COMPLEX64; }
@@ -119,9 +104,8 @@ void define_attributes(Class& type) {
       .def_prop_rw(
           "flat", [](Self self) { return method("Flat")(self); },
           [](Self self, nb::handle value) { method("Flat")(self)[nb::ellipsis()] = value; });
-  for (const char* name : {"mT", "flags", "device", "__cuda_array_interface__"}) {
-    type.def_prop_ro(name, [name](Self self) { return method(name)(self); });
-  }
+  for (const char* name : {"flags", "device"}) type.attr(name) = LazyMethod{name, "gpupool._methods", name};
+  type.def_prop_ro("__cuda_array_interface__", [](Self self) { return method("__cuda_array_interface__")(self); });
   type.def_prop_ro("data", [](Self self) { return python_function("gpupool._pointer", "MemoryPointer")(self); });
 }
 
@@ -177,10 +161,9 @@ void define_methods(Class& type) {
       });
 
   for (const char* name :
-       {"all",     "any",    "argmax",   "argmin", "argpartition", "argsort", "choose",       "clip",
-        "cumprod", "cumsum", "diagonal", "dot",    "max",          "mean",    "min",          "nonzero",
-        "prod",    "ptp",    "put",      "ravel",  "repeat",       "round",   "searchsorted", "squeeze",
-        "std",     "sum",    "swapaxes", "take",   "trace",        "var"}) {
+       {"all",    "any",   "argmax",       "argmin", "argpartition", "argsort", "choose", "clip", "cumprod",
+        "cumsum", "dot",   "max",          "mean",   "min",          "nonzero", "prod",   "ptp",  "put",
+        "repeat", "round", "searchsorted", "std",    "sum",          "take",    "trace",  "var"}) {
     type.attr(name) = LazyMethod{name, "gpupool", name};
   }
   for (const char* name :
@@ -272,28 +255,6 @@ void define_operators(Class& type) {
   define("__imatmul__", [](nb::handle a, nb::handle b) { return python_function("gpupool", "matmul")(a, b, a); });
 }
 
-void define_views(nb::module_& module) {
-  module.def(
-      "view",
-      [](Self self, nb::handle shape, nb::handle strides, int64_t shift_bytes, nb::handle dtype) {
-        const gpupool_layout old = array_of(self).layout();
-        const Integers lengths(shape);
-        const Integers steps(strides);
-        if (lengths.count != steps.count) raise(PyExc_ValueError, "there must be as many strides as lengths");
-        const gpupool_layout layout{dtype.is_none() ? old.dtype : to_dtype(dtype), lengths.count, lengths.values.data(),
-                                    steps.values.data(), old.offset_bytes + shift_bytes};
-        return derive(self, gpupool_view, &layout);
-      },
-      "a"_a, "shape"_a, "strides"_a, "shift_bytes"_a = 0, "dtype"_a = nb::none());
-  module.def("broadcast", [](Self self, nb::handle shape) {
-    const Integers lengths(shape);
-    return derive(self, gpupool_broadcast, lengths.count, lengths.values.data());
-  });
-  module.def("same_buffer",
-             [](const Array& a, const Array& b) { return gpupool_same_buffer(a.handle(), b.handle()) != 0; });
-  module.def("is_contiguous", [](const Array& a) { return gpupool_is_contiguous(a.handle()) != 0; });
-}
-
 }  // namespace
 
 void define_ndarray(nb::module_& module) {
@@ -306,7 +267,6 @@ void define_ndarray(nb::module_& module) {
   define_methods(type);
   define_conversions(type);
   define_operators(type);
-  define_views(module);
 }
 
 }  // namespace gp::python

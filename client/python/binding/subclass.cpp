@@ -45,6 +45,13 @@ nb::object like_first_subclass(std::span<const nb::handle> sources, Array result
   return nb::cast(std::move(result));
 }
 
+nb::object derived(Self source, Array result) {
+  const Array& from = array_of(source);
+  if (gpupool_same_buffer(from.handle(), result.handle()) != 0)
+    result.base = from.base.is_valid() ? from.base : nb::borrow(source);
+  return like_first_subclass(std::array<nb::handle, 1>{source}, std::move(result));
+}
+
 const PyType_Slot* construction_slots() {
   static const std::array<PyType_Slot, 3> kSlots{
       {{Py_tp_new, reinterpret_cast<void*>(new_slot)}, {Py_tp_init, reinterpret_cast<void*>(init_slot)}, {0, nullptr}}};

@@ -13,6 +13,7 @@ from gpupool._core import (
     apply,
     asarray,
     broadcast,
+    checked_axes,
     devices,
     is_contiguous,
     ndarray,
@@ -22,14 +23,14 @@ from gpupool._core import (
     view,
 )
 from gpupool._errors import UnsupportedError
-from gpupool._numpy_versions import normalize_axis_index, normalize_axis_tuple
+from gpupool._numpy_versions import normalize_axis_index
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from gpupool._core import _Axes, _DType, _Operand
 
-__all__ = ["normalize_axis_index", "normalize_axis_tuple"]
+__all__ = ["normalize_axis_index"]
 
 
 def device_number(device: object) -> int:
@@ -142,7 +143,13 @@ def flat_or_axis(a: _Operand, axis: int | None) -> tuple[ndarray, int]:
 
 
 def all_axes(axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
-    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
+    return tuple(range(ndim)) if axis is None else checked_axes(axis, ndim)
+
+
+def listed_axes(axis: int | Sequence[int], ndim: int) -> list[int]:
+    """Return the axes counted from the front. Unlike in `all_axes`, one may be named several times."""
+    given: Any = axis if type(axis) is not int and np.iterable(axis) else [axis]
+    return [normalize_axis_index(each, ndim) for each in given]
 
 
 def inverse_of(order: Sequence[int]) -> list[int]:
@@ -175,18 +182,3 @@ def overlap(a: ndarray, b: ndarray) -> bool:
         return False
     (a_low, a_high), (b_low, b_high) = byte_bounds(a), byte_bounds(b)
     return max(a._offset + a_low, b._offset + b_low) < min(a._offset + a_high, b._offset + b_high)
-
-
-def diagonal_of(a: ndarray, offset: int, axis1: int, axis2: int) -> ndarray:
-    """Return a view in which the diagonal is the last axis."""
-    if a.ndim < 2:
-        raise ValueError("a diagonal needs an array of at least two dimensions")
-    rows, columns = normalize_axis_tuple((axis1, axis2), a.ndim)
-    a = a[along(columns if offset >= 0 else rows, slice(abs(offset), None))]
-    others = [axis for axis in range(a.ndim) if axis not in (rows, columns)]
-    shape, strides = a.shape, a.strides
-    return view(
-        a,
-        [*(shape[axis] for axis in others), min(shape[rows], shape[columns])],
-        [*(strides[axis] for axis in others), strides[rows] + strides[columns]],
-    )

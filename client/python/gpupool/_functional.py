@@ -9,7 +9,7 @@ import numpy as np
 from gpupool import _core
 from gpupool._common import normalize_axis_index
 from gpupool._core import apply, asarray, ndarray
-from gpupool._creation import zeros_like
+from gpupool._creation import full_like
 from gpupool._manipulation import expand_dims, moveaxis
 
 if TYPE_CHECKING:
@@ -53,8 +53,12 @@ def piecewise(x: _Operand, condlist: Any, funclist: Sequence[Any], *args: Any, *
         conditions = conditions[None]
     if len(funclist) - len(conditions) not in (0, 1):
         raise ValueError(f"{len(conditions)} conditions take as many functions or one more, not {len(funclist)}")
-    result = zeros_like(x)
-    for condition, piece in zip([*conditions, ~conditions.any(0)], funclist, strict=False):
+    pieces = list(zip(conditions, funclist, strict=False))
+    otherwise = funclist[-1] if len(funclist) > len(conditions) else 0
+    if callable(otherwise):
+        pieces.append((~conditions.any(0), otherwise))
+    result = full_like(x, 0 if callable(otherwise) else otherwise)
+    for condition, piece in pieces:
         if not callable(piece):
             apply("where", (condition, asarray(piece).astype(x.dtype), result), result)
         elif (values := x[condition]).size:

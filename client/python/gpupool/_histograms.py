@@ -90,12 +90,15 @@ def _edges_of_column(values: ndarray, bins: Any, bounds: _Range) -> ndarray:
     return asarray(np.histogramdd(_extremes(values, bins, bounds)[:, None], [bins], [_limits(bounds)])[1][0])
 
 
+def _bins(values: ndarray, edges: ndarray) -> ndarray:
+    return _core.searchsorted(edges, values, True) - (values == edges[-1])
+
+
 def _count(columns: Sequence[ndarray], edges: Sequence[ndarray], weights: ndarray | None, density: bool) -> ndarray:
     # Each axis gets an extra bin at each end, for the values beyond its edges.
-    flat, shape = asarray(0), [axis.size + 1 for axis in edges]
-    for values, axis in zip(columns, edges, strict=True):
-        bins = _core.searchsorted(axis, values, True) - (values == axis[-1])
-        flat = bins if flat.ndim == 0 else flat * (axis.size + 1) + bins
+    flat, shape = _bins(columns[0], edges[0]), [axis.size + 1 for axis in edges]
+    for values, axis in zip(columns[1:], edges[1:], strict=True):
+        flat = flat * (axis.size + 1) + _bins(values, axis)
     if weights is None:
         counts = _tally(flat, math.prod(shape), None, np.int64)
     else:

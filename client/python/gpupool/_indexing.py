@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import cast_safely, diagonal_of, flat_or_axis, into, on_host
+from gpupool._common import cast_safely, flat_or_axis, into, on_host
 from gpupool._core import CLIP, RAISE, WRAP, apply, asarray, broadcast, is_contiguous, ndarray
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
+
+    from numpy.typing import NDArray
 
     from gpupool._core import _Operand
 
@@ -56,7 +59,7 @@ def _positions(indices: _Operand, length: int, mode: str) -> tuple[ndarray, int]
 def take(
     a: _Operand, indices: _Operand, axis: int | None = None, out: ndarray | None = None, mode: str = "raise"
 ) -> ndarray:
-    """Return the elements at some positions of an axis. Checking positions that are on the device means a wait."""
+    """Return the elements at some positions of an axis. Checking positions that are on the device may wait."""
     a, axis = flat_or_axis(a, axis)
     positions, treatment = _positions(indices, a.shape[axis], mode)
     return into(out, _core.take(a, positions, axis, treatment))
@@ -107,14 +110,14 @@ def putmask(a: ndarray, mask: _Operand, values: _Operand) -> None:
 
 def choose(a: _Operand, choices: Iterable[_Operand], out: ndarray | None = None, mode: str = "raise") -> ndarray:
     """Return, at each position, the element of the choice that `a` names."""
-    a, options = asarray(a), [asarray(choice) for choice in choices]
-    shape = np.broadcast_shapes(a.shape, *(option.shape for option in options))
-    positions, treatment = _positions(a, len(options), mode)
-    if treatment == RAISE and ((a < 0) | (a >= len(options))).any():
+    is_stacked = isinstance(choices, ndarray) and len(choices) > 0
+    options = asarray(choices) if is_stacked else _core.stack([*_core.broadcast_arrays(tuple(choices))], 0)  # type: ignore[arg-type]
+    positions, treatment = _positions(asarray(a), len(options), mode)
+    spread = _core.broadcast_arrays((positions, options[0]))[0]
+    if treatment == RAISE and not _core.is_within(positions, 0, len(options) - 1):
         raise ValueError("invalid entry in choice array")
-    stacked = _core.stack([broadcast(option, shape) for option in options], 0)
-    bounds = CLIP if treatment == CLIP else WRAP
-    return into(out, _core.take_along_axis(stacked, broadcast(positions, shape)[None], 0, bounds)[0])
+    options = options[(slice(None), *[None] * (spread.ndim + 1 - options.ndim))]
+    return into(out, _core.take_along_axis(options, spread[None], 0, CLIP if treatment == CLIP else WRAP)[0])
 
 
 def flatnonzero(a: _Operand) -> ndarray:
@@ -175,11 +178,11 @@ def unravel_index(indices: _Operand, shape: int | Sequence[int], order: str = "C
     flat, lengths = asarray(indices), _lengths(shape)
     if flat.dtype.kind not in "biu":
         raise TypeError("only int indices permitted")
-    if ((flat < 0) | (flat >= math.prod(lengths))).any():
+    if not _core.is_within(flat, 0, math.prod(lengths) - 1):
         raise ValueError(f"an index is out of bounds for an array of shape {lengths}")
     if not lengths and flat.ndim:
         raise ValueError(f"an array of no dimensions has one position, not a shape {flat.shape} of them")
-    flat = flat.astype(np.int64)
+    flat = flat.astype(np.int64, copy=len(lengths) < 2)
     coordinates = _unravel(flat, lengths[::-1])[::-1] if _by_columns(order) else _unravel(flat, lengths)
     return coordinates[: len(lengths)]
 
@@ -188,14 +191,15 @@ def ravel_multi_index(
     multi_index: Iterable[_Operand], dims: Sequence[int], mode: str = "raise", order: str = "C"
 ) -> ndarray:
     """Return the flat positions of coordinates."""
-    flat = asarray(0)
-    for coordinate, length in list(zip(multi_index, _lengths(dims), strict=True))[:: -1 if _by_columns(order) else 1]:
+    flat, lengths = None, _lengths(dims)
+    for coordinate, length in list(zip(multi_index, lengths, strict=True))[:: -1 if _by_columns(order) else 1]:
         given, treatment = _positions(asarray(coordinate), length, mode)
-        at = given.astype(np.int64, casting="same_kind")
-        if (treatment == RAISE or length == 0) and ((at < 0) | (at >= length)).any():
+        at = given.astype(np.int64, casting="same_kind", copy=len(lengths) < 2)
+        if (treatment == RAISE or length == 0) and not _core.is_within(at, 0, length - 1):
             raise ValueError("invalid entry in coordinates array")
-        flat = flat * length + (at.clip(0, length - 1) if treatment == CLIP else at % length)
-    return flat
+        inside = at if treatment == RAISE else at.clip(0, length - 1) if treatment == CLIP else at % length
+        flat = inside if flat is None else flat * length + inside
+    return asarray(0) if flat is None else flat
 
 
 def ix_(*args: _Operand) -> tuple[ndarray, ...]:
@@ -209,7 +213,7 @@ def ix_(*args: _Operand) -> tuple[ndarray, ...]:
 
 def diagonal(a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray:
     """Return a view in which a diagonal is the last axis."""
-    return diagonal_of(asarray(a), offset, axis1, axis2)
+    return asarray(a).diagonal(offset, axis1, axis2)
 
 
 def fill_diagonal(a: ndarray, val: _Operand, wrap: bool = False) -> None:
@@ -229,14 +233,31 @@ def diag_indices(n: int, ndim: int = 2) -> tuple[ndarray, ...]:
     return (_core.sequence(np.int64, max(n, 0), 0, 1),) * ndim
 
 
+def _row_spans(firsts: NDArray[np.int64], lengths: NDArray[np.int64]) -> tuple[ndarray, ndarray]:
+    """Return the coordinates of a span of columns in each row, given each span's first column and its length."""
+    ends = np.cumsum(lengths)
+    numbers = _core.sequence(np.int64, int(lengths.sum()), 0, 1)
+    rows = _core.searchsorted(asarray(ends[:-1]), numbers, True)
+    return rows, numbers - _core.take(asarray(ends - lengths - firsts), rows, 0, WRAP)
+
+
+def _diagonal_columns(n: int, k: int, m: int | None) -> tuple[NDArray[np.int64], int]:
+    """Return the column at which diagonal `k` meets each row, clipped to the matrix's edges, and the width."""
+    rows, columns = np.broadcast_shapes((n, n if m is None else m))  # this call checks each length
+    first = min(max(operator.index(k), -rows), columns)
+    return np.arange(first, first + rows, dtype=np.int64).clip(0, columns), columns
+
+
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
     """Return the coordinates at and below diagonal `k`."""
-    return nonzero(_core.triangle(broadcast(asarray(True), (n, n if m is None else m)), False, k))
+    lengths = _diagonal_columns(n, operator.index(k) + 1, m)[0]
+    return _row_spans(np.zeros_like(lengths), lengths)
 
 
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[ndarray, ...]:
     """Return the coordinates at and above diagonal `k`."""
-    return nonzero(_core.triangle(broadcast(asarray(True), (n, n if m is None else m)), True, k))
+    firsts, width = _diagonal_columns(n, k, m)
+    return _row_spans(firsts, width - firsts)
 
 
 def diag_indices_from(arr: ndarray) -> tuple[ndarray, ...]:

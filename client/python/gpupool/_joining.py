@@ -14,8 +14,8 @@ from gpupool._common import (
     check_cast,
     flat_or_axis,
     into,
+    listed_axes,
     normalize_axis_index,
-    normalize_axis_tuple,
     on_host,
     one_axis,
 )
@@ -37,6 +37,8 @@ __all__ = [
     "append", "array_split", "c_", "column_stack", "concat", "concatenate", "delete", "dsplit", "dstack", "hsplit",
     "hstack", "insert", "r_", "repeat", "resize", "roll", "split", "stack", "tile", "unstack", "vsplit", "vstack",
 ]  # fmt: skip
+
+_MOST_AXES_ROLLED_AT_ONCE = 3  # each one doubles the count of jobs
 
 
 def _check_casts(arrays: list[ndarray], dtype: _DType, casting: str) -> None:
@@ -101,11 +103,19 @@ def delete(arr: _Operand, obj: Any, axis: int | None = None) -> ndarray:
     """Return a copy without some positions of an axis."""
     arr, axis = _flat_or_own_axis(arr, axis)
     length = arr.shape[axis]
-    if type(obj) not in (slice, int):
+    if isinstance(obj, int | np.integer) and not isinstance(obj, bool):
+        if not -length <= obj < length:
+            raise IndexError(f"index {obj} is out of bounds for axis {axis} with size {length}")
+        obj = slice(int(obj) % length, int(obj) % length + 1)
+    if isinstance(obj, slice) and abs((gone := range(length)[obj]).step) == 1:
+        first = min(gone[0], gone[-1]) if gone else 0
+        before, after = arr[along(axis, slice(first))], arr[along(axis, slice(first + len(gone), None))]
+        return _core.concatenate([before, after], axis)
+    if not isinstance(obj, slice):
         obj = obj if isinstance(obj, ndarray) else index_array(obj)[0]
         if obj.dtype.kind == "b" and obj.shape != (length,):
             raise ValueError(f"a mask for an axis of {length} must be a vector as long, but has shape {obj.shape}")
-    kept = _core.empty(length, bool)
+    kept = _core.empty(length, bool, arr)
     kept.fill(True)
     kept[obj] = False
     return arr[along(axis, kept)]
@@ -117,14 +127,9 @@ def unstack(x: _Operand, /, *, axis: int = 0) -> tuple[ndarray, ...]:
 
 
 def _split(a: ndarray, cuts: Any, axis: int, must_be_equal: bool) -> list[ndarray]:
-    axis = normalize_axis_index(axis, a.ndim)
     if type(cuts) is int or np.ndim(cuts := on_host(cuts)) == 0:
-        if (count := operator.index(cuts)) <= 0:
-            raise ValueError("number sections must be larger than 0.")
-        least, longer = divmod(a.shape[axis], count)
-        if longer and must_be_equal:
-            raise ValueError("array split does not result in an equal division")
-        cuts = [part * least + min(part, longer) for part in range(1, count)]
+        return _core.split_evenly(a, cuts, axis, must_be_equal)
+    axis = normalize_axis_index(axis, a.ndim)
     return [a[along(axis, slice(start, stop))] for start, stop in itertools.pairwise([0, *cuts, None])]
 
 
@@ -184,7 +189,7 @@ def repeat(a: _Operand, repeats: _Operand, axis: int | None = None) -> ndarray:
             f"repeats must be one count, or have the same length as the axis, {length}, not {counts.shape}"
         )
     counts = broadcast(asarray(counts, np.int64), length)
-    if (counts < 0).any():
+    if not _core.is_within(counts, 0, 2**63 - 1):
         raise ValueError("repeats may not contain negative values.")
     places = _core.sequence(np.int64, int(counts.sum()), 0, 1)
     return _core.take(a, _core.searchsorted(counts.cumsum(), places, True), axis, WRAP)
@@ -195,16 +200,26 @@ def roll(a: _Operand, shift: int | Sequence[int] | ndarray, axis: _Axes = None) 
     a = asarray(a)
     if axis is None:
         return roll(a.reshape(-1), shift, 0).reshape(a.shape)
-    totals = [0] * a.ndim
-    for amount, which in np.broadcast(on_host(shift), normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
+    axes, shape, totals = listed_axes(axis, a.ndim), a.shape, [0] * a.ndim
+    amounts = [shift] * len(axes) if type(shift) is int else on_host(shift)
+    is_paired = isinstance(amounts, list | tuple) and [*map(type, amounts)] == [int] * len(axes)
+    for amount, which in zip(amounts, axes, strict=True) if is_paired else np.broadcast(amounts, axes):
         totals[which] += int(amount)
-    result = a
-    for which, (total, length) in enumerate(zip(totals, a.shape, strict=True)):
-        if length and (cut := -total % length):
-            result = _core.concatenate(
-                [result[along(which, slice(cut, None))], result[along(which, slice(cut))]], which
-            )
-    return a.copy() if result is a else result
+    moved = [(which, total % shape[which]) for which, total in enumerate(totals) if a.size and total % shape[which]]
+    for first in range(0, max(len(moved), 1), _MOST_AXES_ROLLED_AT_ONCE):
+        a = _rolled(a, moved[first : first + _MOST_AXES_ROLLED_AT_ONCE])
+    return a
+
+
+def _rolled(a: ndarray, shifts: list[tuple[int, int]]) -> ndarray:
+    """Return a copy that is rolled along some axes. Each axis cuts it in two, and each block is copied once."""
+    result = _core.empty(a.shape, a.dtype, a)
+    parts = [[(slice(None), slice(None))]] * a.ndim  # along each axis, pairs of a new place and an old one
+    for axis, shift in shifts:
+        parts[axis] = [(slice(shift, None), slice(-shift)), (slice(shift), slice(-shift, None))]
+    for block in itertools.product(*parts):
+        result[tuple([new for new, _ in block])] = a[tuple([old for _, old in block])]
+    return result
 
 
 def insert(
@@ -225,12 +240,24 @@ def insert(
     if places.size == 1:  # there may be any number of values
         new = new[(None,) * (arr.ndim - new.ndim)]
         new = moveaxis(new, 0, axis) if places.ndim == 0 else new
-        places = np.repeat(places, new.shape[axis])
+        return _inserted_at(arr, axis, places.item(), new)
     places = np.where(places < 0, places + length, places).astype(np.int64)
     places[np.argsort(places, kind="stable")] += np.arange(places.size)
-    result = _core.empty((*arr.shape[:axis], length + places.size, *arr.shape[axis + 1 :]), arr.dtype)
+    result = _core.empty((*arr.shape[:axis], length + places.size, *arr.shape[axis + 1 :]), arr.dtype, arr)
     result[along(axis, places)] = new
-    result[along(axis, delete(_core.sequence(np.int64, result.shape[axis], 0, 1), places))] = arr
+    # An old element moves on by one for each new one that goes before it.
+    olds_before_each_new = asarray(np.sort(places) - np.arange(places.size))
+    olds = _core.sequence(np.int64, length, 0, 1)
+    result[along(axis, olds + _core.searchsorted(olds_before_each_new, olds, True))] = arr
+    return result
+
+
+def _inserted_at(arr: ndarray, axis: int, place: int, new: ndarray) -> ndarray:
+    before, after = arr[along(axis, slice(place))], arr[along(axis, slice(place, None))]
+    start, stop = before.shape[axis], before.shape[axis] + new.shape[axis]
+    result = _core.empty((*arr.shape[:axis], stop + after.shape[axis], *arr.shape[axis + 1 :]), arr.dtype, arr)
+    for part, values in ((slice(start), before), (slice(start, stop), new), (slice(stop, None), after)):
+        result[along(axis, part)] = values
     return result
 
 

@@ -10,16 +10,8 @@ import numpy as np
 from numpy import broadcast_shapes
 
 from gpupool import _core
-from gpupool._common import (
-    all_axes,
-    along,
-    cast_safely,
-    check_cast,
-    normalize_axis_index,
-    normalize_axis_tuple,
-    overlap,
-)
-from gpupool._core import apply, asarray, is_contiguous, ndarray, same_buffer
+from gpupool._common import all_axes, cast_safely, check_cast, normalize_axis_index, overlap
+from gpupool._core import apply, asarray, checked_axes, is_contiguous, ndarray, same_buffer
 from gpupool._creation import memory_order
 from gpupool._numpy_versions import result_type
 
@@ -34,8 +26,6 @@ __all__ = [
     "moveaxis", "ndim", "permute_dims", "ravel", "reshape", "rollaxis", "rot90", "shape", "shares_memory", "size",
     "squeeze", "swapaxes", "transpose", "trim_zeros",
 ]  # fmt: skip
-
-_ALL, _REVERSED = slice(None), slice(None, None, -1)
 
 
 def shape(a: Any) -> tuple[int, ...]:
@@ -66,6 +56,8 @@ def reshape(
     a = asarray(a)
     if (shape := newshape if shape is None else shape) is None:
         raise TypeError("reshape needs a shape")
+    if order == "C" and copy is None:
+        return a.reshape(shape)
     if isinstance(copy, str):
         raise ValueError(f"copy must be True, False or None, not {copy!r}")
     if (order := (order or "C").upper()) not in ("C", "F", "A"):
@@ -89,7 +81,11 @@ def _memory_walk(a: ndarray) -> list[int]:
 
 def ravel(a: _Operand, order: str | None = "C") -> ndarray:
     """Return the elements as a contiguous vector."""
-    a = asarray(a)
+    return asarray(a).ravel(order)
+
+
+def ravel_in_order(a: ndarray, order: str | None) -> ndarray:
+    """Do the work of `ndarray.ravel` where the order is not "C", or the array is not contiguous."""
     if order not in ("C", None):
         a = a.transpose(_memory_walk(a) if order in ("K", "k") else memory_order(a, order))
     return (a if is_contiguous(a) else a.copy()).reshape(-1)
@@ -105,71 +101,36 @@ permute_dims = transpose
 
 def swapaxes(a: _Operand, axis1: int, axis2: int) -> ndarray:
     """Exchange two axes."""
-    a = asarray(a)
-    axes = list(range(a.ndim))
-    first, second = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
-    axes[first], axes[second] = second, first
-    return a.transpose(axes)
+    return asarray(a).swapaxes(axis1, axis2)
 
 
 def matrix_transpose(x: _Operand, /) -> ndarray:
     """Exchange the last two axes."""
-    x = asarray(x)
-    if x.ndim < 2:
-        raise ValueError(f"a matrix transpose needs two dimensions, but the array has {x.ndim}")
-    return swapaxes(x, -1, -2)
-
-
-def _with_axis_moved(a: ndarray, source: int, destination: int) -> ndarray:
-    axes = list(range(a.ndim))
-    axes.insert(destination, axes.pop(source))
-    return a.transpose(axes)
+    return asarray(x).mT
 
 
 def moveaxis(a: _Operand, source: int | Sequence[int], destination: int | Sequence[int]) -> ndarray:
     """Move some axes, and keep the others in order."""
-    a = asarray(a)
-    if type(source) is int and type(destination) is int:
-        return _with_axis_moved(a, normalize_axis_index(source, a.ndim), normalize_axis_index(destination, a.ndim))
-    sources, places = normalize_axis_tuple(source, a.ndim), normalize_axis_tuple(destination, a.ndim)
-    if len(sources) != len(places):
-        raise ValueError("`source` and `destination` arguments must have the same number of elements")
-    moved = dict(zip(places, sources, strict=True))
-    others = (axis for axis in range(a.ndim) if axis not in sources)
-    return a.transpose([moved[place] if place in moved else next(others) for place in range(a.ndim)])
+    return _core.moveaxis(asarray(a), source, destination)
 
 
 def rollaxis(a: _Operand, axis: int, start: int = 0) -> ndarray:
     """Move an axis to just before axis `start`."""
     a = asarray(a)
-    if not -a.ndim <= start <= a.ndim:
-        raise np.exceptions.AxisError(f"start is {start}, but must be from {-a.ndim} to {a.ndim}")
-    axis, start = normalize_axis_index(axis, a.ndim), start + a.ndim if start < 0 else start
-    return _with_axis_moved(a, axis, start - 1 if axis < start else start)
+    if not -(ndim := a.ndim) <= start <= ndim:
+        raise np.exceptions.AxisError(f"start is {start}, but must be from {-ndim} to {ndim}")
+    axis, start = normalize_axis_index(axis, ndim), start + ndim if start < 0 else start
+    return _core.moveaxis(a, axis, start - 1 if axis < start else start)
 
 
 def expand_dims(a: _Operand, axis: int | Sequence[int] = 0) -> ndarray:
     """Insert axes of length 1."""
-    a = asarray(a)
-    if type(axis) is int:
-        return a[along(normalize_axis_index(axis, a.ndim + 1), None)]
-    rank = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
-    new = normalize_axis_tuple(axis, rank)
-    return a[tuple(None if place in new else slice(None) for place in range(rank))]
+    return _core.expand_dims(asarray(a), axis)
 
 
 def squeeze(a: _Operand, axis: _Axes = None) -> ndarray:
     """Remove axes of length 1."""
-    a = asarray(a)
-    lengths = a.shape
-    if axis is None or (not lengths and axis in (0, -1)):
-        return a[tuple([0 if length == 1 else _ALL for length in lengths])] if 1 in lengths else a
-    key: list[int | slice] = [_ALL] * len(lengths)
-    for place in normalize_axis_tuple(axis, len(lengths)):
-        if lengths[place] != 1:
-            raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
-        key[place] = 0
-    return a[tuple(key)]
+    return asarray(a).squeeze(axis)
 
 
 def _at_least(arrays: Sequence[_Operand], keys: Sequence[Any]) -> Any:
@@ -201,21 +162,12 @@ def broadcast_to(array: _Operand, shape: _Shape) -> ndarray:
 
 def broadcast_arrays(*args: _Operand) -> tuple[ndarray, ...]:
     """Return views of one shape."""
-    arrays = [asarray(a) for a in args]
-    shapes = {a.shape for a in arrays}
-    if len(shapes) <= 1:
-        return tuple(arrays)
-    common = broadcast_shapes(*(a.shape for a in arrays))
-    return tuple(_core.broadcast(a, common) for a in arrays)
+    return _core.broadcast_arrays(args)
 
 
 def flip(m: _Operand, axis: _Axes = None) -> ndarray:
     """Reverse some axes, by default all."""
-    m = asarray(m)
-    if type(axis) is int:
-        return m[along(normalize_axis_index(axis, m.ndim), _REVERSED)]
-    axes = all_axes(axis, m.ndim)
-    return m[tuple([_REVERSED if place in axes else _ALL for place in range(m.ndim)])]
+    return _core.flip(asarray(m), axis)
 
 
 def fliplr(m: _Operand) -> ndarray:
@@ -231,11 +183,11 @@ def flipud(m: _Operand) -> ndarray:
 def rot90(m: _Operand, k: int = 1, axes: tuple[int, int] = (0, 1)) -> ndarray:
     """Turn by quarters, from the first of `axes` towards the second."""
     m = asarray(m)
-    first, second = normalize_axis_tuple(axes, m.ndim)
+    first, second = checked_axes(axes, m.ndim)
     turns = operator.index(k) % 4
     if turns % 2 == 0:
         return flip(m, (first, second) if turns else ())
-    return swapaxes(flip(m, second if turns == 1 else first), first, second)
+    return flip(m, second if turns == 1 else first).swapaxes(first, second)
 
 
 def copyto(dst: ndarray, src: _Operand, casting: str = "same_kind", where: _Operand | None = None) -> None:

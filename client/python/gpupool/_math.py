@@ -129,14 +129,20 @@ def sinc(x: _Operand) -> ndarray:
     return where(angles == 0, 1, each.sin(angles) / angles)
 
 
+def _real_values(x: _Operand, function: str) -> ndarray:
+    if (x := asarray(x)).dtype.kind == "c":
+        raise TypeError(f"{function} is not defined for {x.dtype}")
+    return x
+
+
 def isposinf(x: _Operand, out: ndarray | None = None) -> ndarray:
     """Return where the values are plus infinity."""
-    return each.logical_and(each.isinf(x), ~each.signbit(x), out)
+    return each.equal(_real_values(x, "isposinf"), np.inf, out)
 
 
 def isneginf(x: _Operand, out: ndarray | None = None) -> ndarray:
     """Return where the values are minus infinity."""
-    return each.logical_and(each.isinf(x), each.signbit(x), out)
+    return each.equal(_real_values(x, "isneginf"), -np.inf, out)
 
 
 def iscomplex(x: _Operand) -> ndarray:
@@ -170,8 +176,9 @@ def nan_to_num(
     largest = float(np.finfo(source.dtype).max)
     for name in ("real", "imag") if source.dtype.kind == "c" else ("real",):
         part = getattr(source, name)
-        values = where(part == np.inf, largest if posinf is None else posinf, part)
-        values = where(part == -np.inf, -largest if neginf is None else neginf, values)
+        values = apply("clip", (part, -largest, largest))
+        for infinity, stand_in in ((np.inf, posinf), (-np.inf, neginf)):
+            values = values if stand_in is None else where(part == infinity, stand_in, values)
         apply("where", (each.isnan(part), nan, values), getattr(result, name))
     return result
 

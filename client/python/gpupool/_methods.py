@@ -105,15 +105,8 @@ class Flat:
         return self.base.flatten()
 
 
-flags = Flags
-
-
-def device(a: ndarray) -> Device:
-    return Device(_core.device_of(a))
-
-
-def mT(a: ndarray) -> ndarray:
-    return gpupool.matrix_transpose(a)
+flags = property(Flags)
+device = property(lambda a: Device(_core.device_of(a)))
 
 
 def __cuda_array_interface__(a: ndarray) -> NoReturn:
@@ -212,7 +205,7 @@ def compare_with_object(a: ndarray, other: Any, function: str) -> Any:
     if method is object.__ne__:  # which would ask for an array's truth
         return ~gpupool.asarray(compare_with_object(a, other, "equal"))
     answer = method(other, a)
-    return gpupool.full(a.shape, function == "not_equal", device=device(a)) if answer is NotImplemented else answer
+    return gpupool.full(a.shape, function == "not_equal", device=a.device) if answer is NotImplemented else answer
 
 
 def __contains__(a: ndarray, value: _Operand) -> bool:

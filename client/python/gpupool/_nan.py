@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpupool._common import into
-from gpupool._core import apply, asarray, ndarray, reduce
+from gpupool._core import apply, asarray, empty, ndarray, reduce
 
 if TYPE_CHECKING:
     from gpupool._core import _Axes, _DType, _Operand
@@ -58,9 +58,13 @@ def nanmin(a: _Operand, axis: _Axes = None, out: _Out = None, keepdims: bool = F
 
 def _searchable(a: _Operand, axis: int | None, stand_in: float) -> ndarray:
     a = asarray(a)
-    if a.dtype.kind in "fc" and a.size and apply("isnan", (a,)).all(axis).any():
+    if a.dtype.kind not in "fc" or a.size == 0:
+        return a
+    present = a == a
+    has_number = present.any(axis)
+    if not (has_number.all() if has_number.ndim else has_number):
         raise ValueError("All-NaN slice encountered")
-    return _without_nan(a, stand_in)
+    return apply("where", (present, a, stand_in))
 
 
 def nanargmax(
@@ -82,15 +86,19 @@ def _check_inexact(dtype: _DType) -> None:
         raise TypeError(f"for an array that may hold NaNs, dtype must be inexact, not {np.dtype(dtype)}")
 
 
+def _quotient(total: ndarray, count: ndarray, dtype: _DType) -> ndarray:
+    return apply("divide", (total, count), empty(total.shape, dtype, total))
+
+
 def nanmean(a: _Operand, axis: _Axes = None, dtype: _DType = None, out: _Out = None, keepdims: bool = False) -> ndarray:
     """Return the mean of the numbers."""
     a = asarray(a)
     if a.dtype.kind not in "fc":
         return a.mean(axis, dtype, out, keepdims)
     _check_inexact(dtype)
-    result = a.dtype if dtype is None else np.dtype(dtype)
-    total = nansum(a, axis, np.promote_types(result, np.float32), None, keepdims)
-    return into(out, asarray(total / (~apply("isnan", (a,))).sum(axis, keepdims=keepdims), result))
+    result, present = a.dtype if dtype is None else np.dtype(dtype), a == a
+    total = apply("where", (present, a, 0)).sum(axis, np.promote_types(result, np.float32), None, keepdims)
+    return into(out, _quotient(total, present.sum(axis, keepdims=keepdims), result))
 
 
 def nanvar(
@@ -101,11 +109,14 @@ def nanvar(
     if a.dtype.kind not in "fc":
         return a.var(axis, dtype, out, ddof, keepdims)
     _check_inexact(dtype)
-    present = ~apply("isnan", (a,))
-    centre = nanmean(a, axis, np.result_type(a.dtype, np.float32, dtype or bool), None, True)
+    present, working = a == a, np.result_type(a.dtype, np.float32, dtype or bool)
+    count = present.sum(axis, keepdims=True)
+    centre = _quotient(apply("where", (present, a, 0)).sum(axis, working, None, True), count, working)
     total = apply("where", (present, apply("squared_distance", (a, centre)), 0)).sum(axis, keepdims=keepdims)
-    freedom = present.sum(axis, keepdims=keepdims) - ddof
-    return into(out, asarray(apply("where", (freedom > 0, total / freedom, math.nan)), dtype or a.real.dtype))
+    freedom = count.reshape(total.shape)
+    if ddof != 0:  # otherwise, a slice with no number already gives 0 / 0
+        freedom = apply("where", (freedom > ddof, freedom - ddof, math.nan))
+    return into(out, _quotient(total, freedom, dtype or a.real.dtype))
 
 
 def nanstd(

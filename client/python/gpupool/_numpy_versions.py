@@ -11,7 +11,6 @@ __all__ = [
     "RankWarning",
     "isdtype",
     "normalize_axis_index",
-    "normalize_axis_tuple",
     "result_type",
     "ufunc_named",
 ]
@@ -28,10 +27,10 @@ def ufunc_named(name: str) -> Any:
 if TYPE_CHECKING or not np.__version__.startswith("1."):
     from numpy import isdtype, result_type
     from numpy.exceptions import RankWarning
-    from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+    from numpy.lib.array_utils import normalize_axis_index
 else:
     from numpy import RankWarning
-    from numpy.core.numeric import normalize_axis_index, normalize_axis_tuple
+    from numpy.core.numeric import normalize_axis_index
 
     # By the array API standard's name for them.
     _KINDS = {

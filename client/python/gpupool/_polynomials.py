@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpupool import _core, linalg
-from gpupool._common import diagonal_of, inexact, warn
+from gpupool._common import inexact, warn
 from gpupool._core import apply, asarray, ndarray
 from gpupool._creation import ones, zeros
 from gpupool._manipulation import atleast_1d, trim_zeros
@@ -123,7 +123,7 @@ def roots(p: Any) -> ndarray:
     found = zeros(0)
     if core.size > 1:
         companion = zeros((core.size - 1,) * 2, core.dtype)
-        diagonal_of(companion, -1, 0, 1).fill(1)
+        companion.diagonal(-1).fill(1)
         companion[0] = -core[1:] / core[0]
         found = linalg.eigvals(companion)
         found = found if core.dtype.kind == "c" else _real_if_exact(found)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import diagonal_of, into, normalize_axis_tuple
-from gpupool._core import asarray, ndarray
+from gpupool._common import into
+from gpupool._core import apply, asarray, checked_axes, ndarray
 from gpupool._manipulation import moveaxis
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def tensordot(a: _Operand, b: _Operand, axes: Any = 2) -> ndarray:
     """Sum products over pairs of axes: the last `axes` of `a` with the first of `b`, or those in two lists."""
     a, b = asarray(a), asarray(b)
     left, right = axes if isinstance(axes, tuple | list) else (range(-axes, 0), range(axes))
-    left, right = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
+    left, right = checked_axes(left, a.ndim), checked_axes(right, b.ndim)
     summed = [a.shape[axis] for axis in left]
     if summed != [b.shape[axis] for axis in right]:
         raise ValueError(f"axes {left} of shape {a.shape} do not match axes {right} of shape {b.shape}")
@@ -96,7 +96,7 @@ def vecdot(x1: _Operand, x2: _Operand, /, out: ndarray | None = None, *, axis: i
 
 def outer(a: _Operand, b: _Operand, out: ndarray | None = None) -> ndarray:
     """Return the product of every pair of elements."""
-    return _core.apply("multiply", (asarray(a).reshape(-1)[:, None], asarray(b).reshape(-1)), out)
+    return apply("multiply", (asarray(a).reshape(-1)[:, None], asarray(b).reshape(-1)), out)
 
 
 def kron(a: _Operand, b: _Operand) -> ndarray:
@@ -132,7 +132,7 @@ def trace(
     a: _Operand, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: _DType = None, out: ndarray | None = None
 ) -> ndarray:
     """Return the sum along a diagonal."""
-    return diagonal_of(asarray(a), offset, axis1, axis2).sum(-1, dtype, out)
+    return asarray(a).diagonal(offset, axis1, axis2).sum(-1, dtype, out)
 
 
 def convolve(a: _Operand, v: _Operand, mode: str = "full") -> ndarray:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 import gpupool
-from gpupool._common import OnDevice, diagonal_of, on_host
+from gpupool._common import OnDevice, on_host
 from gpupool._core import apply, asarray, broadcast, concatenate, ndarray, sequence, triangle
 from gpupool._creation import ones, zeros
 from gpupool._dtypes import result_type
@@ -31,18 +31,20 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: _DType = None, *,
     if device is not None:
         with OnDevice(device):
             return arange(start, stop, step, dtype)
-    given = (0, start) if stop is None else (start, stop)
-    start, stop, step = (np.asarray(on_host(value)).item() for value in (*given, 1 if step is None else step))
+    given = (*((0, start) if stop is None else (start, stop)), 1 if step is None else step)
+    start, stop, step = (each if type(each) in (int, float) else np.asarray(on_host(each)).item() for each in given)
     if step == 0:
         raise ZeroDivisionError("arange: the step is zero")
-    whole = all(isinstance(value, int) for value in (start, stop, step))
+    whole = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
     span = -((start - stop) // step) if whole else (stop - start) / step
     if not math.isfinite(span):
         raise ValueError(f"arange: cannot count from {start} to {stop} in steps of {step}")
     # A step so long that the quotient vanishes still leaves the first element.
     count = max(math.ceil(span), int(start < stop if step > 0 else start > stop))
     if dtype is None:
-        dtype = np.int64 if whole and all(-(2**63) <= value < 2**63 for value in (start, stop, step)) else np.float64
+        if whole and min(start, stop, step) >= -(2**63) and max(start, stop, step) < 2**63:
+            return sequence(np.int64, count, start, step)
+        dtype = np.float64
     dtype = np.dtype(dtype)
     if dtype.kind == "b" and count > 2:
         raise TypeError("arange: a range of bools has at most two elements")
@@ -107,12 +109,15 @@ def _linspace(
     with np.errstate(all="ignore"):
         span = last - first
         step = span / intervals if intervals > 0 else span * math.nan
-    counts = arange(num, dtype=natural).reshape(-1, *[1] * step.ndim)
-    if isinstance(vanishes := (step == 0).any(), ndarray):  # the step may underflow where the span does not
-        values = apply("where", (vanishes, counts / intervals * span, counts * step)) + first
+    if isinstance(step, np.float64) and 0 < abs(step) < math.inf:
+        values = sequence(natural, num, float(first), step)
     else:
-        values = (counts / intervals * span if vanishes else counts * step) + first
-    values[:1] = first
+        counts = arange(num, dtype=natural).reshape(-1, *[1] * step.ndim)
+        if isinstance(vanishes := (step == 0).any(), ndarray):  # the step may underflow where the span does not
+            values = apply("where", (vanishes, counts / intervals * span, counts * step)) + first
+        else:
+            values = (counts / intervals * span if vanishes else counts * step) + first
+        values[:1] = first
     if endpoint and num > 1:
         values[-1] = last
     if dtype is not None and np.dtype(dtype).kind in "iu":
@@ -186,7 +191,7 @@ def eye(
 ) -> ndarray:
     """Return a matrix with ones on diagonal `k`."""
     result = zeros((N, N if M is None else M), dtype, order, device=device)
-    diagonal_of(result, k, 0, 1).fill(1)
+    result.diagonal(k).fill(1)
     return result
 
 
@@ -200,14 +205,14 @@ def diag(v: _Operand, k: int = 0) -> ndarray:
     v = asarray(v)
     if v.ndim not in (1, 2):
         raise ValueError("Input must be 1- or 2-d.")
-    return diagonal_of(v, k, 0, 1) if v.ndim == 2 else diagflat(v, k)
+    return v.diagonal(k) if v.ndim == 2 else diagflat(v, k)
 
 
 def diagflat(v: _Operand, k: int = 0) -> ndarray:
     """Return the matrix that has the flattened `v` on diagonal `k`."""
     v = asarray(v).reshape(-1)
     result = zeros((v.size + abs(k),) * 2, v.dtype)
-    diagonal_of(result, k, 0, 1)[...] = v
+    result.diagonal(k)[...] = v
     return result
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpupool import _core
 from gpupool._common import all_axes, inexact, one_axis
-from gpupool._core import CLIP, WRAP, asarray, ndarray
+from gpupool._core import WRAP, apply, asarray, ndarray
 from gpupool._elementwise import isnan
 from gpupool._manipulation import moveaxis
 from gpupool._math import select, where
@@ -50,16 +50,24 @@ def _parabola_slope(f: ndarray, first: Any, second: Any, at: int) -> ndarray:
     return asarray(weights[0] * f[..., :-2] + weights[1] * f[..., 1:-1] + weights[2] * f[..., 2:])
 
 
+def _divide_into(out: ndarray, rise: ndarray, run: Any) -> None:
+    if np.iscomplexobj(run):  # an assignment may drop an imaginary part, whereas `out=` may not
+        out[...] = rise / run
+    else:
+        apply("divide", (rise, run), out)
+
+
 def _derivative(f: ndarray, slope: ndarray, gaps: Any, edge_order: int) -> None:
     """Write the derivative along the last axis into `slope`."""
     if np.ndim(gaps) == 0:
-        slope[..., 1:-1] = (f[..., 2:] - f[..., :-2]) / (2.0 * gaps)
+        _divide_into(slope[..., 1:-1], f[..., 2:] - f[..., :-2], 2.0 * gaps)
         head = tail = [gaps, gaps]
     else:
         slope[..., 1:-1] = _parabola_slope(f, gaps[:-1], gaps[1:], 1)
         head, tail = [*gaps[:2]], [*gaps[-2:]]
     if edge_order == 1:
-        slope[..., 0], slope[..., -1] = (f[..., 1] - f[..., 0]) / head[0], (f[..., -1] - f[..., -2]) / tail[-1]
+        _divide_into(slope[..., 0], f[..., 1] - f[..., 0], head[0])
+        _divide_into(slope[..., -1], f[..., -1] - f[..., -2], tail[-1])
     else:
         slope[..., :1] = _parabola_slope(f[..., :3], head[0], head[1], 0)
         slope[..., -1:] = _parabola_slope(f[..., -3:], tail[0], tail[1], 2)
@@ -123,7 +131,9 @@ def interp(
         xp = _core.concatenate([xp[-1:] - period, xp, xp[:1] + period], 0)
         fp = _core.concatenate([fp[-1:], fp, fp[:1]], 0)
     after = _core.searchsorted(xp, x, True)
-    x0, x1, y0, y1 = (_core.take(points, at, 0, CLIP) for points in (xp, fp) for at in (after - 1, after))
+    before = after - 1
+    # Beyond the ends these positions wrap around, and the results there are then replaced.
+    x0, x1, y0, y1 = (_core.take(points, at, 0, WRAP) for points in (xp, fp) for at in (before, after))
     outside = [x, fp[0] if left is None else left, fp[-1] if right is None else right]
     return select([isnan(x) & (xp.size > 1), x < xp[0], x > xp[-1]], outside, _between(x, x0, x1, y0, y1))
 

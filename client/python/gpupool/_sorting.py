@@ -10,12 +10,14 @@ import numpy as np
 import gpupool
 from gpupool import _core
 from gpupool._common import flat_or_axis, normalize_axis_index, on_host
-from gpupool._core import CLIP, RAISE, WRAP, apply, asarray, ndarray
+from gpupool._core import RAISE, WRAP, apply, asarray, ndarray
 from gpupool._lazy import load
 from gpupool._manipulation import moveaxis
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
+
+    from numpy.typing import NDArray
 
     from gpupool._core import _Operand
     from gpupool._user_kernels import ElementwiseKernel
@@ -131,22 +133,25 @@ def searchsorted(a: _Operand, v: _Operand, side: str = "left", sorter: _Operand 
 
 
 def digitize(x: _Operand, bins: _Operand, right: bool = False) -> ndarray:
-    """Return the bin of each value. It waits, to learn whether the edges rise or fall."""
+    """Return the bin of each value. If the edges are on the device it waits, to learn whether they rise or fall."""
     x, edges, side = asarray(x), asarray(bins), "left" if right else "right"
     if "c" in (x.dtype.kind, edges.dtype.kind):
         raise TypeError("digitize takes real values and edges")
     if edges.ndim != 1:
         raise ValueError(f"the bins' edges must be a vector, not of shape {edges.shape}")
-    if edges.size < 2:
+    if edges.size < 2 or _do_edges_rise(bins if isinstance(bins, np.ndarray) else edges.get()):
         return searchsorted(edges, x, side)
+    return edges.size - searchsorted(edges[::-1], x, side)
+
+
+def _do_edges_rise(edges: NDArray[Any]) -> bool:
     earlier, later = edges[:-1], edges[1:]
     rises, differs = earlier < later, earlier != later
     # The first two edges that differ give the direction. NumPy takes a NaN among them for a fall.
-    rising = _core.take(rises, differs.argmax(), 0, WRAP) | ~differs.any()
-    is_rising, has_rise, has_fall = _core.stack([rising, rises.any(), (earlier > later).any()], 0).tolist()
-    if has_fall if is_rising else has_rise:
+    is_rising = bool(rises[differs.argmax()] or not differs.any())
+    if (earlier > later if is_rising else rises).any():
         raise ValueError("bins must be monotonically increasing or decreasing")
-    return searchsorted(edges, x, side) if is_rising else edges.size - searchsorted(edges[::-1], x, side)
+    return is_rising
 
 
 class UniqueAllResult(NamedTuple):
@@ -166,6 +171,20 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: ndarray
 
 
+def _starts_of_runs(items: ndarray, equal_nan: bool) -> ndarray:
+    """Return whether each of some sorted items differs from the one before it."""
+    is_first = _core.empty(len(items), bool, items)
+    is_first[:1] = True
+    later, earlier = items[1:], items[:-1]
+    if items.ndim > 1:
+        (later != earlier).any(tuple(range(1, items.ndim)), is_first[1:])
+    elif equal_nan and items.dtype.kind in "fc":
+        apply("logical_and", (later != earlier, earlier == earlier), is_first[1:])
+    else:
+        apply("not_equal", (later, earlier), is_first[1:])
+    return is_first
+
+
 def unique(
     ar: _Operand,
     return_index: bool = False,
@@ -182,20 +201,13 @@ def unique(
         axis = None
     items = ar.reshape(-1) if axis is None else ar.swapaxes(axis, 0)
     count = len(items)
-    if axis is not None and items.size:
-        order = lexsort(moveaxis(ar, axis, 0).reshape(count, -1).T[::-1])
-    elif axis is None and (return_index or return_inverse):
-        order = argsort(items)
+    if axis is None and not (return_index or return_inverse):
+        items = sort(items)
     else:
-        order = _core.sequence(np.int64, count, 0, 1)
-        items = sort(items) if axis is None else items
-    items = _core.take(items, order, 0, WRAP)
-
-    differs = items[1:] != items[:-1]
-    if equal_nan and axis is None and items.dtype.kind in "fc":
-        differs &= ~apply("isnan", (items[:-1],))
-    is_first = _core.empty(count, bool)
-    is_first[:1], is_first[1:] = True, differs.any(tuple(range(1, items.ndim)))
+        keys = [items] if axis is None else moveaxis(ar, axis, 0).reshape(count, -1).T[::-1] if items.size else []
+        order = lexsort(keys) if len(keys) else _core.sequence(np.int64, count, 0, 1)
+        items = _core.take(items, order, 0, WRAP)
+    is_first = _starts_of_runs(items, equal_nan and axis is None)
     firsts = _core.flatnonzero(is_first)
 
     results = [_core.take(items, firsts, 0, WRAP).swapaxes(0, axis or 0)]
@@ -206,7 +218,10 @@ def unique(
         _core.put_along_axis(inverse, order, 0, WRAP, is_first.cumsum() - 1)
         results.append(inverse.reshape(ar.shape) if axis is None else inverse)
     if return_counts:
-        results.append(_core.concatenate([firsts, asarray([count])], 0)[1:] - firsts)
+        counts = _core.empty(firsts.shape, np.int64, firsts)
+        apply("subtract", (firsts[1:], firsts[:-1]), counts[:-1])
+        apply("subtract", (count, firsts[-1:]), counts[-1:])
+        results.append(counts)
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -235,19 +250,16 @@ def isin(element: _Operand, test_elements: _Operand, assume_unique: bool = False
     """Return whether each element is among the others."""
     element, table = asarray(element), asarray(test_elements).reshape(-1)
     if table.size == 0:
-        found = _core.broadcast(asarray(False), element.shape).copy()
+        return _core.broadcast(asarray(bool(invert)), element.shape).copy()
+    if {element.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (element.dtype, table.dtype):
+        # Only float64 would hold both. So these integers are looked up by their bits, and then compared exactly.
+        table = _core.take(table, argsort(asarray(table, np.uint64)), 0, WRAP)
+        places = searchsorted(asarray(table, np.uint64), asarray(element, np.uint64))
     else:
-        # Where only float64 would hold both, integers are looked up by their bits and then compared exactly.
-        mixed = {element.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (element.dtype, table.dtype)
-        order = argsort(asarray(table, np.uint64) if mixed else table)
-        table = _core.take(table, order, 0, WRAP)
-        places = (
-            searchsorted(asarray(table, np.uint64), asarray(element, np.uint64))
-            if mixed
-            else searchsorted(table, element)
-        )
-        found = _core.take(table, places, 0, CLIP) == element
-    return ~found if invert else found
+        table = sort(table)
+        places = searchsorted(table, element)
+    # An element that is past the table's end wraps around to its start, which it cannot equal either.
+    return apply("not_equal" if invert else "equal", (_core.take(table, places, 0, WRAP), element))
 
 
 def union1d(ar1: _Operand, ar2: _Operand) -> ndarray:
@@ -272,8 +284,10 @@ def intersect1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False, retur
 def setxor1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:
     """Return the distinct elements that just one of the arrays has."""
     parts = [asarray(each).reshape(-1) if assume_unique else unique(each) for each in (ar1, ar2)]
-    values, counts = unique_counts(_core.concatenate(parts, 0))
-    return values[counts == 1]
+    values = sort(_core.concatenate(parts, 0))
+    is_alone = _starts_of_runs(values, equal_nan=False)
+    is_alone[:-1] &= is_alone[1:]
+    return values[is_alone]
 
 
 def setdiff1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarray:

@@ -91,23 +91,24 @@ def quantile(
         raise IndexError("an empty array has no quantiles")
     places = fractions.astype(np.float64) * (len(rows) - 1)
 
-    def at(rounding: Any) -> ndarray:
-        return _core.take(rows, asarray(rounding(places), np.int64), 0, WRAP)
+    def at(positions: Any) -> ndarray:
+        return rows[int(positions)] if places.ndim == 0 else _core.take(rows, asarray(positions, np.int64), 0, WRAP)
 
-    if method in roundings:
-        result = at(roundings[method])
-    elif method == "linear" and fractions.dtype.kind in "biu":  # 0 or 1, for which the dtype stays
-        result = at(np.floor)
+    if method in roundings or (method == "linear" and fractions.dtype.kind in "biu"):  # for 0 or 1 the dtype stays
+        result = at(roundings.get(method, np.floor)(places)).copy()
     else:
         dtype = result_type(a.dtype, 1.0 if type(q) in (int, float) else result_type(fractions, 1.0))
-        share = np.asarray(places % 1 if method == "linear" else (places % 1 > 0) / 2)
-        weight = asarray(share.reshape(*share.shape, *[1] * (rows.ndim - 1)) if share.ndim else share, dtype)
-        low, high = (
-            asarray(at(rounding), a.dtype if a.dtype.kind == "f" else dtype) for rounding in (np.floor, np.ceil)
+        share = np.asarray(places % 1 if method == "linear" else (places % 1 > 0) / 2, dtype)
+        # The step is from the nearer end, so that the result stays between the two.
+        from_low = share < 0.5
+        ends = np.floor(places), np.ceil(places)
+        low, high, nearer = (
+            asarray(at(end), a.dtype if a.dtype.kind == "f" else dtype) for end in (*ends, np.where(from_low, *ends))
         )
-        # From the nearer end, so that the result stays between the two; an element itself is exact, even if infinite.
-        between = apply("where", (weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight)))
-        result = apply("where", (low == high, low, between))
+        weight = np.where(from_low, share, share - dtype.type(1))
+        weight = weight.reshape(*weight.shape, *[1] * (rows.ndim - 1)) if weight.ndim else weight[()]
+        # An element itself is exact, even if infinite.
+        result = apply("where", (low == high, low, nearer + (high - low) * weight))
     result = _poisoned(result, moveaxis(rows, 0, -1))
     return into(out, expand_dims(result, [fractions.ndim + each for each in axes]) if keepdims else result)
 

@@ -170,12 +170,12 @@ class Binary(_Functor):
     def reduceat(
         self, array: _Operand, indices: _Operand, axis: int = 0, dtype: _DType = None, out: ndarray | None = None
     ) -> ndarray:
-        """Combine the elements from each index up to the next. It waits, to check the indices."""
+        """Combine the elements from each index up to the next. It waits, to learn how many there are."""
         a, starts = asarray(array), cast_safely(indices, np.dtype(np.int64))
         axis = normalize_axis_index(axis, a.ndim)
         if starts.ndim != 1:
             raise ValueError(f"the indices must be a vector, but have shape {starts.shape}")
-        if ((starts < 0) | (starts >= a.shape[axis])).any():
+        if not _core.is_within(starts, 0, a.shape[axis] - 1):
             raise IndexError(f"reduceat: an index is out of bounds for axis {axis} with size {a.shape[axis]}")
         totals = _core.reduce(self.name, _core.take(a, starts, axis, WRAP)[None], 0, dtype, False)
         ends = _core.concatenate([starts, asarray([a.shape[axis]])], 0)[1:]

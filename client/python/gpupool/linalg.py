@@ -13,7 +13,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from gpupool import _core, _products
-from gpupool._common import all_axes, diagonal_of, inexact
+from gpupool._common import all_axes, inexact
 from gpupool._core import apply, asarray, ndarray
 from gpupool._errors import UnsupportedError
 from gpupool._manipulation import expand_dims, matrix_transpose, moveaxis
@@ -345,7 +345,7 @@ def outer(x1: _Operand, x2: _Operand, /) -> ndarray:
 
 def diagonal(x: _Operand, /, *, offset: int = 0) -> ndarray:
     """Return a view of each matrix's diagonal."""
-    return diagonal_of(asarray(x), offset, -2, -1)
+    return asarray(x).diagonal(offset, -2, -1)
 
 
 def trace(x: _Operand, /, *, offset: int = 0, dtype: _DType = None) -> ndarray:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpupool._common import normalize_axis_tuple
+from gpupool._common import listed_axes
 from gpupool._core import asarray, ndarray, view
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def sliding_window_view(
 ) -> ndarray:
     """Return a view of every window, with the windows' own axes last. It can be written, whatever `writeable` says."""
     x, widths = asarray(x), np.atleast_1d(window_shape).tolist()
-    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
+    axes = range(x.ndim) if axis is None else listed_axes(axis, x.ndim)
     if len(axes) != len(widths):
         raise ValueError(f"there are {len(widths)} widths for the windows along {len(axes)} axes")
     shape = list(x.shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING
 
-from gpupool._common import diagonal_of, inexact
+from gpupool._common import inexact
 from gpupool._core import asarray, broadcast, ndarray
 from gpupool._creation import zeros
 from gpupool._manipulation import atleast_1d
@@ -59,6 +59,6 @@ def polycompanion(c: _Operand) -> ndarray:
     if c.size < 2:
         raise ValueError("a companion matrix needs a polynomial of degree 1 or more")
     matrix = zeros((c.size - 1,) * 2, c.dtype)
-    diagonal_of(matrix, -1, 0, 1).fill(1)
+    matrix.diagonal(-1).fill(1)
     matrix[:, -1] -= c[:-1] / c[-1]
     return matrix

@@ -10,7 +10,6 @@ import numpy as np
 
 import gpupool as gp
 from gpupool import _core
-from gpupool._common import diagonal_of
 from gpupool._core import asarray, empty, ndarray
 from gpupool.scipy._arrays import count_beside, fitted, real_of
 from gpupool.scipy._kernels import kernel, launch, packed
@@ -80,7 +79,7 @@ def _factorise(a: _Operand, check_finite: bool) -> tuple[ndarray, ndarray]:
 def lu_factor(a: _Operand, overwrite_a: bool = False, check_finite: bool = True) -> tuple[ndarray, ndarray]:
     """Return L and U in one array, and the row that each row was swapped with. It waits, to warn if `a` is singular."""
     factors, pivots = _factorise(a, check_finite)
-    if not diagonal_of(factors, 0, -2, -1).all():
+    if not factors.diagonal(0, -2, -1).all():
         warnings.warn("Singular matrix: U has a zero on its diagonal", LinAlgWarning, stacklevel=2)
     return factors, pivots
 
@@ -92,7 +91,7 @@ def lu(
     factors, pivots = _factorise(a, check_finite)
     rows, rank = factors.shape[-2], min(factors.shape[-2:])
     lower, upper = _core.triangle(factors[..., :rank], False, -1), _core.triangle(factors[..., :rank, :], True, 0)
-    diagonal_of(lower, 0, -2, -1).fill(1)
+    lower.diagonal(0, -2, -1).fill(1)
     order = _row_order(pivots, rows)
     if permute_l:
         return _rows_in(order.argsort(), lower), upper

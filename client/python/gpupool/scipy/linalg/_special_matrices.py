@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import gpupool as gp
-from gpupool._common import diagonal_of
 from gpupool._core import asarray, broadcast, concatenate, ndarray
 from gpupool.scipy._arrays import sliding, zeros_beside
 
@@ -79,7 +78,7 @@ def _with_subdiagonal(first_row: ndarray, below: ndarray | int) -> ndarray:
     batch = np.broadcast_shapes(first_row.shape[:-1], below.shape[:-1] if isinstance(below, ndarray) else ())
     matrix = zeros_beside(first_row, (*batch, first_row.shape[-1], first_row.shape[-1]), dtype)
     matrix[..., 0, :] = first_row
-    diagonal_of(matrix, -1, -2, -1)[...] = below
+    matrix.diagonal(-1, -2, -1)[...] = below
     return matrix
 
 
@@ -112,10 +111,10 @@ def fiedler_companion(a: _Operand) -> ndarray:
     matrix = zeros_beside(c, (*c.shape, c.shape[-1]))
     matrix[..., 0, 0] = c[..., 0]
     matrix[..., 1:2, 0] = 1
-    diagonal_of(matrix, -2, -2, -1)[..., 1::2] = 1
-    diagonal_of(matrix, -1, -2, -1)[..., 1::2] = c[..., 2::2]
-    diagonal_of(matrix, 1, -2, -1)[..., ::2] = c[..., 1::2]
-    diagonal_of(matrix, 2, -2, -1)[..., ::2] = 1
+    matrix.diagonal(-2, -2, -1)[..., 1::2] = 1
+    matrix.diagonal(-1, -2, -1)[..., 1::2] = c[..., 2::2]
+    matrix.diagonal(1, -2, -1)[..., ::2] = c[..., 1::2]
+    matrix.diagonal(2, -2, -1)[..., ::2] = 1
     return matrix
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gpupool._common import diagonal_of
 from gpupool._core import apply, asarray, broadcast, ndarray
 from gpupool.scipy._kernels import kernel
 
@@ -95,7 +94,7 @@ def solve_triangular(
     systems = Systems(a, b)
     if check_finite:
         require_finite(a, b)
-    if not unit_diagonal and not diagonal_of(a, 0, -2, -1).all():
+    if not unit_diagonal and not a.diagonal(0, -2, -1).all():
         raise LinAlgError("singular matrix: there is a zero on the diagonal")
     if how == "C":
         systems.conjugate()
