@@ -23,6 +23,8 @@ CALLS = {
     "insert": (3, 0, lambda xp, a, i: xp.insert(a, 2, a[0], 0)),
     "insert at several places": (8, 0, lambda xp, a, i: xp.insert(a, [4, 1], a[:2], 0)),
     "roll": (4, 0, lambda xp, a, i: xp.roll(a, (1, 2), (0, 1))),
+    "cross": (9, 0, lambda xp, a, i: xp.cross(a[:, :3], a[:, 3:6])),
+    "polyval": (9, 0, lambda xp, a, i: xp.polyval(a[0], a)),
     "tril": (3, 0, lambda xp, a, i: xp.tril(a)),
     "triu_indices": (6, 0, lambda xp, a, i: xp.triu_indices(6, 1)),
     "linspace": (2, 0, lambda xp, a, i: xp.linspace(0, 1, 7)),

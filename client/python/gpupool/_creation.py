@@ -45,6 +45,8 @@ def _in_order(shape: Sequence[int], dtype: _DType, axes: list[int], beside: ndar
 
 
 def converted(a: ndarray, dtype: _DType, order: str | None, copy: bool | None) -> ndarray:
+    if copy and order in (None, "K", "C") and type(a) is ndarray and is_contiguous(a):
+        return a.astype(a.dtype if dtype is None else dtype)
     axes = memory_order(a, order)
     keeps_any_layout = order in (None, "K", "k", "A", "a")
     if not copy and (dtype is None or a.dtype == dtype) and (keeps_any_layout or is_contiguous(a.transpose(axes))):

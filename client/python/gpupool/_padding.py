@@ -71,7 +71,7 @@ def pad(array: _Operand, pad_width: Any, mode: str | Callable[..., object] = "co
     a = asarray(array)
     if not callable(mode) and (mode not in _MODES or kwargs.keys() - {_MODES[mode][1]}):
         raise ValueError(f"pad has no mode {mode!r} with keywords {sorted(kwargs)}")
-    if np.asarray(on_host(pad_width)).dtype.kind not in "iu":
+    if type(pad_width) is not int and np.asarray(on_host(pad_width)).dtype.kind not in "iu":
         raise TypeError("`pad_width` must be of integral type.")
     widths = _pairs(pad_width, a.ndim)
     if callable(mode):

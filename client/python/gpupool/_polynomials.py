@@ -64,12 +64,14 @@ def polyval(p: Any, x: Any) -> Any:
     """Return a polynomial's values, or if `x` is a poly1d, the composition."""
     p = p.coeffs if isinstance(p, poly1d | np.poly1d) else asarray(p)
     if isinstance(x, poly1d):
-        result: Any = poly1d(zeros(1, x.coeffs.dtype))
-    else:
-        x = asarray(x)
-        result = zeros(x.shape, np.result_type(p.dtype, x.dtype), device=x.device)
+        composed = poly1d(zeros(1, x.coeffs.dtype))
+        for coefficient in p:
+            composed = composed * x + coefficient
+        return composed
+    x = asarray(x)
+    result = zeros(x.shape, np.result_type(p.dtype, x.dtype), device=x.device)
     for coefficient in p:
-        result = result * x + coefficient
+        result = apply("multiply_add", (result, x, coefficient))
     return result
 
 

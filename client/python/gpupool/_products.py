@@ -124,8 +124,12 @@ def cross(
 
     if u.shape[-1] == v.shape[-1] == 2:
         return asarray(term(0, 1) - term(1, 0))
-    parts = [asarray(term(i, j) - term(j, i)) for i, j in ((1, 2), (2, 0), (0, 1))]
-    return moveaxis(_core.stack(parts, -1), -1, axisc)
+    pairs = [(term(i, j), term(j, i)) for i, j in ((1, 2), (2, 0), (0, 1))]
+    z = asarray(pairs[-1][0])
+    result = _core.empty((*z.shape, 3), z.dtype, z)
+    for which, pair in enumerate(pairs):
+        apply("subtract", pair, result[..., which])
+    return moveaxis(result, -1, axisc)
 
 
 def trace(
