@@ -35,9 +35,9 @@ endfunction()
 
 gpupool_test(unit
   SOURCES unit/base_test.cpp unit/compiler_test.cpp unit/fusion_test.cpp unit/isolation_test.cpp
-          unit/launching_test.cpp unit/models_test.cpp unit/records_test.cpp unit/recovery_test.cpp
-          unit/resources_test.cpp unit/sharing_test.cpp unit/system_test.cpp unit/turns_test.cpp
-          unit/waking_test.cpp unit/watching_test.cpp
+          unit/known_ranges_test.cpp unit/launching_test.cpp unit/models_test.cpp unit/records_test.cpp
+          unit/recovery_test.cpp unit/resources_test.cpp unit/sharing_test.cpp unit/system_test.cpp
+          unit/turns_test.cpp unit/waking_test.cpp unit/watching_test.cpp
   LINK gp_simulator gp_compiler gp_supervisor)
 gpupool_test(conformance
   SOURCES conformance/c_api.c conformance/api_test.cpp conformance/image_test.cpp conformance/nn_test.cpp

@@ -253,6 +253,20 @@ TEST_F(Api, IndexingIsNumPys) {
   EXPECT_TRUE(throws("index 4 is out of bounds for axis 0 with size 3", [&] { a[rows * 2]; }));
 }
 
+TEST_F(Api, AnOutlierIsFoundAmongIntegers) {
+  const auto outlier_of = [](const Array& values, int64_t least, int64_t greatest) {
+    int is_found = 0;
+    int64_t outlier = 0;
+    detail::check(gpupool_find_outlier(values.handle(), least, greatest, &is_found, &outlier));
+    return is_found != 0 ? std::optional(outlier) : std::nullopt;
+  };
+  const Array values = Array::from(Integers{4, -3, 9}, {3}, client_);
+  EXPECT_EQ(outlier_of(values, -3, 9), std::nullopt);
+  EXPECT_EQ(outlier_of(values, -3, 8), 9);
+  EXPECT_EQ(outlier_of(values, -2, 9), -3);
+  EXPECT_TRUE(throws("find_outlier: takes integers, not float64", [&] { outlier_of(values / 2, 0, 9); }));
+}
+
 TEST_F(Api, ReductionsScansAndSortsHaveNumPysDTypes) {
   const Array a = Array::from(std::vector<int8_t>{100, 100, -3, 7, 120, 7}, {2, 3}, client_);
   EXPECT_EQ(sum(a, {.axes = {-1}}).get<int64_t>(), (Integers{197, 134}));
