@@ -175,7 +175,7 @@ nb::list split_evenly(Self self, nb::handle sections, nb::handle given, bool mus
   if (count <= 0) raise(PyExc_ValueError, "number sections must be larger than 0.");
   const int64_t longer = layout.shape[axis] % count;
   if (must_be_equal && longer != 0) raise(PyExc_ValueError, "array split does not result in an equal division");
-  nb::list parts = nb::steal<nb::list>(checked(PyList_New(static_cast<Py_ssize_t>(count))).release());
+  auto parts = nb::steal<nb::list>(checked(PyList_New(static_cast<Py_ssize_t>(count))).release());
   for (int64_t part = 0, start = 0; part < count; ++part) {
     const int64_t length = layout.shape[axis] / count + (part < longer ? 1 : 0);
     PyList_SetItem(parts.ptr(), part, derive(self, gpupool_slice, axis, start, length, 1).release().ptr());
@@ -198,13 +198,13 @@ nb::tuple broadcast_arrays(const nb::tuple& sources) {
     arrays.append(array);
   }
   const auto common = std::span(lengths).last(rank);
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    const Self array(nb::handle(arrays[i].ptr()));
+  nb::list views;
+  for (const nb::handle array : arrays) {
     const gpupool_layout layout = array_of(array).layout();
-    if (std::ranges::equal(std::span(layout.shape, layout.rank), common)) continue;
-    arrays[i] = derive(array, gpupool_broadcast, rank, common.data());
+    const bool has_shape = std::ranges::equal(std::span(layout.shape, layout.rank), common);
+    views.append(has_shape ? nb::borrow(array) : derive(array, gpupool_broadcast, rank, common.data()));
   }
-  return nb::tuple(arrays);
+  return nb::tuple(views);
 }
 
 nb::object strided_view(Self self, nb::handle shape, nb::handle strides, int64_t shift_bytes, nb::handle dtype) {
