@@ -124,6 +124,13 @@ def test_agrees_with_numpy(name, rng):
     check(CASES[name], rng, 40)
 
 
+@pytest.mark.parametrize("make", [set, iter, np.array, gp.asarray, lambda axes: np.array(axes[0])])
+def test_axes_may_be_any_iterable_of_integers(make):
+    values = np.arange(24).reshape(2, 3, 4)
+    axes = make([0, 2])
+    assert_same(gp.flip(gp.asarray(values), axes), np.flip(values, 0 if getattr(axes, "ndim", 1) == 0 else (0, 2)))
+
+
 def test_linspace_of_numbers_has_numpys_bits(rng):
     for start, stop in rng.standard_normal((20, 2)).tolist():
         count, endpoint = int(rng.integers(200)), bool(rng.integers(2))

@@ -51,7 +51,7 @@ size_t checked_axis(nb::handle given, size_t rank) {
   throw nb::python_error();
 }
 
-// One axis or a sequence of them, in the given order and as a set.
+// One axis or an iterable of them, in the given order and as a set.
 struct Axes {
   Axes(nb::handle given, size_t rank) {
     const auto add = [&](nb::handle item) {
@@ -60,7 +60,7 @@ struct Axes {
       set.set(axis);
       listed.push(static_cast<int64_t>(axis));
     };
-    if (is_sequence(given)) {
+    if (PyIndex_Check(given.ptr()) == 0 || is_sequence(given)) {
       for (const nb::handle item : given) add(item);
     } else {
       add(given);
