@@ -185,9 +185,16 @@ def _in_double(a: ndarray) -> ndarray:
     return asarray(a, np.promote_types(a.dtype, np.float64))
 
 
-def _pseudo_inverse(a: ndarray, rtol: _Operand | None) -> tuple[ndarray, ndarray, ndarray]:
+def _pseudo_inverse(a: ndarray, rtol: _Operand | None, element_error: float = 0) -> tuple[ndarray, ndarray, ndarray]:
+    """Return the pseudo-inverse, the singular values, and which of them were kept.
+
+    A singular value is also dropped if a relative error of `element_error` in each element could account for it.
+    """
     u, values, vh = svd(a, full_matrices=False)
     kept = _significant(a, values, rtol)
+    if element_error:
+        # To first order, such errors move a singular value by at most element_error * |u|' |a| |v|, for its u and v.
+        kept &= values > element_error * (abs(u) * (abs(a) @ abs(vh).mT)).sum(-2)
     return (u * apply("where", (kept, 1 / values, 0))[..., None, :] @ vh).mT.conj(), values, kept
 
 
@@ -204,7 +211,10 @@ def pinv(
 
 
 def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray, ndarray, np.int32, ndarray]:
-    """Return the least-squares solution, the sums of squared residuals, the rank and the singular values."""
+    """Return the least-squares solution, the sums of squared residuals, the rank and the singular values.
+
+    Unless `rcond` gives a tolerance, singular values that come from rounding `a` to single precision count as zero.
+    """
     a, b = inexact(a), inexact(b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
         raise LinAlgError(
@@ -212,10 +222,12 @@ def lstsq(a: _Operand, b: _Operand, rcond: float | None = None) -> tuple[ndarray
         )
     dtype = np.result_type(a.dtype, b.dtype, np.float32)
     real = np.finfo(dtype).dtype
+    has_tolerance = rcond is not None and 0 < rcond < 1
+    element_error = float(np.finfo(np.float32).eps) if np.finfo(a.dtype).bits < 64 and not has_tolerance else 0
     a, b = _in_double(a), _in_double(b)
-    if rcond is not None and not 0 < rcond < 1:  # LAPACK then takes the unit roundoff
+    if rcond is not None and not has_tolerance:  # LAPACK then takes the unit roundoff
         rcond = 2.0**-53
-    inverse, values, kept = _pseudo_inverse(a, rcond)
+    inverse, values, kept = _pseudo_inverse(a, rcond, element_error)
     x, rank = inverse @ b, int(kept.sum())
     residuals = asarray(apply("squared_distance", (a @ x, b)).sum(0).reshape(-1), real)
     return (
