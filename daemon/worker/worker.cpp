@@ -187,9 +187,8 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           !start.avoids_stream_memory_ops()};
 }
 
-// Loading a kernel waits for the running jobs, and holds up every client meanwhile. So this returns once no long job is
-// running. A busy device may always have one, so after kWaitForNoLongJob only a job that lasts a whole period of the
-// watchdog's delays the load.
+// A load waits for the running jobs, and holds up everyone meanwhile. So it waits for a moment with no long job. A busy
+// device may never have one, so after a while it settles for a moment when all the jobs are at least getting on.
 void Worker::wait_to_load(Time since) {
   while (load_.has_long_job() && (Clock::now() - since < kWaitForNoLongJob || watchdog_.sees_a_slow_job())) {
     std::this_thread::sleep_for(5ms);
@@ -438,7 +437,7 @@ void Worker::watch_deadlines() {
   }
 }
 
-// Ends the process so that a new worker takes over. Does nothing while some unfinished job could not run again.
+// Ends the process at a moment when every unfinished job can run again. If there is none yet, a later call will.
 void Worker::make_way() {
   if (!isolation_.close_if_nothing_is_exposed()) return;
   std::ignore = std::fputs("a new worker takes over, to free what ended sessions have left behind\n", stderr);
