@@ -147,7 +147,7 @@ def all_axes(axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
 
 
 def listed_axes(axis: int | Sequence[int], ndim: int) -> list[int]:
-    """Return the axes counted from the front. Unlike in `all_axes`, one may be named several times."""
+    """Return the axes counted from the front. Unlike `checked_axes`, this accepts an axis that is repeated."""
     given: Any = axis if type(axis) is not int and np.iterable(axis) else [axis]
     return [normalize_axis_index(each, ndim) for each in given]
 

@@ -91,6 +91,7 @@ def _edges_of_column(values: ndarray, bins: Any, bounds: _Range) -> ndarray:
 
 
 def _bins(values: ndarray, edges: ndarray) -> ndarray:
+    """Return each value's bin, where bin 0 lies below the first edge. The last edge belongs to the bin below it."""
     return _core.searchsorted(edges, values, True) - (values == edges[-1])
 
 

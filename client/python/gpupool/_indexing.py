@@ -182,7 +182,7 @@ def unravel_index(indices: _Operand, shape: int | Sequence[int], order: str = "C
         raise ValueError(f"an index is out of bounds for an array of shape {lengths}")
     if not lengths and flat.ndim:
         raise ValueError(f"an array of no dimensions has one position, not a shape {flat.shape} of them")
-    flat = flat.astype(np.int64, copy=len(lengths) < 2)
+    flat = flat.astype(np.int64, copy=len(lengths) < 2)  # with one axis, this array is the result
     coordinates = _unravel(flat, lengths[::-1])[::-1] if _by_columns(order) else _unravel(flat, lengths)
     return coordinates[: len(lengths)]
 
@@ -194,11 +194,14 @@ def ravel_multi_index(
     flat, lengths = None, _lengths(dims)
     for coordinate, length in list(zip(multi_index, lengths, strict=True))[:: -1 if _by_columns(order) else 1]:
         given, treatment = _positions(asarray(coordinate), length, mode)
-        at = given.astype(np.int64, casting="same_kind", copy=len(lengths) < 2)
+        at = given.astype(np.int64, casting="same_kind", copy=len(lengths) < 2)  # with one axis, it may be the result
         if (treatment == RAISE or length == 0) and not _core.is_within(at, 0, length - 1):
             raise ValueError("invalid entry in coordinates array")
-        inside = at if treatment == RAISE else at.clip(0, length - 1) if treatment == CLIP else at % length
-        flat = inside if flat is None else flat * length + inside
+        if treatment == CLIP:
+            at = at.clip(0, length - 1)
+        elif treatment == WRAP:
+            at = at % length
+        flat = at if flat is None else flat * length + at
     return asarray(0) if flat is None else flat
 
 

@@ -133,7 +133,7 @@ def searchsorted(a: _Operand, v: _Operand, side: str = "left", sorter: _Operand 
 
 
 def digitize(x: _Operand, bins: _Operand, right: bool = False) -> ndarray:
-    """Return the bin of each value. If the edges are on the device it waits, to learn whether they rise or fall."""
+    """Return the bin of each value. It waits to learn whether the edges rise or fall, unless they are in NumPy."""
     x, edges, side = asarray(x), asarray(bins), "left" if right else "right"
     if "c" in (x.dtype.kind, edges.dtype.kind):
         raise TypeError("digitize takes real values and edges")
@@ -204,8 +204,12 @@ def unique(
     if axis is None and not (return_index or return_inverse):
         items = sort(items)
     else:
-        keys = [items] if axis is None else moveaxis(ar, axis, 0).reshape(count, -1).T[::-1] if items.size else []
-        order = lexsort(keys) if len(keys) else _core.sequence(np.int64, count, 0, 1)
+        if axis is None:
+            order = argsort(items)
+        elif items.size:
+            order = lexsort(moveaxis(ar, axis, 0).reshape(count, -1).T[::-1])
+        else:
+            order = _core.sequence(np.int64, count, 0, 1)
         items = _core.take(items, order, 0, WRAP)
     is_first = _starts_of_runs(items, equal_nan and axis is None)
     firsts = _core.flatnonzero(is_first)
@@ -286,7 +290,7 @@ def setxor1d(ar1: _Operand, ar2: _Operand, assume_unique: bool = False) -> ndarr
     parts = [asarray(each).reshape(-1) if assume_unique else unique(each) for each in (ar1, ar2)]
     values = sort(_core.concatenate(parts, 0))
     is_alone = _starts_of_runs(values, equal_nan=False)
-    is_alone[:-1] &= is_alone[1:]
+    is_alone[:-1] &= is_alone[1:]  # a value is alone if it starts a run, and the next value does too
     return values[is_alone]
 
 

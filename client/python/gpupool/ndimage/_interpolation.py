@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import gpupool
-from gpupool._common import all_axes, inverse_of
-from gpupool._core import asarray, ndarray
+from gpupool._common import inverse_of
+from gpupool._core import asarray, checked_axes, ndarray
 from gpupool.ndimage._sampling import Points, check_fill, sampled
 from gpupool.ndimage._settings import delivered, dtype_of, packed, per_axis
 from gpupool.ndimage._splines import check_order
@@ -174,7 +174,7 @@ def rotate(
 ) -> ndarray:
     """Return the array, turned by degrees about its centre in the plane of two axes."""
     a = asarray(input)
-    plane = sorted(all_axes(axes, a.ndim))
+    plane = sorted(checked_axes(axes, a.ndim))
     if len(plane) != 2:
         raise ValueError("axes should contain exactly two values")
     quarters, rest = divmod(float(angle), 90)  # so that right angles are exact

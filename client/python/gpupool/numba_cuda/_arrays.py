@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import all_axes
-from gpupool._core import ndarray
+from gpupool._core import checked_axes, ndarray
 from gpupool._errors import UnsupportedError
 from gpupool._transfers import empty_host
 from gpupool.numba_cuda._recipes import ArrayType
@@ -195,7 +194,7 @@ class DeviceNDArray:
 
     def transpose(self, axes: Sequence[int] | None = None) -> DeviceNDArray:
         """Return a view with its axes in another order."""
-        order = range(self.ndim)[::-1] if axes is None else all_axes(axes, self.ndim)
+        order = range(self.ndim)[::-1] if axes is None else checked_axes(axes, self.ndim)
         if len(order) != self.ndim:
             raise ValueError(f"axes {axes} do not match an array of shape {self.shape}")
         return self._with_axes(order)
@@ -206,7 +205,7 @@ class DeviceNDArray:
 
     def squeeze(self, axis: int | Sequence[int] | None = None, stream: object = 0) -> DeviceNDArray:
         ones = [each for each, length in enumerate(self.shape) if length == 1]
-        dropped = ones if axis is None else all_axes(axis, self.ndim)
+        dropped = ones if axis is None else checked_axes(axis, self.ndim)
         if not set(dropped) <= set(ones):
             raise ValueError(f"cannot squeeze axis {axis} of an array of shape {self.shape}")
         return self._with_axes([each for each in range(self.ndim) if each not in dropped])

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpupool import _core
-from gpupool._common import all_axes, normalize_axis_index
-from gpupool._core import apply, asarray, concatenate, empty, ndarray
+from gpupool._common import normalize_axis_index
+from gpupool._core import apply, asarray, checked_axes, concatenate, empty, ndarray
 from gpupool.scipy._arrays import complex_from, complex_of, count_beside, fitted, floating, zeros_beside
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def _steps(shape: Sequence[int], s: _Lengths, axes: _Lengths) -> list[tuple[int,
     if lengths is not None and len(lengths) > len(shape):
         raise ValueError(f"s has {len(lengths)} lengths but the array has {len(shape)} axes")
     listed = range(-len(shape if lengths is None else lengths), 0) if axes is None else _integers(axes, "axes")
-    which = all_axes(tuple(listed), len(shape))
+    which = checked_axes(tuple(listed), len(shape))
     if lengths is not None and len(lengths) != len(which):
         raise ValueError(f"s has {len(lengths)} lengths but there are {len(which)} axes")
     return [(axis, shape[axis] if n == -1 else n) for axis, n in zip(which, lengths or [-1] * len(which), strict=True)]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import gpupool as gp
-from gpupool._common import all_axes, along, normalize_axis_index
-from gpupool._core import apply, asarray, broadcast, ndarray
+from gpupool._common import along, normalize_axis_index
+from gpupool._core import apply, asarray, broadcast, checked_axes, ndarray
 from gpupool.fft import fftn, ifft, ifftn, irfft, rfft
 from gpupool.scipy._arrays import complex_from, fitted, real_of
 from gpupool.scipy.signal._extension import extended
@@ -217,7 +217,7 @@ def istft(
     if scaling not in ("spectrum", "psd"):
         raise ValueError(f"scaling must be 'spectrum' or 'psd', not {scaling!r}")
     spectra = asarray(Zxx)
-    time_axis, freq_axis = all_axes((time_axis, freq_axis), spectra.ndim)
+    time_axis, freq_axis = checked_axes((time_axis, freq_axis), spectra.ndim)
     spectra = gp.moveaxis(spectra + 0j if spectra.dtype.kind != "c" else spectra, (time_axis, freq_axis), (-2, -1))
     natural = 2 * (spectra.shape[-1] - 1) if input_onesided else spectra.shape[-1]
     weights = asarray(window_of(window, natural if nperseg is None else nperseg), real_of(spectra.dtype))
@@ -278,7 +278,7 @@ def hilbert(x: _Operand, N: int | None = None, axis: int = -1) -> ndarray:
 def hilbert2(x: _Operand, N: int | Sequence[int] | None = None, axes: Sequence[int] = (-2, -1)) -> ndarray:
     """Return the analytic signal in two dimensions, whose spectrum has one quadrant."""
     x = gp.atleast_2d(asarray(x))
-    axes = all_axes(axes, x.ndim)
+    axes = checked_axes(axes, x.ndim)
     lengths = [x.shape[axis] for axis in axes] if N is None else [N, N] if isinstance(N, int) else list(N)
     if not len(axes) == len(lengths) == 2:
         raise ValueError("hilbert2 takes two axes, and one length or two")
