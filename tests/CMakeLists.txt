@@ -52,9 +52,9 @@ add_dependencies(lifecycle tenant)
 target_compile_definitions(lifecycle PRIVATE GPUPOOL_TENANT="$<TARGET_FILE:tenant>")
 
 if(NOT WIN32)
-  # It has a thread for each of a block's, and MinGW's std::barrier is too slow for so many.
   target_sources(unit PRIVATE unit/teams_test.cpp)
-  set_source_files_properties(unit/teams_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)  # those of NVRTC
+  set_source_files_properties(unit/teams_test.cpp common/capturing_model_device.cpp
+                              PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)  # those of NVRTC
   # Under Wine, only the Python tests have ONNX Runtime.
   target_sources(conformance PRIVATE conformance/model_test.cpp)
   target_link_libraries(conformance PRIVATE gp_onnx_pb)

@@ -118,27 +118,8 @@ Array Array::broadcast(const Dims& target) const {
 }
 
 std::optional<Array> Array::try_reshape(const Dims& target) const {
-  Array result{Layout::contiguous(dtype, target), buffer};
-  result.offset_bytes = offset_bytes;
-  if (is_contiguous()) return result;
-
-  // Once merged, each axis is a run of evenly spaced elements. A new axis may split a run, but may not span two.
-  Layout runs = *this;
-  merge_axes(std::array{&runs});
-  size_t run = runs.rank() - 1;
-  int64_t left = runs.shape[run];
-  int64_t stride = runs.strides[run];
-  for (size_t axis = target.size(); axis-- > 0;) {
-    if (left == 1 && run != 0) {
-      left = runs.shape[--run];
-      stride = runs.strides[run];
-    }
-    if (left % target[axis] != 0) return std::nullopt;
-    result.strides[axis] = stride;
-    left /= target[axis];
-    stride *= target[axis];
-  }
-  return result;
+  std::optional<Layout> layout = reshaped(target);
+  return layout ? std::optional(Array{std::move(*layout), buffer}) : std::nullopt;
 }
 
 bool Array::overlaps(const Array& other) const {

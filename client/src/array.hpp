@@ -56,7 +56,7 @@ struct Array : Layout {
   // A view of a complex array's real parts (0) or imaginary parts (1).
   Array part(int which) const;
   Array broadcast(const Dims& target) const;
-  // Returns a view with the target shape, which must have as many elements, or nothing if the strides do not allow one.
+  // As Layout::reshaped.
   std::optional<Array> try_reshape(const Dims& target) const;
 
   // For a stack of matrices: the shape without the last two axes.

@@ -1,5 +1,5 @@
-// What running ONNX models needs from a backend. ONNX Runtime brings the kernels; the backend brings streams and
-// captures.
+// What running ONNX models needs from a backend. ONNX Runtime brings most of the kernels; the backend brings
+// streams, captures and the kernels of fused layers.
 #pragma once
 
 #include <functional>
@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "daemon/backend/fused_layers.hpp"
 #include "daemon/backend/interface.hpp"
 
 namespace gp {
@@ -35,6 +36,13 @@ class ModelStream : public Interface {
   virtual std::unique_ptr<CapturedRun> capture(std::function<void()> run, const Keep& keep) = 0;
 };
 
+// Each call queues one fused layer on a ModelStream, given by its handle. Thread-safe.
+class LayerKernels : public Interface {
+ public:
+  virtual void launch(const FusedConvolution& layer, void* stream) const = 0;
+  virtual void launch(const FusedAttention& layer, void* stream) const = 0;
+};
+
 // Thread-safe.
 class ModelDevice : public Interface {
  public:
@@ -43,6 +51,9 @@ class ModelDevice : public Interface {
   // invalidates the session's earlier captures.
   virtual bool captures() const = 0;
   virtual std::unique_ptr<ModelStream> create_stream() = 0;
+  // Whether the device has the kernels of fused layers. If so, load_layer_kernels() waits until they are ready.
+  virtual bool fuses_layers() const { return false; }
+  virtual std::unique_ptr<const LayerKernels> load_layer_kernels() { return nullptr; }
   // If sessions leave memory behind, the worker makes way for a new one once this many have ended.
   virtual uint64_t most_ended_sessions() const { return UINT64_MAX; }
 

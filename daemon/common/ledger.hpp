@@ -196,6 +196,7 @@ struct WorkerCounters {
   std::atomic<uint64_t> general_kernels;
   std::atomic<uint64_t> models;
   std::atomic<uint64_t> model_sessions;
+  std::atomic<uint64_t> model_fused_layers;
   std::atomic<uint64_t> model_instances;
   std::atomic<uint64_t> model_bytes;  // counts each model's weights once
   std::atomic<uint64_t> offers;

@@ -21,6 +21,7 @@ if(GPUPOOL_HAS_CUDA)
        ${PROJECT_SOURCE_DIR}/daemon/backend/cuda/kernels/*.cuh)
   gpupool_embed_table(gp_nvrtc builtin_headers . ${builtin} daemon/backend/cuda/arguments.hpp proto/ops/arithmetic.hpp
                       proto/ops/complex.hpp proto/ops/functors.hpp proto/ops/numbers.hpp proto/ops/order.hpp
-                      proto/ops/divisor.hpp proto/ops/image.hpp proto/ops/sequence.hpp)
+                      proto/ops/divisor.hpp proto/ops/image.hpp proto/ops/sequence.hpp
+                      daemon/backend/fused_layers.hpp daemon/backend/cuda/layer_blocks.hpp)
   gpupool_program(gpupool-compiler-cuda HELPER LINK gp_compiler_main gp_nvrtc)
 endif()

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "daemon/onnx/element_types.hpp"
+#include "daemon/inspector/onnx_messages.hpp"
 
 namespace gp::inspector {
 namespace {

@@ -15,9 +15,4 @@ struct Analysis {
 
 Analysis analyse(const onnx::ModelFile& model);
 
-// Before version 4 of the format, every initializer was listed as an input, though no run could replace it.
-inline bool can_replace_initializers(const onnx::ModelFile& model) { return model.ir_version() >= 4; }
-
-inline bool is_standard(const onnx::Node& node) { return node.domain().empty() || node.domain() == "ai.onnx"; }
-
 }  // namespace gp::inspector

@@ -4,7 +4,8 @@
 #include <climits>
 
 #include "daemon/inspector/analysis.hpp"
-#include "daemon/onnx/element_types.hpp"
+#include "daemon/inspector/fusion.hpp"
+#include "daemon/inspector/onnx_messages.hpp"
 #include "daemon/onnx/session.hpp"
 #include "proto/os/memory.hpp"
 #include "proto/os/scratch_file.hpp"
@@ -47,12 +48,8 @@ std::optional<uint64_t> number_entry(const onnx::Tensor& tensor, std::string_vie
   return number;
 }
 
-const onnx::ElementType& type_of(const onnx::Tensor& tensor) {
-  return onnx::element_type(onnx::from_file_number(tensor.data_type()));
-}
-
 uint64_t bytes_of(const onnx::Tensor& tensor) {
-  return onnx::tensor_bytes(type_of(tensor), Dims(std::span(tensor.dims().data(), tensor.dims().size())));
+  return onnx::tensor_bytes(type_of(tensor), onnx::dims_of(tensor.dims()));
 }
 
 }  // namespace
@@ -214,8 +211,8 @@ void ImageBuilder::share_weights(pb::ModelImage& image) {
   move_if(*graph.mutable_initializer(), *removed_.mutable_initializer(),
           [&](const onnx::Tensor& tensor) { return share(tensor, tensor.name(), image); });
   move_if(*graph.mutable_node(), *removed_.mutable_node(), [&](const onnx::Node& node) {
-    const bool is_tensor = is_standard(node) && node.op_type() == "Constant" && node.output_size() == 1 &&
-                           node.attribute_size() == 1 && node.attribute(0).has_t();
+    const bool is_tensor = is_operator(&node, "Constant") && node.output_size() == 1 && node.attribute_size() == 1 &&
+                           node.attribute(0).has_t();
     return is_tensor && share(node.attribute(0).t(), node.output(0), image);
   });
 
@@ -224,13 +221,9 @@ void ImageBuilder::share_weights(pb::ModelImage& image) {
   for (pb::ModelImage::SharedWeight& weight : *image.mutable_shared_weights()) {
     if (inputs.contains(weight.name())) {
       weight.set_is_input(can_replace_initializers(model_));
-      continue;
+    } else {
+      add_input(graph, weight.name(), onnx::element_number_of(checked_dtype(weight.dtype())), weight.shape());
     }
-    onnx::ValueInfo& input = *graph.add_input();
-    input.set_name(weight.name());
-    auto& tensor = *input.mutable_type()->mutable_tensor_type();
-    tensor.set_elem_type(onnx::element_number_of(checked_dtype(weight.dtype())));
-    for (const int64_t length : weight.shape()) tensor.mutable_shape()->add_dim()->set_dim_value(length);
   }
 }
 
@@ -259,7 +252,8 @@ void ImageBuilder::place_external_data() {
   }
 }
 
-os::Descriptor ImageBuilder::build(const pb::Inspect& request, pb::ModelImage& image) {
+os::Descriptor ImageBuilder::build(const pb::Inspect& request, const onnx::Runtime& runtime, pb::ModelImage& image) {
+  *image.mutable_options() = request.source().options();
   image.set_writes_inputs(is_opaque_);  // nothing is known of its operators
   if (!is_opaque_) {
     check_running_statistics();
@@ -274,6 +268,7 @@ os::Descriptor ImageBuilder::build(const pb::Inspect& request, pb::ModelImage& i
     image.set_suits_channels_last(analysis.suits_channels_last);
     if (request.captures_models() && !analysis.has_static_inputs) share_weights(image);
     place_external_data();
+    if (request.fuses_layers() && image.can_be_captured()) fuse_layers(runtime, model_, image);
   }
   const uint64_t graph_bytes = is_opaque_ ? files_.at("").size() : model_.ByteSizeLong();
   if (graph_bytes > INT_MAX) {

@@ -8,6 +8,7 @@
 
 #include "daemon/common/link.pb.h"
 #include "daemon/onnx/onnx.pb.h"
+#include "daemon/onnx/runtime.hpp"
 #include "proto/os/descriptor.hpp"
 
 namespace gp::inspector {
@@ -25,7 +26,7 @@ class ImageBuilder {
 
   // Call it once. On a device that captures models, a model of many shapes gets shared weights, since each captured
   // shape needs a session of its own.
-  os::Descriptor build(const pb::Inspect& request, pb::ModelImage& image);
+  os::Descriptor build(const pb::Inspect& request, const onnx::Runtime& runtime, pb::ModelImage& image);
 
  private:
   // Bytes that go into the image before the graph.

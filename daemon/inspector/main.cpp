@@ -76,9 +76,8 @@ pb::Answer inspect(const pb::Inspect& request, std::vector<os::Descriptor>& desc
     ImageBuilder builder(files, request.most_bytes());
     for (const std::string& name : builder.missing_files()) inspection.add_missing_files(name);
     if (!inspection.missing_files().empty()) return answer;
-    descriptors.push_back(builder.build(request, image));
+    descriptors.push_back(builder.build(request, loaded.runtime, image));
   }
-  *image.mutable_options() = request.source().options();
   image.set_runtime_path(loaded.installation.library);
   try_loading(loaded.runtime, image, os::Mapping(descriptors[0]), request.for_gpu());
   *inspection.mutable_image() = std::move(image);

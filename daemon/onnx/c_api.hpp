@@ -12,8 +12,11 @@ namespace gp::onnx {
 inline constexpr uint32_t kApiVersion = 18;  // that of ONNX Runtime 1.18
 
 struct OrtCUDAProviderOptionsV2;
+struct OrtCustomOpDomain;
 struct OrtEnv;
 struct OrtIoBinding;
+struct OrtKernelContext;
+struct OrtKernelInfo;
 struct OrtMapTypeInfo;
 struct OrtMemoryInfo;
 struct OrtModelMetadata;
@@ -36,6 +39,41 @@ struct OrtAllocator {
   void* (*reserve)(OrtAllocator*, size_t);
 };
 
+// The runtime does without each function that is only a `const void*` here.
+struct OrtCustomOp {
+  using Self = const OrtCustomOp*;
+
+  uint32_t version;
+  const void* create_kernel_without_status;
+  const char* (*get_name)(Self);
+  const char* (*get_provider)(Self);
+  int (*get_input_type)(Self, size_t);
+  size_t (*get_input_count)(Self);
+  int (*get_output_type)(Self, size_t);
+  size_t (*get_output_count)(Self);
+  const void* compute_without_status;
+  void (*destroy_kernel)(void*);
+  int (*get_input_characteristic)(Self, size_t);
+  int (*get_output_characteristic)(Self, size_t);
+  int (*get_input_memory_type)(Self, size_t);
+  int (*get_least_inputs)(Self);
+  int (*get_inputs_are_alike)(Self);
+  int (*get_least_outputs)(Self);
+  int (*get_outputs_are_alike)(Self);
+  OrtStatus* (*create_kernel)(Self, const void* api, const OrtKernelInfo*, void**);
+  OrtStatus* (*compute)(void*, OrtKernelContext*);
+  const void* infer_output_shape;
+  const void* get_start_version;
+  const void* get_end_version;
+  const void* get_may_be_in_place;
+  const void* release_may_be_in_place;
+  const void* get_aliases;
+  const void* release_aliases;
+};
+
+// Values of OrtCustomOpInputOutputCharacteristic and of OrtMemType.
+inline constexpr int kRequired = 0, kVariadic = 2, kDefaultMemory = 0;
+
 struct OrtApiBase {
   const void* const* (*get_api)(uint32_t version);
   const char* (*get_version)();
@@ -57,6 +95,7 @@ using JoinThread = void (*)(const void*);
 // Each row: the position, the result, the name, the parameters. Every enumeration is an int.
 // clang-format off
 #define GP_ORT_CALLS(ROW) \
+  ROW(0, Status, CreateStatus, int, Text) \
   ROW(1, int, GetErrorCode, const OrtStatus*) \
   ROW(2, Text, GetErrorMessage, const OrtStatus*) \
   ROW(6, Status, DisableTelemetryEvents, const OrtEnv*) \
@@ -65,6 +104,9 @@ using JoinThread = void (*)(const void*);
   ROW(17, Status, DisableMemPattern, Options*) \
   ROW(19, Status, DisableCpuMemArena, Options*) \
   ROW(23, Status, SetSessionGraphOptimizationLevel, Options*, int) \
+  ROW(26, Status, CreateCustomOpDomain, Text, OrtCustomOpDomain**) \
+  ROW(27, Status, CustomOpDomain_Add, OrtCustomOpDomain*, const OrtCustomOp*) \
+  ROW(28, Status, AddCustomOpDomain, Options*, OrtCustomOpDomain*) \
   ROW(30, Status, SessionGetInputCount, const OrtSession*, size_t*) \
   ROW(31, Status, SessionGetOutputCount, const OrtSession*, size_t*) \
   ROW(32, Status, SessionGetOverridableInitializerCount, const OrtSession*, size_t*) \
@@ -93,6 +135,9 @@ using JoinThread = void (*)(const void*);
   ROW(80, Status, GetValue, const OrtValue*, int, OrtAllocator*, OrtValue**) \
   ROW(81, Status, GetValueCount, const OrtValue*, size_t*) \
   ROW(82, Status, CreateValue, const OrtValue* const*, size_t, int, OrtValue**) \
+  ROW(87, Status, KernelInfoGetAttribute_string, const OrtKernelInfo*, Text, char*, size_t*) \
+  ROW(90, Status, KernelContext_GetInput, const OrtKernelContext*, size_t, const OrtValue**) \
+  ROW(91, Status, KernelContext_GetOutput, OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**) \
   ROW(93, void, ReleaseStatus, OrtStatus*) \
   ROW(95, void, ReleaseSession, OrtSession*) \
   ROW(96, void, ReleaseValue, OrtValue*) \
@@ -100,6 +145,7 @@ using JoinThread = void (*)(const void*);
   ROW(98, void, ReleaseTypeInfo, OrtTypeInfo*) \
   ROW(99, void, ReleaseTensorTypeAndShapeInfo, ShapeInfo*) \
   ROW(100, void, ReleaseSessionOptions, Options*) \
+  ROW(101, void, ReleaseCustomOpDomain, OrtCustomOpDomain*) \
   ROW(103, Status, CastTypeInfoToMapTypeInfo, const OrtTypeInfo*, const OrtMapTypeInfo**) \
   ROW(104, Status, CastTypeInfoToSequenceTypeInfo, const OrtTypeInfo*, const OrtSequenceTypeInfo**) \
   ROW(105, Status, GetMapKeyType, const OrtMapTypeInfo*, int*) \

@@ -76,4 +76,10 @@ inline uint64_t tensor_bytes(const ElementType& type, const Dims& shape) {
   return (static_cast<uint64_t>(checked_bytes(shape, DType::kUInt8)) * type.bits + 7) / 8;
 }
 
+// From a repeated field of a message.
+template <class Numbers>
+Dims dims_of(const Numbers& numbers) {
+  return Dims(std::span(numbers.data(), numbers.size()));
+}
+
 }  // namespace gp::onnx

@@ -77,7 +77,8 @@ void add_cuda_provider(const Runtime& runtime, unsigned gpu, const pb::ModelImag
   }
 }
 
-Owned<OrtSession> create(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream) {
+Owned<OrtSession> create(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream,
+                         const FusedOperator* fused_operator) {
   const Api& api = runtime.api();
   const auto owned = runtime.make(api.ReleaseSessionOptions, api.CreateSessionOptions);
   Options* options = owned.get();
@@ -87,6 +88,7 @@ Owned<OrtSession> create(const Runtime& runtime, const pb::ModelImage& image, co
   runtime.check(api.DisableMemPattern(options));
   runtime.check(api.DisableCpuMemArena(options));
   for (const pb::Setting& option : image.options()) apply(runtime, option, options);
+  if (fused_operator != nullptr) fused_operator->add_to(options);
   if (const auto gpu = runtime.gpu()) add_cuda_provider(runtime, *gpu, image, stream, options);
   if (const size_t length = image.external_bytes(); length != 0) {
     const std::filesystem::path name = kWeightsFile;
@@ -186,8 +188,12 @@ void describe_metadata(const Runtime& runtime, const Metadata* metadata, pb::Mod
 
 }  // namespace
 
-Session::Session(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream)
-    : runtime_(runtime), session_(create(runtime, image, bytes, stream)) {}
+Session::Session(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream,
+                 const LayerKernels* layer_kernels)
+    : runtime_(runtime),
+      fused_operator_(image.fused_layers() != 0 ? std::make_unique<FusedOperator>(runtime, layer_kernels, stream)
+                                                : nullptr),
+      session_(create(runtime, image, bytes, stream, fused_operator_.get())) {}
 
 Session Session::on_host(const Runtime& runtime, std::string_view graph) {
   const Api& api = runtime.api();

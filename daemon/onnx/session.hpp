@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "daemon/common/link.pb.h"
-#include "daemon/onnx/runtime.hpp"
+#include "daemon/onnx/fused_operator.hpp"
 
 namespace gp::onnx {
 
@@ -25,8 +25,9 @@ class Session {
   };
 
   // `bytes` are those that `image` describes, and need not outlast the call. On a GPU, the session's work goes to
-  // `stream`.
-  Session(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream = nullptr);
+  // `stream`. To run fused layers it needs `layer_kernels`, which must outlast it.
+  Session(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream = nullptr,
+          const LayerKernels* layer_kernels = nullptr);
   // For a model of gpupool's own, which runs on the host whatever the device.
   static Session on_host(const Runtime& runtime, std::string_view graph);
 
@@ -41,6 +42,7 @@ class Session {
   Session(const Runtime& runtime, Owned<OrtSession> session) : runtime_(runtime), session_(std::move(session)) {}
 
   const Runtime& runtime_;
+  std::unique_ptr<const FusedOperator> fused_operator_;  // null if the model has no fused layers
   Owned<OrtSession> session_;
 };
 

@@ -30,6 +30,7 @@ class ModelStore {
   struct Device {
     bool is_gpu;
     bool captures_models;
+    bool fuses_layers;
     uint64_t client_memory_bytes;
   };
   // The model is null if the answer is a failure, or names missing files.

@@ -88,6 +88,7 @@ Json describe(const Fleet& fleet, WorkerKey key, const WorkerHost* worker) {
                       {"general_kernels", counters.general_kernels.load()},
                       {"models", counters.models.load()},
                       {"model_sessions", counters.model_sessions.load()},
+                      {"model_fused_layers", counters.model_fused_layers.load()},
                       {"model_instances", counters.model_instances.load()},
                       {"model_bytes", counters.model_bytes.load()},
                       {"handles", counters.offers.load()},

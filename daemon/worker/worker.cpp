@@ -1,9 +1,9 @@
 #include "daemon/worker/worker.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 
+#include "daemon/worker/watch_thread.hpp"
 #include "proto/os/system.hpp"
 
 namespace gp {
@@ -15,13 +15,8 @@ constexpr ResourceCache::Limits kGraphLimits{512, 64 * kMiB};
 // A built-in job counts as risky, and might reach the deadline, if its estimated time is at least 1/kRiskDivisor of
 // that deadline.
 constexpr int kRiskDivisor = 50;
-// How long the worker lets exposed work finish, before it reports an overdue built-in job that was not seen to be
-// risky. The report ends the worker.
-constexpr Duration kWaitForExposedWork = 2s;
 // Longer than the watchdog takes to see a slow job.
 constexpr Duration kWaitForNoLongJob = 2s;
-// Longer than any compile. A worker whose clients have waited this long, with no job running, stops its heartbeat.
-constexpr Duration kStuckAfter = 300s;
 
 // How many active clients may spin. Spinning clients soon yield, so 1.5 of them per spare core still do better than if
 // they slept.
@@ -85,15 +80,6 @@ pb::KernelInfo describe_kernel(const pb::KernelImage& image, const LoadedKernel&
   return info;
 }
 
-Error explain(const Watchdog::Overdue& overdue, const Watchdog::Limits& limits) {
-  using enum Watchdog::Overdue::Reason;
-  const char* why = overdue.reason == kDeadline ? ", which is the daemon's --job-timeout"
-                    : overdue.reason == kClientLeft
-                        ? ", and its process has gone"
-                        : " and held up another client; split it, or raise the daemon's --blocking-timeout";
-  return {Code::kJobTimeout, cat("this job ran for more than ", limits.deadline, why)};
-}
-
 }  // namespace
 
 Worker::Worker(SupervisorLink& link, const pb::Start& start, Files files)
@@ -151,7 +137,7 @@ Worker::Worker(SupervisorLink& link, const pb::Start& start, Files files)
   if (backend_->info().loader_thread_stalls)
     loader_thread_.enclose([this] { fair_scheduler_.close(); }, [this] { fair_scheduler_.open(); });
   counters_.as<WorkerCounters>().heartbeat = Clock::now();
-  std::thread([this] { watch_deadlines(); }).detach();
+  std::thread([this] { watch(link_, context_, models_); }).detach();
 }
 
 Backend::Services Worker::backend_services(const pb::Start& start) {
@@ -187,8 +173,9 @@ Backend::Services Worker::backend_services(const pb::Start& start) {
           !start.avoids_stream_memory_ops()};
 }
 
-// A load waits for the running jobs, and holds up everyone meanwhile. So it waits for a moment with no long job. A busy
-// device may never have one, so after a while it settles for a moment when all the jobs are at least getting on.
+// Loading a kernel waits for the running jobs, and holds up every client meanwhile. So this returns once no long job is
+// running. A busy device may always have one. So after kWaitForNoLongJob, this waits only for the slow jobs, which have
+// run for a second or so.
 void Worker::wait_to_load(Time since) {
   while (load_.has_long_job() && (Clock::now() - since < kWaitForNoLongJob || watchdog_.sees_a_slow_job())) {
     std::this_thread::sleep_for(5ms);
@@ -248,6 +235,7 @@ pb::Device Worker::describe() const {
   device.set_resets_purge_memory(info.resets_purge_memory);
   device.set_spin_us(info.client_spin / 1us);
   device.set_captures_models(backend_->model_device().captures());
+  device.set_fuses_layers(backend_->model_device().fuses_layers() && context_.optimisations.has(Optimisation::kFusion));
   for (const auto& [name, value] : backend_->attributes()) (*device.mutable_attributes())[name] = value;
   for (const auto& [name, value] : backend_->features()) (*device.mutable_features())[name] = value;
   return device;
@@ -423,45 +411,6 @@ void Worker::detach(const pb::Link& message) {
   const auto served = dispatcher_by_client_.extract(message.client());
   if (!served) return gone();
   served.mapped()->detach(message.client(), gone);
-}
-
-void Worker::watch_deadlines() {
-  os::set_up_thread("gpupool-watch");
-  for (;;) {
-    watchdog_.sleep_for_a_period();
-    if (watchdog_.stuck_for() < kStuckAfter || reclaimer_.is_busy())
-      counters_.as<WorkerCounters>().heartbeat = Clock::now();
-    if (const auto overdue = watchdog_.look()) report(*overdue);
-    models_.tidy();
-    if (models_.wants_new_worker() && !load_.has_long_job()) make_way();
-  }
-}
-
-// Ends the process at a moment when every unfinished job can run again. If there is none yet, a later call will.
-void Worker::make_way() {
-  if (!isolation_.close_if_nothing_is_exposed()) return;
-  std::ignore = std::fputs("a new worker takes over, to free what ended sessions have left behind\n", stderr);
-  os::exit_now(EXIT_SUCCESS);
-}
-
-// Reports an overdue job. The supervisor then ends this process, which is the only way to end a kernel.
-void Worker::report(const Watchdog::Overdue& overdue) {
-  isolation_.close();
-  for (Duration waited{}; overdue.kernel == 0 && isolation_.has_exposed_work() && waited < kWaitForExposedWork;
-       waited += 1ms) {
-    std::this_thread::sleep_for(1ms);
-  }
-  pb::Link message;
-  if (overdue.has_rivals) {
-    message.set_several_overdue(watchdog_.head_start() / 1us);
-    return link_.tell(message);
-  }
-  message.set_client(overdue.client);
-  message.mutable_overdue()->set_first_ticket(overdue.first_ticket);
-  message.mutable_overdue()->set_last_ticket(overdue.last_ticket);
-  message.mutable_overdue()->set_kernel(overdue.kernel);
-  set_failure(*message.mutable_overdue()->mutable_failure(), explain(overdue, watchdog_.limits()));
-  link_.tell(message);
 }
 
 void Worker::drain() {

@@ -47,10 +47,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding)
   void add_model(Incoming& incoming);
   void detach(const pb::Link& message);
   void drain();
-  [[noreturn]] void watch_deadlines();
-  void make_way();
   void wait_to_load(Time since);
-  void report(const Watchdog::Overdue& overdue);
   Dispatcher& dispatcher_of(uint64_t client);
   std::shared_ptr<const KernelCode> intern(const pb::KernelImage& image, uint64_t client);
 

@@ -1,6 +1,7 @@
 #include "proto/base/layout.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "proto/base/error.hpp"
@@ -79,6 +80,30 @@ Layout::Extent Layout::extent() const {
     (strides[axis] < 0 ? bounds.begin : bounds.end) += strides[axis] * (shape[axis] - 1);
   }
   return bounds;
+}
+
+std::optional<Layout> Layout::reshaped(const Dims& target) const {
+  Layout result = contiguous(dtype, target);
+  result.offset_bytes = offset_bytes;
+  if (is_contiguous()) return result;
+
+  // Once merged, each axis is a run of evenly spaced elements. A new axis may split a run, but may not span two.
+  Layout runs = *this;
+  merge_axes(std::array{&runs});
+  size_t run = runs.rank() - 1;
+  int64_t left = runs.shape[run];
+  int64_t stride = runs.strides[run];
+  for (size_t axis = target.size(); axis-- > 0;) {
+    if (left == 1 && run != 0) {
+      left = runs.shape[--run];
+      stride = runs.strides[run];
+    }
+    if (left % target[axis] != 0) return std::nullopt;
+    result.strides[axis] = stride;
+    left /= target[axis];
+    stride *= target[axis];
+  }
+  return result;
 }
 
 void sort_axes(std::span<Layout* const> layouts) {

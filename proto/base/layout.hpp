@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "proto/base/dims.hpp"
@@ -38,6 +39,9 @@ struct Layout {
   int64_t count() const;
   int64_t bytes() const { return count() * itemsize(dtype); }
   bool is_contiguous() const;
+
+  // The same elements in the target shape, which must have as many, or nothing if no strides can give that.
+  std::optional<Layout> reshaped(const Dims& target) const;
 
   struct Extent {
     int64_t begin;

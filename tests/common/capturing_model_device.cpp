@@ -1,11 +1,17 @@
 // Takes the place of the CPU backend's ModelDevice, in a worker for the tests. It claims to capture runs, as a GPU
 // does, so that the worker shares weights, pools sessions and makes instances. A replay simply runs the model again.
+// It also fuses layers, and runs the GPU's kernels for them on the host.
 
 #include <algorithm>
 
 #include "daemon/backend/cpu/operations.hpp"
 #include "proto/base/text.hpp"
 #include "proto/os/system.hpp"
+#include "tests/common/cuda_on_host.hpp"
+
+// These come last, since they need tests/common/cuda_on_host.hpp.
+#include "daemon/backend/cuda/kernels/fused_attention.cuh"
+#include "daemon/backend/cuda/kernels/fused_convolution.cuh"
 
 namespace gp::cpu {
 namespace {
@@ -31,11 +37,32 @@ class CapturingStream final : public ModelStream {
   }
 };
 
+class HostLayerKernels final : public LayerKernels {
+ public:
+  void launch(const FusedConvolution& layer, void* /*stream*/) const override { launch_any(layer); }
+  void launch(const FusedAttention& layer, void* /*stream*/) const override { launch_any(layer); }
+
+ private:
+  template <class Layer>
+  static void launch_any(const Layer& args) {
+    using namespace cuda;
+    const LayerLaunch launch = launch_of(args);
+#define GP_ROW(name, Arguments, call)                                                     \
+  if constexpr (std::is_same_v<Layer, Arguments>) {                                       \
+    if (launch.kernel == LayerKernel::name) launch_on_host(launch.blocks, [&] { call; }); \
+  }
+    GP_LAYER_KERNELS(GP_ROW)
+#undef GP_ROW
+  }
+};
+
 class CapturingDevice final : public ModelDevice {
  public:
   std::optional<unsigned> gpu() const override { return std::nullopt; }
   bool captures() const override { return true; }
   std::unique_ptr<ModelStream> create_stream() override { return std::make_unique<CapturingStream>(); }
+  bool fuses_layers() const override { return true; }
+  std::unique_ptr<const LayerKernels> load_layer_kernels() override { return std::make_unique<HostLayerKernels>(); }
   uint64_t most_ended_sessions() const override {
     return whole_number(os::environment("MOST_ENDED_SESSIONS")).value_or(UINT64_MAX);
   }

@@ -34,6 +34,19 @@ static_assert(offsetof(Own, allocate) == offsetof(OrtAllocator, Alloc));
 static_assert(offsetof(Own, free) == offsetof(OrtAllocator, Free));
 static_assert(offsetof(Own, info) == offsetof(OrtAllocator, Info));
 static_assert(offsetof(Own, reserve) == offsetof(OrtAllocator, Reserve));
+#define SAME(own, theirs)                                                                  \\
+  static_assert(offsetof(gp::onnx::OrtCustomOp, own) == offsetof(OrtCustomOp, theirs), #own); \\
+  static_assert(kAgree<decltype(gp::onnx::OrtCustomOp::own), decltype(OrtCustomOp::theirs)>, #own);
+SAME(get_name, GetName) SAME(get_provider, GetExecutionProviderType) SAME(destroy_kernel, KernelDestroy)
+SAME(get_input_type, GetInputType) SAME(get_input_count, GetInputTypeCount)
+SAME(get_output_type, GetOutputType) SAME(get_output_count, GetOutputTypeCount)
+SAME(get_input_characteristic, GetInputCharacteristic) SAME(get_output_characteristic, GetOutputCharacteristic)
+SAME(get_least_inputs, GetVariadicInputMinArity) SAME(get_inputs_are_alike, GetVariadicInputHomogeneity)
+SAME(get_least_outputs, GetVariadicOutputMinArity) SAME(get_outputs_are_alike, GetVariadicOutputHomogeneity)
+SAME(get_input_memory_type, GetInputMemoryType) SAME(create_kernel, CreateKernelV2) SAME(compute, KernelComputeV2)
+static_assert(offsetof(gp::onnx::OrtCustomOp, release_aliases) == offsetof(OrtCustomOp, ReleaseAliasMap));
+static_assert(gp::onnx::kRequired == INPUT_OUTPUT_REQUIRED && gp::onnx::kVariadic == INPUT_OUTPUT_VARIADIC);
+static_assert(gp::onnx::kDefaultMemory == OrtMemTypeDefault);
 static_assert(sizeof(gp::onnx::OrtApiBase) == sizeof(OrtApiBase));
 static_assert(gp::onnx::kTensorKind == ONNX_TYPE_TENSOR && gp::onnx::kSequenceKind == ONNX_TYPE_SEQUENCE);
 static_assert(gp::onnx::kMapKind == ONNX_TYPE_MAP && gp::onnx::kSparseKind == ONNX_TYPE_SPARSETENSOR);

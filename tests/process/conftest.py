@@ -1,10 +1,11 @@
 import os
+import shutil
 
 import pytest
 
 from autostart import AUTO, stop_daemons
 from cards import Card
-from support import BACKEND
+from support import BACKEND, BIN
 
 
 @pytest.fixture
@@ -33,3 +34,21 @@ def user(site):
     }
     yield site
     stop_daemons(site)
+
+
+@pytest.fixture
+def start_capturing(site):
+    """Starts a daemon that captures and fuses models. The CPU backend gets a worker that imitates a GPU's."""
+
+    def start_daemon(*flags, env=None):
+        if BACKEND == "cuda":
+            return site.start_daemon(*flags)
+        build = BIN.resolve().parent
+        shutil.copytree(build / "libexec", site.directory / "libexec", copy_function=os.symlink)
+        worker = site.directory / "libexec/gpupool/gpupool-worker-cpu"
+        worker.unlink()
+        worker.symlink_to(build / "tests/capturing-worker")
+        (site.directory / "bin").mkdir()
+        return site.start_daemon(*flags, env=env, program=shutil.copy(BIN / "gpupoold", site.directory / "bin"))
+
+    return start_daemon

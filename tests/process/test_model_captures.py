@@ -1,7 +1,5 @@
 """Models after many runs, when a GPU replays them. The CPU backend gets a worker that only imitates capturing."""
 
-import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,25 +11,9 @@ import onnx_models as models
 from bystanders import FAULT
 from gpupool.onnxruntime import InferenceSession
 from onnx_models import FLOAT, INT64, node, value
-from support import BACKEND, BIN, FULL, MIB, eventually
+from support import BACKEND, FULL, MIB, eventually
 
 WARM_RUNS = 100
-
-
-@pytest.fixture
-def start(site):
-    def start_daemon(*flags, env=None):
-        if BACKEND == "cuda":
-            return site.start_daemon(*flags)
-        build = BIN.resolve().parent
-        shutil.copytree(build / "libexec", site.directory / "libexec", copy_function=os.symlink)
-        worker = site.directory / "libexec/gpupool/gpupool-worker-cpu"
-        worker.unlink()
-        worker.symlink_to(build / "tests/capturing-worker")
-        (site.directory / "bin").mkdir()
-        return site.start_daemon(*flags, env=env, program=shutil.copy(BIN / "gpupoold", site.directory / "bin"))
-
-    return start_daemon
 
 
 def replays():
@@ -48,8 +30,8 @@ def until_replayed(check):
     eventually(lambda: check() or replays() > before)
 
 
-def test_shape_a_then_b_then_a_again_are_all_replayed_with_one_copy_of_the_weights(site, start):
-    start()
+def test_shape_a_then_b_then_a_again_are_all_replayed_with_one_copy_of_the_weights(site, start_capturing):
+    start_capturing()
     session = InferenceSession(models.dense(2048))
     assert [port.name for port in session.get_inputs()] == ["x"]
     assert session.get_overridable_initializers() == []
@@ -65,8 +47,8 @@ def test_shape_a_then_b_then_a_again_are_all_replayed_with_one_copy_of_the_weigh
     assert 16 * MIB <= device["model_bytes"] < 32 * MIB
 
 
-def test_other_shapes_between_replays_change_nothing_and_the_caches_stay_bounded(site, start):
-    start()
+def test_other_shapes_between_replays_change_nothing_and_the_caches_stay_bounded(site, start_capturing):
+    start_capturing()
     session = InferenceSession(models.dense(64))
     until_replayed(lambda: check_dense(session, 1))
     for count in range(2, 120):
@@ -77,8 +59,8 @@ def test_other_shapes_between_replays_change_nothing_and_the_caches_stay_bounded
     assert 2 <= site.device()["model_instances"] <= 8
 
 
-def test_queued_runs_of_one_instance_each_get_their_own_outputs(start):
-    start()
+def test_queued_runs_of_one_instance_each_get_their_own_outputs(start_capturing):
+    start_capturing()
     session = InferenceSession(models.dense(64, count=2))
     until_replayed(lambda: check_dense(session, 2))
     inputs = [models.rows(2, 64, run) for run in range(WARM_RUNS)]
@@ -87,20 +69,20 @@ def test_queued_runs_of_one_instance_each_get_their_own_outputs(start):
         np.testing.assert_array_equal(y.get(), models.dense_result(x))
 
 
-def test_two_models_run_at_once_from_several_threads(start):
+def test_two_models_run_at_once_from_several_threads(start_capturing):
     def work(thread):
         for run in range(WARM_RUNS):
             check_dense(sessions[thread % 2], 1 + thread // 2, seed=thread % 2, run=run)
 
-    start()
+    start_capturing()
     sessions = [InferenceSession(models.dense(64, seed)) for seed in range(2)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     until_replayed(lambda: check_dense(sessions[1], 1, seed=1))
 
 
-def test_what_depends_on_values_is_never_replayed(start):
-    start()
+def test_what_depends_on_values_is_never_replayed(start_capturing):
+    start_capturing()
     sliced, noisy, branching = (InferenceSession(make()) for make in (models.sliced, models.noisy, models.branching))
     x = np.arange(10, dtype="f4")
     noises = set()
@@ -114,10 +96,10 @@ def test_what_depends_on_values_is_never_replayed(start):
     assert replays() == 0
 
 
-def test_a_shape_that_comes_from_another_shape_needs_no_wait(start):
+def test_a_shape_that_comes_from_another_shape_needs_no_wait(start_capturing):
     nodes = [node("Shape", ["x"], ["shape"]), node("Expand", ["seven", "shape"], ["y"])]
     whole = models.model(nodes, [value("x", FLOAT, ["n"])], [value("y", FLOAT, ["n"])], seven=np.float32([7]))
-    start()
+    start_capturing()
     session = InferenceSession(whole.SerializeToString())
     for length in (2, 5):
         for _ in range(10):
@@ -127,9 +109,9 @@ def test_a_shape_that_comes_from_another_shape_needs_no_wait(start):
     assert gp.status()["clients"][0]["downloads"] == before
 
 
-def test_an_input_or_a_weight_that_is_also_an_output_is_copied(start):
+def test_an_input_or_a_weight_that_is_also_an_output_is_copied(start_capturing):
     ports = [value("x", FLOAT, ["n"])], [value("x", FLOAT, ["n"]), value("w", FLOAT, [64, 64])]
-    start()
+    start_capturing()
     session = InferenceSession(models.model([], *ports, w=models.weights(64)).SerializeToString())
     for run in range(WARM_RUNS):
         x, w = session.run(None, {"x": np.full(3, run, "f4")})
@@ -137,10 +119,10 @@ def test_an_input_or_a_weight_that_is_also_an_output_is_copied(start):
         np.testing.assert_array_equal(w, models.weights(64))
 
 
-def test_a_shared_weight_that_the_model_lets_a_run_replace_still_can_be(start):
+def test_a_shared_weight_that_the_model_lets_a_run_replace_still_can_be(start_capturing):
     inputs = [value("x", FLOAT, ["n", 64]), value("w", FLOAT, [64, 64])]
     nodes = [node("MatMul", ["x", "w"], ["y"])]
-    start()
+    start_capturing()
     session = InferenceSession(
         models.model(nodes, inputs, [value("y", FLOAT, ["n", 64])], w=models.weights(64)).SerializeToString()
     )
@@ -151,10 +133,10 @@ def test_a_shared_weight_that_the_model_lets_a_run_replace_still_can_be(start):
         np.testing.assert_array_equal(session.run(None, {"x": x, "w": other})[0], x @ other)
 
 
-def test_weights_in_constant_nodes_are_shared_too(site, start):
+def test_weights_in_constant_nodes_are_shared_too(site, start_capturing):
     nodes = [node("Constant", [], ["table"], value=numpy_helper.from_array(models.weights(2048)))]
     nodes.append(node("Gather", ["table", "i"], ["y"]))
-    start()
+    start_capturing()
     session = InferenceSession(
         models.model(nodes, [value("i", INT64, ["n"])], [value("y", FLOAT, ["n", 2048])]).SerializeToString()
     )
@@ -165,9 +147,9 @@ def test_weights_in_constant_nodes_are_shared_too(site, start):
     assert 16 * MIB <= site.device()["model_bytes"] < 20 * MIB
 
 
-def test_an_input_that_is_declared_a_scalar_may_have_other_shapes(site, start):
+def test_an_input_that_is_declared_a_scalar_may_have_other_shapes(site, start_capturing):
     ports = [value("x", FLOAT, [2]), value("scale", FLOAT, []), value("unread", FLOAT, [1])], [value("y", FLOAT, None)]
-    start()
+    start_capturing()
     session = InferenceSession(models.model([node("Mul", ["x", "scale"], ["y"])], *ports).SerializeToString())
 
     def check(scale):
@@ -179,19 +161,19 @@ def test_an_input_that_is_declared_a_scalar_may_have_other_shapes(site, start):
     assert site.device()["model_sessions"] >= 3
 
 
-def test_an_output_whose_declared_shape_is_wrong_is_still_given(start):
+def test_an_output_whose_declared_shape_is_wrong_is_still_given(start_capturing):
     ports = [value("x", FLOAT, ["n", 2])], [value("y", FLOAT, [1, 2])]
-    start()
+    start_capturing()
     session = InferenceSession(models.model([node("Neg", ["x"], ["y"])], *ports).SerializeToString())
     x = models.rows(3, 2)
     until_replayed(lambda: np.testing.assert_array_equal(session.run(None, {"x": x})[0], -x))
 
 
-def test_a_concat_of_unequal_parts_is_replayed(start):
+def test_a_concat_of_unequal_parts_is_replayed(start_capturing):
     """ONNX Runtime passes the parts' addresses through pinned memory, which it frees after the run."""
     nodes = [node("Neg", ["b"], ["minus_b"]), node("Concat", ["a", "minus_b", "a"], ["y"], axis=1)]
     ports = [value("a", FLOAT, ["n", 3]), value("b", FLOAT, ["n", 5])], [value("y", FLOAT, ["n", 11])]
-    start()
+    start_capturing()
     session = InferenceSession(models.model(nodes, *ports).SerializeToString())
 
     def check(count, run=0):
@@ -204,11 +186,11 @@ def test_a_concat_of_unequal_parts_is_replayed(start):
         check(2, run)
 
 
-def test_a_capture_that_fails_harms_no_later_run(start):
+def test_a_capture_that_fails_harms_no_later_run(start_capturing):
     """The runtime has this ArgMax only on the CPU, so its capture fails on a GPU."""
     nodes = [node("ArgMax", ["x"], ["y"], axis=1, select_last_index=1)]
     ports = [value("x", INT64, [2, 64])], [value("y", INT64, [2, 1])]
-    start()
+    start_capturing()
     on_host, other = InferenceSession(models.model(nodes, *ports).SerializeToString()), InferenceSession(models.noisy())
     for _ in range(30):
         assert on_host.run(None, {"x": np.zeros((2, 64), "i8")})[0].tolist() == [[63], [63]]
@@ -216,12 +198,12 @@ def test_a_capture_that_fails_harms_no_later_run(start):
 
 
 @pytest.mark.parametrize("on_device", [False, True])
-def test_small_large_and_empty_outputs_each_get_their_own_values(start, on_device):
+def test_small_large_and_empty_outputs_each_get_their_own_values(start_capturing, on_device):
     lengths = [1, 17, 20_000, 0, 16, 16_383, 3]
     nodes = [node("Slice", ["x", f"start{i}", f"end{i}"], [f"y{i}"]) for i in range(len(lengths))]
     bounds = {f"start{i}": [i] for i in range(len(lengths))} | {f"end{i}": [i + n] for i, n in enumerate(lengths)}
     ports = [value("x", FLOAT, [30_000])], [value(f"y{i}", FLOAT, [n]) for i, n in enumerate(lengths)]
-    start()
+    start_capturing()
     session = InferenceSession(models.model(nodes, *ports, **bounds).SerializeToString())
 
     def check(wanted, run=0):
@@ -237,7 +219,7 @@ def test_small_large_and_empty_outputs_each_get_their_own_values(start, on_devic
 
 @pytest.mark.parametrize("use_tf32", [0, 1])
 @pytest.mark.parametrize("channels", [3, 32])
-def test_a_network_of_dense_convolutions_is_right_in_either_layout(start, rng, channels, use_tf32):
+def test_a_network_of_dense_convolutions_is_right_in_either_layout(start_capturing, rng, channels, use_tf32):
     """With TF32, a GPU runs such a network with its channels last."""
     nodes = [
         node("Conv", ["x", "w0", "b0"], ["c0"], pads=[1, 0, 2, 1], strides=[2, 1]),
@@ -257,7 +239,7 @@ def test_a_network_of_dense_convolutions_is_right_in_either_layout(start, rng, c
     constants |= {"variance": rng.random(16, "f4") + 1, "scales": np.float32([1, 1, 2, 2])}
     ports = [value("x", FLOAT, [2, channels, 21, 18])], [value(name, FLOAT, None) for name in ("y", "means")]
     whole = models.model(nodes, *ports, **constants).SerializeToString()
-    start()
+    start_capturing()
     session = InferenceSession(whole, providers=[("CUDAExecutionProvider", {"use_tf32": use_tf32})])
     reference = InferenceSession(whole, providers=["CPUExecutionProvider"])
 
@@ -269,7 +251,7 @@ def test_a_network_of_dense_convolutions_is_right_in_either_layout(start, rng, c
     until_replayed(check)
 
 
-def test_a_neighbours_fault_amid_replays_costs_only_a_pause(site, start):
+def test_a_neighbours_fault_amid_replays_costs_only_a_pause(site, start_capturing):
     def neighbour(source):
         x = gp.zeros(1, "i4")
         gp.RawKernel(source, "stray")((1,), (1,), (x, np.int64(8)))
@@ -278,7 +260,7 @@ def test_a_neighbours_fault_amid_replays_costs_only_a_pause(site, start):
         except gp.KernelFault:
             print("faulted")
 
-    start()
+    start_capturing()
     session = InferenceSession(models.dense(64))
     until_replayed(lambda: check_dense(session, 2))
     other = site.spawn(neighbour, FAULT)
@@ -289,8 +271,8 @@ def test_a_neighbours_fault_amid_replays_costs_only_a_pause(site, start):
     until_replayed(lambda: check_dense(session, 2))
 
 
-def test_an_instance_counts_in_the_quota_and_is_given_up_for_an_array(site, start):
-    start("--client-memory", "64MiB")
+def test_an_instance_counts_in_the_quota_and_is_given_up_for_an_array(site, start_capturing):
+    start_capturing("--client-memory", "64MiB")
     session = InferenceSession(models.dense(64))
     x = gp.zeros((4 * MIB // 256, 64), "f4")
     until_replayed(lambda: session.run(None, {"x": x})[0].wait() is None)
@@ -300,8 +282,8 @@ def test_an_instance_counts_in_the_quota_and_is_given_up_for_an_array(site, star
     check_dense(session, 2)
 
 
-def test_without_replay_nothing_is_captured(site, start):
-    start("--without", "replay")
+def test_without_replay_nothing_is_captured(site, start_capturing):
+    start_capturing("--without", "replay")
     session = InferenceSession(models.dense(64))
     for run in range(WARM_RUNS):
         check_dense(session, 2, run=run)
@@ -310,8 +292,8 @@ def test_without_replay_nothing_is_captured(site, start):
 
 @pytest.mark.skipif(BACKEND == "cuda" and not FULL, reason="it takes 2,000 sessions")
 @pytest.mark.timeout(900)
-def test_a_new_worker_takes_over_once_many_sessions_have_ended_and_nothing_is_lost(site, start):
-    start(env={"MOST_ENDED_SESSIONS": 20})
+def test_a_new_worker_takes_over_once_many_sessions_have_ended_and_nothing_is_lost(site, start_capturing):
+    start_capturing(env={"MOST_ENDED_SESSIONS": 20})
     kept, total = InferenceSession(models.dense(64)), gp.zeros(MIB, "i4")
     rounds = 2030 if BACKEND == "cuda" else 35
     for seed in range(1, rounds + 1):

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "daemon/backend/cuda/fused_kernel.hpp"
+#include "daemon/backend/cuda/layer_kernels.hpp"
 #include "daemon/backend/cuda/operations.hpp"
 #include "daemon/backend/cuda/own_kernels.hpp"
 #include "daemon/backend/cuda/speeds.hpp"
@@ -107,7 +108,8 @@ Job fused_sum() {
 
 // Each operation's samples, and the kernels that only other shapes or dtypes need.
 std::set<std::string> sources_of_every_family() {
-  std::set<std::string> sources{cuda::OwnKernels::kCopyKernelsSource, source_of(fused_sum()), source_of(warp_of(5))};
+  std::set<std::string> sources{cuda::OwnKernels::kCopyKernelsSource, source_of(fused_sum()), source_of(warp_of(5)),
+                                cuda::variant_of_layers().source().text()};
   for (const test::Record& record : test::sample_records()) {
     Job job;
     decode(record, 0, job);

@@ -1,52 +1,19 @@
-// How a GPU shares a portable kernel, or a resampling, among the threads of a block. Here the host's threads stand in
-// for those, and the results must be the CPU backend's.
+// How a GPU shares a portable kernel, or a resampling, among the threads of a block. Here the host runs the GPU's
+// kernels, and the results must be the CPU backend's.
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <barrier>
 #include <random>
-#include <thread>
 
 #include "daemon/backend/cpu/operations.hpp"
 #include "daemon/backend/cuda/arguments.hpp"
 #include "daemon/backend/image_tasks.hpp"
+#include "tests/common/cuda_on_host.hpp"
 #include "tests/common/daemon.hpp"
 #include "tests/common/records.hpp"
 
-// What the kernels use of CUDA.
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-*, readability-identifier-naming)
-namespace gp::cuda {
-namespace {
-
-struct Index {
-  unsigned x;
-};
-thread_local Index threadIdx, blockIdx;
-[[maybe_unused]] constexpr Index gridDim{1};
-std::barrier<>* block_barrier = nullptr;
-using std::max;
-using std::min;
-
-int __ffs(unsigned bits) { return std::countr_zero(bits) + 1; }
-
-void __syncthreads() { block_barrier->arrive_and_wait(); }
-
-template <class T>
-T __shfl_xor_sync(unsigned /*mask*/, T value, unsigned bit) {
-  static std::array<T, kBlockThreads> offered;
-  offered[threadIdx.x] = value;
-  __syncthreads();
-  const T taken = offered[threadIdx.x ^ bit % kWarp];
-  __syncthreads();
-  return taken;
-}
-
-}  // namespace
-}  // namespace gp::cuda
-#define __shared__ static
-// NOLINTEND(bugprone-reserved-identifier, cert-*, readability-identifier-naming)
-
+// These come last, since they need tests/common/cuda_on_host.hpp.
 #include "daemon/backend/cuda/kernels/image.cuh"
 #include "daemon/backend/cuda/kernels/teams.cuh"
 
@@ -55,20 +22,8 @@ namespace {
 
 template <class Kernel>
 void run_blocks(const Kernel& kernel, const ops::Teams& teams) {
-  std::barrier barrier(kBlockThreads);
-  block_barrier = &barrier;
-  std::vector<std::jthread> threads;
-  threads.reserve(kBlockThreads);
-  for (unsigned number = 0; number < kBlockThreads; ++number) {
-    threads.emplace_back([&, number] {
-      threadIdx.x = number;
-      for (blockIdx.x = 0; blockIdx.x * (kBlockThreads / teams.lanes) < teams.count; ++blockIdx.x) {
-        run_teams<double>(TeamArgs<Kernel>{kernel, teams});
-      }
-    });
-  }
-  threads.clear();
-  block_barrier = nullptr;
+  const unsigned teams_in_block = kBlockThreads / teams.lanes;
+  launch_on_host((teams.count - 1) / teams_in_block + 1, [&] { run_teams<double>(TeamArgs<Kernel>{kernel, teams}); });
 }
 
 // Every operand is float64, except perhaps the first. Inputs are small integers, so that maxima tie.

@@ -1,23 +1,27 @@
 #pragma once
 
-#include "daemon/backend/cuda/driver.hpp"
-#include "daemon/backend/model_device.hpp"
+#include "daemon/backend/cuda/layer_kernels.hpp"
 
 namespace gp::cuda {
 
 class CudaModelDevice final : public ModelDevice {
  public:
-  CudaModelDevice(const Driver& driver, unsigned ordinal, bool arrays_outlive_worker)
-      : driver_(driver), ordinal_(ordinal), arrays_outlive_worker_(arrays_outlive_worker) {}
+  CudaModelDevice(const Driver& driver, OwnKernels& kernels, unsigned ordinal, bool arrays_outlive_worker)
+      : driver_(driver), kernels_(kernels), ordinal_(ordinal), arrays_outlive_worker_(arrays_outlive_worker) {}
 
   std::optional<unsigned> gpu() const override { return ordinal_; }
   bool captures() const override { return true; }
   std::unique_ptr<ModelStream> create_stream() override;
+  bool fuses_layers() const override { return true; }
+  std::unique_ptr<const LayerKernels> load_layer_kernels() override {
+    return cuda::load_layer_kernels(driver_, kernels_);
+  }
   // Each session makes a cuDNN handle. On Hopper that loads two modules, of 70 KiB together, and nothing unloads them.
   uint64_t most_ended_sessions() const override { return arrays_outlive_worker_ ? 2000 : UINT64_MAX; }
 
  private:
   const Driver& driver_;
+  OwnKernels& kernels_;
   const unsigned ordinal_;
   const bool arrays_outlive_worker_;
 };

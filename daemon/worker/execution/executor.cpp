@@ -222,7 +222,8 @@ bool Executor::run_on_stream(Job& job, Lane& lane) {
     protect(job, lane);
   }
   if (!protection_.have_copies_been_counted(lane)) return false;
-  // What such a job reads was noted in the time slice of its copies, so no later job may share its own slice.
+  // If the job has waited for its undo copies, its reads were noted in an earlier time slice. Protection would then
+  // miss a later job that overwrites what this one reads, so this job gets a time slice to itself.
   if (has_waited_for_copies) retires_first_ = job.ticket;
   launch(job, kernel, lane);
   client_.books.count_job(job);
@@ -385,7 +386,8 @@ Executor::Outcome Executor::execute_fused(std::span<const Job> records, Job& fus
 
 Executor::Outcome Executor::get_fused_ready(std::span<const Job> records, Job& fused, const Lane& lane) {
   if (!is_ordinary(records) || Protection::overwrites_own_upload(fused)) return Outcome::kDeclined;
-  if (recovery_.is_on_trial(records.front())) return Outcome::kDeclined;  // a trial may end between these records
+  // A fused job could include records from after the trial, and would then wait for ever for that trial to end.
+  if (recovery_.is_on_trial(records.front())) return Outcome::kDeclined;
   if (!needs_) {
     fused.check();
     needs_ = context_.backend.prepare_fused_kernel(fused.checked(), last_fused_kernel_);

@@ -151,8 +151,8 @@ void ClientMemory::follow_revocation(bool is_running) {
 }
 
 // A revocation takes the spares that are in use too. A loop then gets other addresses, and its library calls must all
-// be captured again. Nor would it end the surplus, since fused temporaries are reserved and never used. So a client
-// that is at work may keep some idle spares.
+// be captured again. The idle spares would soon be back too, since a temporary that is fused away is reserved but never
+// used. So a client that is at work may keep some idle spares.
 void ClientMemory::tidy() {
   const uint64_t idle_bytes = spares_.count_idle_bytes();
   const bool is_at_work = std::exchange(launched_at_tidy_, launched_) != launched_;

@@ -75,6 +75,7 @@ Model::~Model() {
   if (!is_loaded()) return;
   WorkerCounters& counters = host_.counters();
   --counters.models;
+  counters.model_fused_layers -= image_.fused_layers();
   counters.model_sessions -= sessions_.size();
   counters.model_bytes -= uncounted_bytes_;
 }
@@ -95,6 +96,7 @@ void Model::try_loading(bool is_last_try) {
   try {
     add_session();
     ++host_.counters().models;
+    host_.counters().model_fused_layers += image_.fused_layers();
   } catch (...) {
     error = current_error();
     shared_weights_.clear();
@@ -122,7 +124,7 @@ void Model::upload_shared_weights(const os::Mapping& bytes, ModelStream& stream)
     stream.wait();
   }
   for (const pb::ModelImage::SharedWeight& weight : image_.shared_weights()) {
-    const Dims shape(std::span(weight.shape().data(), weight.shape().size()));
+    const Dims shape = onnx::dims_of(weight.shape());
     shared_weights_.push_back(
         onnx::wrap_array(host_.runtime(), Layout::contiguous(checked_dtype(weight.dtype()), shape),
                          shared_memory_.get() + weight.offset_bytes(), host_.runtime().device_memory()));
@@ -135,6 +137,7 @@ void Model::add_session() {
   const onnx::Runtime& runtime = host_.start_runtime(image_.runtime_path());
   const os::Mapping bytes(bytes_);
   auto stream = host_.device().create_stream();
+  if (is_first && image_.fused_layers() != 0) layer_kernels_ = host_.device().load_layer_kernels();
   if (is_first) upload_shared_weights(bytes, *stream);
 
   std::unique_ptr<const onnx::Session> session;
@@ -144,7 +147,7 @@ void Model::add_session() {
     RunMemory memory(heap_, host_.client_memory_bytes(), stream.get());
     try {
       const RunMemory::Scope scope(memory);
-      session = std::make_unique<onnx::Session>(runtime, image_, bytes.data(), stream->handle());
+      session = std::make_unique<onnx::Session>(runtime, image_, bytes.data(), stream->handle(), layer_kernels_.get());
     } catch (const Error& error) {
       throw Error(memory.refusal().value_or(error));
     }

@@ -108,6 +108,7 @@ class Model : public std::enable_shared_from_this<Model> {
   // These do not change once it is loaded.
   pb::ModelInfo info_;
   std::vector<bool> is_unread_;  // by input
+  std::unique_ptr<const LayerKernels> layer_kernels_;
   Allocation shared_memory_;
   std::vector<onnx::Value> shared_weights_;  // as in the image
   uint64_t uncounted_bytes_ = 0;             // of weights that the runtime has allocated by itself

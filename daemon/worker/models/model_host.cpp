@@ -17,7 +17,8 @@ constexpr size_t kMostKeptUnused = 8;
 ModelHost::ModelHost(const Parts& parts)
     : parts_(parts), run_threads_(parts.backend, parts.watchdog, nullptr, kMostRunThreads) {
   WorkerCounters& all = counters();
-  all.models = all.model_sessions = all.model_instances = all.model_bytes = 0;  // an earlier worker's have gone
+  // An earlier worker's models have gone.
+  all.models = all.model_sessions = all.model_instances = all.model_fused_layers = all.model_bytes = 0;
   thread_.post([this] { parts_.backend.enter_thread(); });
 }
 

@@ -1,0 +1,55 @@
+#include "daemon/backend/cuda/layer_kernels.hpp"
+
+#include <thread>
+
+#include "daemon/backend/cuda/layer_blocks.hpp"
+
+namespace gp::cuda {
+namespace {
+
+struct LayerFields {
+  static ModuleSource source() {
+#define GP_ROW(name, Arguments, call) {"gp::" #Arguments, #call},
+    return {{kernel_header("fused_convolution"), kernel_header("fused_attention")}, {GP_LAYER_KERNELS(GP_ROW)}};
+#undef GP_ROW
+  }
+
+  uint8_t unused = 0;  // an empty struct cannot be a key
+};
+
+class CudaLayerKernels final : public LayerKernels {
+ public:
+  CudaLayerKernels(const Driver& driver, std::shared_ptr<const Resource> resource)
+      : driver_(driver), resource_(std::move(resource)), module_(resource_->value<Module>()) {}
+
+  void launch(const FusedConvolution& layer, void* stream) const override { launch_any(layer, stream); }
+  void launch(const FusedAttention& layer, void* stream) const override { launch_any(layer, stream); }
+
+ private:
+  template <class Layer>
+  void launch_any(Layer layer, void* stream) const {
+    const auto [kernel, blocks] = launch_of(layer);
+    if (blocks > INT32_MAX) fail(Code::kUnsupported, "a layer's output has too many elements");
+    std::array<void*, 1> arguments{&layer};
+    driver_.check(
+        driver_.cuLaunchKernel(module_.function(static_cast<size_t>(kernel)), static_cast<unsigned>(blocks), 1, 1,
+                               kBlockThreads, 1, 1, 0, static_cast<CUstream>(stream), arguments.data(), nullptr),
+        "launch a fused layer");
+  }
+
+  const Driver& driver_;
+  const std::shared_ptr<const Resource> resource_;
+  const Module& module_;
+};
+
+}  // namespace
+
+Variant variant_of_layers() { return Variant(LayerFields{}); }
+
+std::unique_ptr<const LayerKernels> load_layer_kernels(const Driver& driver, OwnKernels& kernels) {
+  std::shared_ptr<const Resource> resource = kernels.builtin(variant_of_layers());
+  while (!resource->ready()) std::this_thread::sleep_for(1ms);
+  return std::make_unique<CudaLayerKernels>(driver, std::move(resource));
+}
+
+}  // namespace gp::cuda

@@ -1,0 +1,76 @@
+// The arguments of the kernels that run several of a model's operators at once. Every tensor is float32.
+// Built by the host compiler and by NVRTC, which has no std::array.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+#pragma once
+
+namespace gp {
+
+struct Activation {
+  enum class Kind : unsigned char {
+    kNone,
+    kClip,   // to between `first` and `second`
+    kLeaky,  // multiplies negative values by `first`
+    kSigmoid,
+    kHardSigmoid,  // first * x + second, clipped to between 0 and 1
+  };
+
+  Kind kind;
+  bool is_gate;  // the result is multiplied by x, as in swish
+  float first, second;
+};
+
+// One or two convolutions in two dimensions, and the operators that follow them. Images have their channels first.
+struct FusedConvolution {
+  static constexpr int kMostTerms = 256;       // in each sum of a dense convolution
+  static constexpr int kMostPairedWindow = 5;  // the rows or columns of a convolution that follows a pointwise one
+
+  struct Window {
+    int rows, columns;
+    int row_step, column_step;
+    int top, left;  // the padding
+  };
+  struct Stage {
+    const float* weights;
+    const float* bias;  // may be null
+    Activation activation;
+  };
+
+  const float* input;
+  Stage pointwise;  // left out if it has no weights. Only a depthwise stage may follow it
+  Stage last;       // if it has no weights, the input is the result of a convolution that lacks its bias
+  Window window;    // the last stage's
+  bool is_depthwise;
+  const float* residual;  // added before the last activation; may be null
+  float* output;
+  bool puts_channels_last;  // in the output
+  int images, input_channels, input_height, input_width;
+  int channels, height, width;
+};
+
+// softmax(query @ key * factors + mask) @ value, for each index of the first two axes.
+struct FusedAttention {
+  static constexpr int kRank = 4;
+  static constexpr int kMostDepth = 64;
+  static constexpr int kMostFactors = 3;
+
+  template <class T>
+  struct View {
+    T* data;
+    int strides[kRank];  // in elements
+  };
+  struct Factor {
+    const float* value;  // may be null
+    bool divides;
+  };
+
+  View<const float> query;  // (batch, heads, queries, depth)
+  View<const float> key;    // (batch, heads, depth, keys)
+  View<const float> value;  // (batch, heads, keys, depth)
+  View<const float> mask;   // (batch, heads, queries, keys); may be null
+  View<float> output;       // as the query
+  Factor factors[kMostFactors];
+  int batch, heads, queries, keys, depth;
+};
+
+}  // namespace gp
+// NOLINTEND(modernize-avoid-c-arrays)

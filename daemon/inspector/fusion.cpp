@@ -1,0 +1,80 @@
+#include "daemon/inspector/fusion.hpp"
+
+#include <algorithm>
+
+#include "daemon/inspector/onnx_messages.hpp"
+#include "proto/control/model_files.hpp"
+
+namespace gp::inspector {
+namespace {
+
+// The runtime's own fusions begin at level 2.
+bool allows_fusion(const pb::ModelImage& image) {
+  return std::ranges::none_of(image.options(), [](const pb::Setting& option) {
+    return kind_of_option(option.name()) == ModelOption::kOptimisationLevel && whole_number(option.value()) < 2U;
+  });
+}
+
+// Exporters read the shapes of the tensors that attention makes, which would keep those tensors alive.
+void fold_shapes(GraphEditor& graph) {
+  for (onnx::Node* node : graph.nodes_of("Shape")) {
+    if (!is_operator(node, "Shape") || node->attribute_size() != 0) continue;  // it may have been removed meanwhile
+    if (const auto shape = graph.fixed_shape(node->input(0)); shape && graph.producer(node->input(0)) != nullptr) {
+      graph.replace(*node, make_node("Identity", {graph.add_constant(*shape)}));
+    }
+  }
+}
+
+// For a Transpose that moves only axes of length 1, the runtime makes a copy. For a Reshape it does nothing.
+void replace_idle_transposes(GraphEditor& graph) {
+  for (onnx::Node* node : graph.nodes_of("Transpose")) {
+    const auto from = graph.fixed_shape(node->input(0));
+    const auto to = graph.fixed_shape(node->output(0));
+    if (!from || !to) continue;
+    std::vector<int64_t> long_axes;
+    std::ranges::copy_if(permutation_of(*node, from->size()), std::back_inserter(long_axes),
+                         [&](int64_t axis) { return (*from)[axis] != 1; });
+    if (std::ranges::is_sorted(long_axes)) {
+      graph.replace(*node, make_node("Reshape", {node->input(0), graph.add_constant(*to)}));
+    }
+  }
+}
+
+// The runtime would turn a MatMul and its bias into a Gemm, which takes a kernel to spread the bias. Left as an Add,
+// the bias goes into the kernel of the GELU or the layer norm that follows.
+void keep_biases_apart(pb::ModelImage& image) {
+  const std::string name = "optimization.disable_specified_optimizers";
+  const auto given = std::ranges::find(*image.mutable_options(), name, &pb::Setting::name);
+  pb::Setting& option = given != image.mutable_options()->end() ? *given : *image.add_options();
+  option.set_name(name);
+  option.set_value("MatMulAddFusion;" + option.value());
+}
+
+}  // namespace
+
+void fuse_layers(const onnx::Runtime& runtime, onnx::ModelFile& model, pb::ModelImage& image) {
+  // With channels last, each fused convolution would stand between two transposes.
+  const bool may_fuse_convolutions = !image.suits_channels_last();
+  const auto is_candidate = [&](const onnx::Node& node) {
+    return is_operator(&node, "Softmax") || (may_fuse_convolutions && is_operator(&node, "Conv"));
+  };
+  if (!allows_fusion(image) || std::ranges::none_of(model.graph().node(), is_candidate)) return;
+  ValueTypes types;
+  try {
+    types = infer_types(runtime, model, image);
+  } catch (const Error&) {
+    return;  // loading the model itself gives the reason, unless it only has operators that need a GPU
+  }
+  GraphEditor graph(model, std::move(types));
+  fuse_attention(graph);
+  if (graph.fused_layers() != 0) {
+    fold_shapes(graph);
+    replace_idle_transposes(graph);
+    keep_biases_apart(image);
+  }
+  if (may_fuse_convolutions) fuse_convolutions(graph);
+  image.set_fused_layers(graph.fused_layers());
+  graph.finish();
+}
+
+}  // namespace gp::inspector

@@ -1,0 +1,234 @@
+#include "daemon/onnx/fused_operator.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "daemon/onnx/element_types.hpp"
+#include "daemon/onnx/fused_layer.pb.h"
+#include "daemon/onnx/values.hpp"
+
+namespace gp::onnx {
+namespace {
+
+int64_t count_of(const Dims& shape) { return checked_bytes(shape, DType::kUInt8); }
+
+// One run of one layer. A kernel's arguments are made from the shapes that its tensors really have, or checked against
+// those, so no model can make it reach outside of them.
+class LayerRun {
+ public:
+  LayerRun(const Runtime& runtime, OrtKernelContext* context, const FusedLayer& layer)
+      : runtime_(runtime), context_(context), layer_(layer) {}
+
+  FusedConvolution convolution() const {
+    const FusedLayer::Convolution& layer = layer_.convolution();
+    const Input image = input(0);
+    if (image.shape.size() != 4) fail(Code::kInvalidValue, "a convolution's input has the shape ", image.shape);
+    FusedConvolution arguments{};
+    Dims shape = image.shape;
+    if (layer.pointwise().weights() != 0) {
+      shape[1] = weights_shape(layer.pointwise(), shape[1])[0];
+      arguments.pointwise = stage(layer.pointwise(), shape[1]);
+    }
+    if (layer.last().weights() != 0) shape = convolve(shape, arguments.window);
+    // The kernels number pixels, and the threads beyond the last of them, in 32 bits.
+    for (const Dims& each : {image.shape, shape}) {
+      if (std::max({each[0], each[1], each[2] * each[3]}) > INT_MAX / 2) {
+        fail(Code::kUnsupported, "a convolution's tensor of the shape ", each, " is too large");
+      }
+    }
+    arguments.input = image.data;
+    arguments.last = stage(layer.last(), shape[1]);
+    arguments.is_depthwise = layer.is_depthwise();
+    arguments.residual = optional_input(layer.residual(), count_of(shape));
+    arguments.puts_channels_last = layer.puts_channels_last();
+    arguments.images = static_cast<int>(shape[0]);
+    arguments.input_channels = static_cast<int>(image.shape[1]);
+    arguments.input_height = static_cast<int>(image.shape[2]);
+    arguments.input_width = static_cast<int>(image.shape[3]);
+    arguments.channels = static_cast<int>(shape[1]);
+    arguments.height = static_cast<int>(shape[2]);
+    arguments.width = static_cast<int>(shape[3]);
+    arguments.output = output(layer.puts_channels_last() ? Dims{shape[0], shape[2], shape[3], shape[1]} : shape);
+    return arguments;
+  }
+
+  FusedAttention attention() const {
+    const FusedLayer::Attention& layer = layer_.attention();
+    const auto read = [&](const FusedLayer::View& view) {
+      const Input tensor = input(view.tensor());
+      return view_of(view, tensor.data, tensor.shape);
+    };
+    const Dims shape = dims_of(layer.output().shape());
+    FusedAttention arguments{};
+    arguments.query = read(layer.query());
+    arguments.key = read(layer.key());
+    arguments.value = read(layer.value());
+    if (layer.has_mask()) arguments.mask = read(layer.mask());
+    arguments.output = view_of(layer.output(), output(shape), shape);
+    FusedAttention::Factor* next = std::data(arguments.factors);
+    for (const FusedLayer::Factor& factor : layer.factors()) {
+      *next++ = {optional_input(factor.tensor(), 1), factor.divides()};
+    }
+    arguments.batch = static_cast<int>(shape[0]);
+    arguments.heads = static_cast<int>(shape[1]);
+    arguments.queries = static_cast<int>(shape[2]);
+    arguments.depth = static_cast<int>(shape[3]);
+    arguments.keys = static_cast<int>(layer.key().shape(3));
+    return arguments;
+  }
+
+ private:
+  struct Input {
+    const float* data;
+    Dims shape;
+  };
+
+  Input input(uint32_t position) const {
+    const auto* value = runtime_.get<const OrtValue*>(runtime_.api().KernelContext_GetInput, context_, position);
+    return {reinterpret_cast<const float*>(data_of(runtime_, const_cast<OrtValue*>(value))), shape_of(runtime_, value)};
+  }
+
+  const float* optional_input(uint32_t position, int64_t count) const {
+    if (position == 0) return nullptr;
+    const auto [data, shape] = input(position);
+    if (count_of(shape) != count) {
+      fail(Code::kInvalidValue, "a tensor has the shape ", shape, ", but needs ", count, " elements");
+    }
+    return data;
+  }
+
+  // The layer may end with a Reshape of its result.
+  float* output(const Dims& result_shape) const {
+    const Dims shape = layer_.output_shape().empty() ? result_shape : dims_of(layer_.output_shape());
+    if (count_of(shape) != count_of(result_shape)) {
+      fail(Code::kInvalidValue, "a tensor of the shape ", result_shape, " cannot be reshaped to ", shape);
+    }
+    auto* value =
+        runtime_.get<OrtValue*>(runtime_.api().KernelContext_GetOutput, context_, 0, shape.data(), shape.size());
+    return reinterpret_cast<float*>(data_of(runtime_, value));
+  }
+
+  Dims weights_shape(const FusedLayer::Stage& stage, int64_t input_channels, bool is_depthwise = false) const {
+    Dims shape = input(stage.weights()).shape;
+    if (shape.size() != 4 || shape[is_depthwise ? 0 : 1] != input_channels) {
+      fail(Code::kInvalidValue, "a convolution's weights of the shape ", shape, " do not fit its input's ",
+           input_channels, " channels");
+    }
+    return shape;
+  }
+
+  // Returns the shape of the last stage's result.
+  Dims convolve(const Dims& shape, FusedConvolution::Window& window) const {
+    const FusedLayer::Convolution& layer = layer_.convolution();
+    const Dims weights = weights_shape(layer.last(), shape[1], layer.is_depthwise());
+    Dims result{shape[0], weights[0]};
+    for (const int axis : {0, 1}) {
+      const int64_t room = shape[2 + axis] + layer.pads(axis) + layer.pads(2 + axis) - weights[2 + axis];
+      if (room < 0 || shape[2 + axis] == 0)
+        fail(Code::kInvalidValue, "Invalid input shape: ", shape, " is smaller than a convolution's window");
+      result.push_back(room / layer.strides(axis) + 1);
+    }
+    window = {static_cast<int>(weights[2]),       static_cast<int>(weights[3]),    static_cast<int>(layer.strides(0)),
+              static_cast<int>(layer.strides(1)), static_cast<int>(layer.pads(0)), static_cast<int>(layer.pads(1))};
+    return result;
+  }
+
+  FusedConvolution::Stage stage(const FusedLayer::Stage& stage, int64_t channels) const {
+    const FusedLayer::Activation& activation = stage.activation();
+    return {stage.weights() != 0 ? input(stage.weights()).data : nullptr,
+            optional_input(stage.bias(), channels),
+            {static_cast<Activation::Kind>(activation.kind()), activation.is_gate(), activation.first(),
+             activation.second()}};
+  }
+
+  template <class T>
+  static FusedAttention::View<T> view_of(const FusedLayer::View& view, T* data, const Dims& tensor_shape) {
+    constexpr int64_t kItemBytes = sizeof(float);
+    const Layout layout{DType::kFloat32, view.offset_bytes(), dims_of(view.shape()), dims_of(view.strides())};
+    layout.check_within(checked_bytes(tensor_shape, layout.dtype));
+    FusedAttention::View<T> result{data + layout.offset_bytes / kItemBytes, {}};
+    std::ranges::transform(layout.strides, std::data(result.strides),
+                           [](int64_t stride) { return static_cast<int>(stride / kItemBytes); });
+    return result;
+  }
+
+  const Runtime& runtime_;
+  OrtKernelContext* const context_;
+  const FusedLayer& layer_;
+};
+
+// No exception may pass through the runtime's C interface.
+template <class Body>
+Status status_of(const Runtime& runtime, const Body& body) {
+  try {
+    body();
+    return nullptr;
+  } catch (...) {
+    return runtime.api().CreateStatus(kInvalidArgument, current_error().what());
+  }
+}
+
+}  // namespace
+
+// What the runtime keeps for each node.
+struct FusedOperator::Kernel {
+  static Status create(const OrtCustomOp* op, const void* /*api*/, const OrtKernelInfo* node, void** made) {
+    const auto& owner =
+        *static_cast<const FusedOperator*>(op);  // NOLINT(cppcoreguidelines-pro-type-static-cast-downcast)
+    const Runtime& runtime = owner.runtime_;
+    return status_of(runtime, [&] {
+      const auto get = runtime.api().KernelInfoGetAttribute_string;
+      auto length = runtime.get<size_t>(get, node, kFusedAttribute, nullptr);  // with a closing zero
+      std::string bytes(length, '\0');
+      runtime.check(get(node, kFusedAttribute, bytes.data(), &length));
+      bytes.pop_back();
+      FusedLayer layer;
+      if (!layer.ParseFromString(bytes)) fail(Code::kInternal, "a fused layer is damaged");
+      *made = new Kernel{owner, std::move(layer)};
+    });
+  }
+
+  static Status compute(void* kernel, OrtKernelContext* context) {
+    const FusedOperator& owner = static_cast<const Kernel*>(kernel)->owner;
+    const FusedLayer& layer = static_cast<const Kernel*>(kernel)->layer;
+    return status_of(owner.runtime_, [&] {
+      const LayerRun run(owner.runtime_, context, layer);
+      if (layer.has_attention()) return owner.kernels_->launch(run.attention(), owner.stream_);
+      const FusedConvolution arguments = run.convolution();
+      if (arguments.images != 0 && arguments.height != 0 && arguments.width != 0) {
+        owner.kernels_->launch(arguments, owner.stream_);
+      }
+    });
+  }
+
+  const FusedOperator& owner;
+  const FusedLayer layer;
+};
+
+FusedOperator::FusedOperator(const Runtime& runtime, const LayerKernels* kernels, void* stream)
+    : OrtCustomOp{},
+      runtime_(runtime),
+      kernels_(kernels),
+      stream_(stream),
+      domain_(runtime.make(runtime.api().ReleaseCustomOpDomain, runtime.api().CreateCustomOpDomain, kFusedDomain)) {
+  version = kApiVersion;
+  get_name = [](Self) { return kFusedOperator; };
+  get_provider = [](Self) -> Text { return "CPUExecutionProvider"; };
+  if (runtime.gpu()) get_provider = [](Self) -> Text { return "CUDAExecutionProvider"; };
+  get_input_type = get_output_type = [](Self, size_t) -> int { return kFloatElement; };
+  get_input_count = get_output_count = [](Self) -> size_t { return 1; };
+  get_input_characteristic = [](Self, size_t) { return kVariadic; };
+  get_output_characteristic = [](Self, size_t) { return kRequired; };
+  get_input_memory_type = [](Self, size_t) { return kDefaultMemory; };
+  get_least_inputs = get_least_outputs = get_inputs_are_alike = get_outputs_are_alike = [](Self) { return 1; };
+  create_kernel = Kernel::create;
+  compute = Kernel::compute;
+  destroy_kernel = [](void* kernel) { delete static_cast<Kernel*>(kernel); };
+  runtime.check(runtime.api().CustomOpDomain_Add(domain_.get(), this));
+}
+
+void FusedOperator::add_to(Options* options) const {
+  runtime_.check(runtime_.api().AddCustomOpDomain(options, domain_.get()));
+}
+
+}  // namespace gp::onnx
