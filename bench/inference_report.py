@@ -12,6 +12,7 @@ TARGETS = {  # the least ratio to the peer, by part
     "swapper": {"one": 1.3, "mps": 1.15},
     "encoder": {"one": 2.0, "mps": 1.65},
 }
+LEAST_MEAN_OVER_GRAPHS = {"one": 1.6, "mps": 1.8}  # the geometric mean of the four models' ratios, by part
 MOST_ERROR = 0.05  # see inference_crews.error_of; TF32 rounds differently in each of cuDNN's algorithms
 MOST_MEMORY = {"GPU": 1 / 6, "host": 1 / 5}  # as a part of the peer's
 MOST_CLIENT_MIB = 10
@@ -58,6 +59,9 @@ class Report:
                     line += f"{statistics.median(cells[form]['rates']):>9,.0f}{ratio:>7.2f}"
                     line += f"{target:>8}  {self.verdict(ratio >= target):<6}" if target else ""
             print(line.rstrip())
+        if (least := LEAST_MEAN_OVER_GRAPHS.get(part)) and speeds.keys() == TARGETS.keys():
+            mean = statistics.geometric_mean(ratio_of(cells[OURS], cells[GRAPHS]) for cells in speeds.values())
+            print(f"  {'geometric mean':<64}{mean:>7.2f}{least:>8}  {self.verdict(mean >= least)}")
 
     def latencies(self, part: str, speeds: Figures) -> None:
         print(f"{'p99, us':<16}{OURS:>9}{PEER:>9}" + (f"{GRAPHS:>32}" if part != "twelve" else ""))

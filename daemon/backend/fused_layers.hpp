@@ -21,8 +21,8 @@ struct Activation {
 
 // One or two convolutions in two dimensions, and the operators that follow them. Images have their channels first.
 struct FusedConvolution {
-  static constexpr int kMostTerms = 256;       // in each sum of a dense convolution
-  static constexpr int kMostPairedWindow = 5;  // the rows or columns of a convolution that follows a pointwise one
+  static constexpr int kMostTerms = 128;   // in each sum of a dense convolution
+  static constexpr int kPairedWindow = 3;  // the rows and columns of a convolution that follows a pointwise one
 
   struct Window {
     int rows, columns;
@@ -36,9 +36,9 @@ struct FusedConvolution {
   };
 
   const float* input;
-  Stage pointwise;  // left out if it has no weights. Only a depthwise stage may follow it
+  Stage pointwise;  // left out if it has no weights. A depthwise stage with steps of 1 or 2 must follow it
   Stage last;       // if it has no weights, the input is the result of a convolution that lacks its bias
-  Window window;    // the last stage's
+  Window window;    // the last stage's; 1x1 if that has no weights
   bool is_depthwise;
   const float* residual;  // added before the last activation; may be null
   float* output;

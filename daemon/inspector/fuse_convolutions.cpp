@@ -24,7 +24,7 @@ struct Convolution {
     return !is_depthwise && weights[2] * weights[3] == 1 && strides == Dims{1, 1} && pads == Dims(4, 0);
   }
   bool can_follow_pointwise() const {
-    return is_depthwise && std::max(weights[2], weights[3]) <= FusedConvolution::kMostPairedWindow &&
+    return is_depthwise && weights.part(2, 2) == Dims(2, FusedConvolution::kPairedWindow) &&
            std::max(strides[0], strides[1]) <= 2;
   }
 

@@ -24,15 +24,16 @@ class LayerRun {
     const Input image = input(0);
     if (image.shape.size() != 4) fail(Code::kInvalidValue, "a convolution's input has the shape ", image.shape);
     FusedConvolution arguments{};
+    arguments.window = {1, 1, 1, 1, 0, 0};
     Dims shape = image.shape;
     if (layer.pointwise().weights() != 0) {
       shape[1] = weights_shape(layer.pointwise(), shape[1])[0];
       arguments.pointwise = stage(layer.pointwise(), shape[1]);
     }
     if (layer.last().weights() != 0) shape = convolve(shape, arguments.window);
-    // The kernels number pixels, and the threads beyond the last of them, in 32 bits.
+    constexpr int64_t kMostInImage = INT_MAX - 1024;  // the kernels number its elements, and a few more, in an int
     for (const Dims& each : {image.shape, shape}) {
-      if (std::max({each[0], each[1], each[2] * each[3]}) > INT_MAX / 2) {
+      if (each[0] > INT_MAX || count_of(each.part(1, 3)) > kMostInImage) {
         fail(Code::kUnsupported, "a convolution's tensor of the shape ", each, " is too large");
       }
     }

@@ -44,12 +44,13 @@ class HostLayerKernels final : public LayerKernels {
 
  private:
   template <class Layer>
-  static void launch_any(const Layer& args) {
+  static void launch_any(const Layer& layer) {
     using namespace cuda;
-    const LayerLaunch launch = launch_of(args);
-#define GP_ROW(name, Arguments, call)                                                     \
-  if constexpr (std::is_same_v<Layer, Arguments>) {                                       \
-    if (launch.kernel == LayerKernel::name) launch_on_host(launch.blocks, [&] { call; }); \
+    const auto launch = launch_of(layer);
+    const auto& args = launch.arguments;
+#define GP_ROW(name, Arguments, ...)                                                                             \
+  if constexpr (std::is_same_v<decltype(launch.arguments), Arguments>) {                                         \
+    if (launch.kernel == LayerKernel::name) launch_on_host(launch.blocks, launch.threads, [&] { __VA_ARGS__; }); \
   }
     GP_LAYER_KERNELS(GP_ROW)
 #undef GP_ROW

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -39,10 +40,10 @@ T __shfl_xor_sync(unsigned /*mask*/, T value, unsigned bit) {
 }
 
 // Runs one block at a time. In each, the threads take turns to run as far as their next barrier.
-inline void launch_on_host(Int64 blocks, const std::function<void()>& kernel) {
+inline void launch_on_host(Int64 blocks, unsigned threads, const std::function<void()>& kernel) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  std::array<bool, kBlockThreads> has_ended{};
+  std::deque<bool> has_ended(threads);
   std::deque<os::Fiber> fibers;
   for (bool& each : has_ended) {
     fibers.emplace_back([&] {
@@ -53,9 +54,9 @@ inline void launch_on_host(Int64 blocks, const std::function<void()>& kernel) {
     });
   }
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
-    has_ended.fill(false);
+    std::ranges::fill(has_ended, false);
     while (std::ranges::count(has_ended, false) != 0) {
-      for (threadIdx.x = 0; threadIdx.x < kBlockThreads; ++threadIdx.x) {
+      for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) {
         running_fiber = &fibers[threadIdx.x];
         if (!has_ended[threadIdx.x]) running_fiber->resume();
       }

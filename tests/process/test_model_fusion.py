@@ -88,8 +88,8 @@ def test_a_separable_block_and_its_head_are_one_layer_each_also_when_replayed(ch
 
 def test_layers_with_enough_blocks_take_more_channels_in_each(check, rng):
     net = Network(rng)
-    dense = net.add("Relu", net.convolve(net.input(5, 2, 40, 33), 2, 67, (1, 2)))
-    pair = net.convolve(net.convolve(net.input(3, 9, 44, 31), 9, 50), 50, 50, (3, 3), 50)
+    dense = net.add("Relu", net.convolve(net.input(11, 2, 40, 33), 2, 67, (1, 2)))
+    pair = net.convolve(net.convolve(net.input(8, 9, 44, 31), 9, 50), 50, 50, (3, 3), 50)
     assert check(net.model(dense, pair), net.feed) == 2
 
 
@@ -99,12 +99,16 @@ def test_random_convolutions(check, rng):
 
     net, outputs = Network(rng), []
     for kind, activation in itertools.product(("dense", "depthwise", "pair", "grouped", "dilated"), ACTIVATIONS):
-        channels, window = 2 * some(1, 5, 1)[0], some(1, 6, 2)
+        channels, window = 2 * some(1, 11, 1)[0], [3, 3] if rng.random() < 0.6 else some(1, 6, 2)
         x = net.input(some(1, 2, 1)[0], channels, *some(11, 35, 2))
         if kind == "pair":
             x = net.activate(net.convolve(x, channels, channels, bias=rng.random() < 0.5), str(rng.choice(ACTIVATIONS)))
         groups = {"depthwise": channels, "pair": channels, "grouped": 2}.get(kind, 1)
-        geometry = {"strides": some(1, 3, 2), "pads": some(0, 3, 4), "dilations": [2 if kind == "dilated" else 1] * 2}
+        geometry = {
+            "strides": rng.choice([1, 1, 2, 2, 3], 2).tolist(),
+            "pads": some(0, 3, 4),
+            "dilations": [2 if kind == "dilated" else 1] * 2,
+        }
         result, other = (
             net.convolve(x, channels, channels, window, groups, bias, **geometry) for bias in (True, False)
         )

@@ -28,6 +28,8 @@ CALLS = {
     "tril": (3, 0, lambda xp, a, i: xp.tril(a)),
     "triu_indices": (6, 0, lambda xp, a, i: xp.triu_indices(6, 1)),
     "linspace": (2, 0, lambda xp, a, i: xp.linspace(0, 1, 7)),
+    "iscomplex": (1, 0, lambda xp, a, i: xp.iscomplex(a)),
+    "ldexp": (1, 0, lambda xp, a, i: xp.ldexp(a[:, :4], i)),
     "isposinf": (1, 0, lambda xp, a, i: xp.isposinf(a)),
     "nan_to_num": (3, 0, lambda xp, a, i: xp.nan_to_num(a)),
     "nanmean": (5, 0, lambda xp, a, i: xp.nanmean(a, 1)),

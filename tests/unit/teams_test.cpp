@@ -23,7 +23,8 @@ namespace {
 template <class Kernel>
 void run_blocks(const Kernel& kernel, const ops::Teams& teams) {
   const unsigned teams_in_block = kBlockThreads / teams.lanes;
-  launch_on_host((teams.count - 1) / teams_in_block + 1, [&] { run_teams<double>(TeamArgs<Kernel>{kernel, teams}); });
+  launch_on_host((teams.count - 1) / teams_in_block + 1, kBlockThreads,
+                 [&] { run_teams<double>(TeamArgs<Kernel>{kernel, teams}); });
 }
 
 // Every operand is float64, except perhaps the first. Inputs are small integers, so that maxima tie.

@@ -11,6 +11,7 @@ from gpupool import _core
 from gpupool import _elementwise as each
 from gpupool._common import inexact, into
 from gpupool._core import apply, asarray, ndarray
+from gpupool._creation import ones_like, zeros_like
 from gpupool._dtypes import result_type
 from gpupool._indexing import nonzero
 
@@ -147,12 +148,14 @@ def isneginf(x: _Operand, out: ndarray | None = None) -> ndarray:
 
 def iscomplex(x: _Operand) -> ndarray:
     """Return where the imaginary part is not zero."""
-    return imag(x) != 0
+    x = asarray(x)
+    return x.imag != 0 if x.dtype.kind == "c" else zeros_like(x, bool)
 
 
 def isreal(x: _Operand) -> ndarray:
     """Return where the imaginary part is zero."""
-    return imag(x) == 0
+    x = asarray(x)
+    return x.imag == 0 if x.dtype.kind == "c" else ones_like(x, bool)
 
 
 def iscomplexobj(x: Any) -> bool:

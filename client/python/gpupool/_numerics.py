@@ -23,7 +23,10 @@ __all__ = ["bitwise_count", "divmod", "float_power", "frexp", "i0", "ldexp", "mo
 _frexp = ElementwiseKernel(
     "T x", "T mantissa, int32 exponent", "mantissa = frexp(x, &exponent); if (x - x != 0) exponent = 0", "split_float"
 )
-_ldexp = ElementwiseKernel("T x, int32 exponent", "T y", "y = ldexp(x, exponent)", "scale_float")
+# An exponent beyond these bounds gives zero or infinity too, but might not fit an int.
+_ldexp = ElementwiseKernel(
+    "T x, I n", "T y", "y = ldexp(x, (int)max(-32768LL, min(32768LL, (long long)n)))", "scale_float"
+)
 _count_bits = ElementwiseKernel("T x", "uint8 y", "y = __popcll(x > 0 ? x : 0 - (unsigned long long)x)", "count_bits")
 
 
@@ -72,9 +75,7 @@ def ldexp(x1: _Operand, x2: _Operand) -> ndarray:
     (values, dtype), exponents = _floats(x1, "ldexp"), asarray(x2)
     if not np.can_cast(exponents.dtype, np.int64):
         raise TypeError(f"ldexp takes exponents that fit int64, not {exponents.dtype}")
-    if not np.can_cast(exponents.dtype, np.int32):
-        exponents = exponents.clip(-(2**15), 2**15)
-    return asarray(_ldexp(values, asarray(exponents, np.int32)), dtype)
+    return asarray(_ldexp(values, exponents), dtype)
 
 
 @Composed

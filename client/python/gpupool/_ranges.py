@@ -231,13 +231,19 @@ def tri(N: int, M: int | None = None, k: int = 0, dtype: _DType = None) -> ndarr
     return tril(broadcast(ones((), dtype), (N, N if M is None else M)), k)
 
 
+def _steps_from_middle(length: int) -> ndarray:
+    """Return twice each position's distance from the middle. These are exact, so a window of them is symmetric."""
+    return sequence(np.float64, length, 1 - length, 2)
+
+
 def _window(length: int, constant: float, first: float, second: float = 0) -> ndarray:
     """Return a sum of a constant and two harmonics."""
     if length <= 1:
         return ones(max(length, 0))
-    angles = arange(1 - length, length, 2) * (math.pi / (length - 1))
-    result = constant + first * apply("cos", (angles,))
-    return result + second * apply("cos", (2 * angles,)) if second else result
+    cosines = apply("cos", (_steps_from_middle(length) * (math.pi / (length - 1)),))
+    if not second:
+        return constant + first * cosines
+    return constant - second + cosines * (first + 2 * second * cosines)  # since cos(2x) is 2 cos(x)**2 - 1
 
 
 def hanning(M: int) -> ndarray:
@@ -257,14 +263,14 @@ def blackman(M: int) -> ndarray:
 
 def bartlett(M: int) -> ndarray:
     """Return the triangular window that is zero at both ends."""
-    return ones(max(M, 0)) if M <= 1 else 1 - abs(arange(1 - M, M, 2)) / (M - 1)
+    return ones(max(M, 0)) if M <= 1 else 1 - abs(_steps_from_middle(M)) / (M - 1)
 
 
 def kaiser(M: int, beta: float) -> ndarray:
     """Return the Kaiser window."""
     if M <= 1:
         return ones(max(M, 0))
-    places = arange(1 - M, M, 2) / (M - 1)
+    places = _steps_from_middle(M) / (M - 1)
     return gpupool.i0(beta * apply("sqrt", (1 - places * places,))) / gpupool.i0(asarray(beta, float))
 
 

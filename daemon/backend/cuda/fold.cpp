@@ -97,10 +97,9 @@ struct FoldPlan {
     const uint64_t per_load = scans ? lanes : lanes * vector;
     const uint64_t most = scans ? kLongestPart : kMostLoads * per_load;
     const uint64_t filling = divide_up(length, std::max<uint64_t>(threads / (lines * lanes), 1));
-    // One thread may have to scan the totals of all of a line's parts, so a line should have no more parts than a part
-    // has elements.
-    const uint64_t least =
-        std::max(kLeastLoads * per_load, scans && !along() ? uint64_t{1} << std::bit_width(length) / 2 : 0);
+    // One thread or warp scans the totals of all of a line's parts, so a line should have no more parts than a part has
+    // elements.
+    const uint64_t least = std::max(kLeastLoads * per_load, scans ? uint64_t{1} << std::bit_width(length) / 2 : 0);
     part_length = round_up(std::max(std::min(filling, most), least), step);
     parts = divide_up(length, part_length);
   }

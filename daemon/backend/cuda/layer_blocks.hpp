@@ -7,62 +7,81 @@
 namespace gp::cuda {
 
 // Each row has a kernel's name, the type of its arguments, and the call that it makes.
-#define GP_LAYER_KERNELS(ROW)                                       \
-  ROW(kDenseNarrow, FusedConvolution, convolve_dense<4>(args))      \
-  ROW(kDenseWide, FusedConvolution, convolve_dense<16>(args))       \
-  ROW(kPairNarrow, FusedConvolution, convolve_pair<4>(args))        \
-  ROW(kPairWide, FusedConvolution, convolve_pair<16>(args))         \
-  ROW(kDepthwise3x3, FusedConvolution, convolve_depthwise<3>(args)) \
-  ROW(kDepthwise, FusedConvolution, convolve_depthwise<0>(args))    \
-  ROW(kAttentionShallow, FusedAttention, attend<32>(args))          \
-  ROW(kAttentionDeep, FusedAttention, attend<64>(args))
+#define GP_LAYER_KERNELS(ROW)                                      \
+  ROW(kDenseNarrow, ConvolutionArgs, convolve_dense<4, 1>(args))   \
+  ROW(kDenseWide, ConvolutionArgs, convolve_dense<16, 2>(args))    \
+  ROW(kPairNarrow, ConvolutionArgs, convolve_pair<8, 1>(args))     \
+  ROW(kPairWide, ConvolutionArgs, convolve_pair<16, 2>(args))      \
+  ROW(kDepthwise3x3, ConvolutionArgs, convolve_depthwise<3>(args)) \
+  ROW(kDepthwise, ConvolutionArgs, convolve_depthwise<0>(args))    \
+  ROW(kAttentionShallow, AttentionArgs, attend<32>(args))          \
+  ROW(kAttentionDeep, AttentionArgs, attend<64>(args))
 
 enum class LayerKernel : unsigned char {
-#define GP_ROW(name, Arguments, call) name,
+#define GP_ROW(name, Arguments, ...) name,
   GP_LAYER_KERNELS(GP_ROW)
 #undef GP_ROW
 };
 
-// Each block has kBlockThreads threads.
+template <class Arguments>
 struct LayerLaunch {
   LayerKernel kernel;
   Int64 blocks;
+  unsigned threads;
+  Arguments arguments;
 };
 
 constexpr int parts_of(int length, int part_length) { return (length - 1) / part_length + 1; }
 
-// A block of a pair of convolutions computes the first for a square tile of pixels. Neighbouring tiles overlap.
-inline constexpr int kTileSide = 16;
-constexpr int outputs_across_tile(int window, int step) { return (kTileSide - window) / step + 1; }
+// A block of a convolution computes one part of one image, for one group of its channels. The kernels of dense
+// convolutions and of pairs are instantiated with a block's channels and a thread's pixels.
+inline constexpr int kDenseThreads = 128;
+// In a pair of convolutions, a part is a tile of the first one's results. Neighbouring tiles overlap.
+inline constexpr int kTileColumns = 16;
+constexpr int tile_step(int side) { return side - (FusedConvolution::kPairedWindow - 1); }
 
-// A block of a convolution computes one part of one image, for a few of its channels.
-constexpr int parts_of_image(const FusedConvolution& layer) {
-  if (layer.pointwise.weights == nullptr) return parts_of(layer.height * layer.width, kBlockThreads);
-  return parts_of(layer.height, outputs_across_tile(layer.window.rows, layer.window.row_step)) *
-         parts_of(layer.width, outputs_across_tile(layer.window.columns, layer.window.column_step));
-}
+struct ConvolutionArgs {
+  FusedConvolution layer;
+  ops::Divisor parts, groups;
+  ops::Divisor across;  // how many tiles a row has in a pair of convolutions, and otherwise how many pixels
+  ops::Divisor taps, window_columns;
+};
 
-constexpr LayerLaunch launch_of(const FusedConvolution& layer) {
-  // A block with more channels reads the input less often, but a small layer needs many blocks to be quick.
-  constexpr int kEnoughBlocks = 128;
-  const Int64 parts = Int64{layer.images} * parts_of_image(layer);
+inline LayerLaunch<ConvolutionArgs> launch_of(const FusedConvolution& layer) {
+  const FusedConvolution::Window& window = layer.window;
   const bool is_pair = layer.pointwise.weights != nullptr;
+  const auto launch = [&](LayerKernel kernel, int channels, int threads, int thread_pixels) {
+    const int pixels = threads * thread_pixels;
+    const int across = is_pair ? parts_of(layer.width, tile_step(kTileColumns) / window.column_step) : layer.width;
+    const int parts = is_pair ? across * parts_of(layer.height, tile_step(pixels / kTileColumns) / window.row_step)
+                              : parts_of(layer.height * layer.width, pixels);
+    const int groups = parts_of(layer.channels, channels);
+    const auto of = ops::Divisor::of;
+    return LayerLaunch<ConvolutionArgs>{
+        kernel,
+        Int64{layer.images} * parts * groups,
+        static_cast<unsigned>(threads),
+        {layer, of(parts), of(groups), of(across), of(window.rows * window.columns), of(window.columns)}};
+  };
+  using enum LayerKernel;
   if (!is_pair && (layer.is_depthwise || layer.last.weights == nullptr)) {
-    const bool is_3x3 = layer.window.rows == 3 && layer.window.columns == 3;
-    return {is_3x3 ? LayerKernel::kDepthwise3x3 : LayerKernel::kDepthwise, parts * layer.channels};
+    return launch(window.rows == 3 && window.columns == 3 ? kDepthwise3x3 : kDepthwise, 1, kBlockThreads, 1);
   }
-  if (const Int64 blocks = parts * parts_of(layer.channels, 16); blocks >= kEnoughBlocks && layer.channels > 8) {
-    return {is_pair ? LayerKernel::kPairWide : LayerKernel::kDenseWide, blocks};
-  }
-  return {is_pair ? LayerKernel::kPairNarrow : LayerKernel::kDenseNarrow, parts * parts_of(layer.channels, 4)};
+  // A wide block reads its input and weights less often, but a small layer needs many blocks to be quick.
+  constexpr int kEnoughWideBlocks = 256;
+  const auto wide = launch(is_pair ? kPairWide : kDenseWide, 16, kDenseThreads, 2);
+  if (wide.blocks >= kEnoughWideBlocks && layer.channels > 8) return wide;
+  return is_pair ? launch(kPairNarrow, 8, kDenseThreads, 1) : launch(kDenseNarrow, 4, kDenseThreads, 1);
 }
 
 inline constexpr int kQueriesPerWarp = 2;
 inline constexpr int kQueriesPerBlock = kQueriesPerWarp * kBlockThreads / kWarp;
 
-constexpr LayerLaunch launch_of(const FusedAttention& layer) {
+using AttentionArgs = FusedAttention;
+
+inline LayerLaunch<AttentionArgs> launch_of(const FusedAttention& layer) {
   return {layer.depth <= 32 ? LayerKernel::kAttentionShallow : LayerKernel::kAttentionDeep,
-          Int64{layer.batch} * layer.heads * parts_of(layer.queries, kQueriesPerBlock)};
+          Int64{layer.batch} * layer.heads * parts_of(layer.queries, kQueriesPerBlock), kBlockThreads, layer};
 }
 
 }  // namespace gp::cuda

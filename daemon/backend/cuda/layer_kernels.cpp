@@ -9,7 +9,7 @@ namespace {
 
 struct LayerFields {
   static ModuleSource source() {
-#define GP_ROW(name, Arguments, call) {"gp::" #Arguments, #call},
+#define GP_ROW(name, Arguments, ...) {#Arguments, #__VA_ARGS__},
     return {{kernel_header("fused_convolution"), kernel_header("fused_attention")}, {GP_LAYER_KERNELS(GP_ROW)}};
 #undef GP_ROW
   }
@@ -27,13 +27,13 @@ class CudaLayerKernels final : public LayerKernels {
 
  private:
   template <class Layer>
-  void launch_any(Layer layer, void* stream) const {
-    const auto [kernel, blocks] = launch_of(layer);
+  void launch_any(const Layer& layer, void* stream) const {
+    auto [kernel, blocks, threads, arguments] = launch_of(layer);
     if (blocks > INT32_MAX) fail(Code::kUnsupported, "a layer's output has too many elements");
-    std::array<void*, 1> arguments{&layer};
+    std::array<void*, 1> addresses{&arguments};
     driver_.check(
         driver_.cuLaunchKernel(module_.function(static_cast<size_t>(kernel)), static_cast<unsigned>(blocks), 1, 1,
-                               kBlockThreads, 1, 1, 0, static_cast<CUstream>(stream), arguments.data(), nullptr),
+                               threads, 1, 1, 0, static_cast<CUstream>(stream), addresses.data(), nullptr),
         "launch a fused layer");
   }
 

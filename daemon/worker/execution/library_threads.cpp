@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/os/system.hpp"
+#include "proto/os/wake.hpp"
 
 namespace gp {
 
@@ -45,7 +46,7 @@ std::shared_ptr<LibraryThreads::Call> LibraryThreads::post(wire::Priority priori
   }
   queue_.emplace(Clock::now() + patience_of(priority), Queued{call, std::move(task), is_realtime});
   ++unfinished_;
-  posted_.notify_one();
+  if (!is_spinning_.exchange(false)) posted_.notify_one();
   return call;
 }
 
@@ -74,7 +75,20 @@ void LibraryThreads::serve(Thread& thread) {
     if (!is_realtime) --running_;
     --unfinished_;  // before `done` is set, so that the client's next call starts no other thread
     call->done.store(true, std::memory_order_release);
+    if (queue_.empty()) spin_for_a_call(lock);
   }
+}
+
+// A client's next call often comes at once, and waking a thread can take longer than a small factorisation.
+void LibraryThreads::spin_for_a_call(std::unique_lock<std::mutex>& lock) {
+  if (is_spinning_.exchange(true)) return;
+  lock.unlock();
+  const Time start = Clock::now();
+  for (Duration so_far{}; is_spinning_ && so_far < backend_.info().spin; so_far = Clock::now() - start) {
+    os::relax(so_far);
+  }
+  lock.lock();
+  is_spinning_ = false;
 }
 
 // A library takes device memory of its own when it is loaded, and may report a lack of it as an internal error.

@@ -68,6 +68,7 @@ class LibraryThreads {
   std::shared_ptr<Call> post(wire::Priority priority, std::function<uint64_t(Thread&)> task);
   Queue::iterator next_call();
   void serve(Thread& thread);
+  void spin_for_a_call(std::unique_lock<std::mutex>& lock);
   uint64_t load_and_measure(Thread& thread, CheckedJob job);
 
   Backend& backend_;
@@ -80,6 +81,7 @@ class LibraryThreads {
   size_t unfinished_ = 0;  // calls that are queued or running
   size_t running_ = 0;     // calls that are running and not realtime
   bool stopping_ = false;
+  std::atomic<bool> is_spinning_ = false;  // a thread is in spin_for_a_call(), and has been given no call yet
   std::deque<Thread> threads_;
 };
 

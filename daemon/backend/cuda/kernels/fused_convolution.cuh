@@ -1,5 +1,6 @@
 // The kernels of a FusedConvolution. They are for layers that take about as long as a launch, or whose time is that of
-// reading and writing memory. A thread computes one pixel, for a few channels.
+// reading and writing memory. A small layer gives each multiprocessor only a few warps, so its time is that of one
+// thread's instructions and waits for memory.
 #pragma once
 
 #include "daemon/backend/cuda/layer_blocks.hpp"
@@ -29,183 +30,253 @@ void activate(const Activation& activation, float (&values)[kCount]) {
   }
 }
 
-// What this block computes: kChannels channels of one part of one image.
+// What this block computes: kChannels channels of one part of one image. Offsets within an image fit 32 bits.
 template <int kChannels>
 struct ConvolutionBlock {
-  explicit ConvolutionBlock(const FusedConvolution& arguments) : layer(arguments) {
-    const unsigned parts = parts_of_image(layer);
-    const unsigned groups = parts_of(layer.channels, kChannels);
-    part = blockIdx.x % parts;
-    first_channel = blockIdx.x / parts % groups * kChannels;
-    image = blockIdx.x / parts / groups;
+  explicit ConvolutionBlock(const ConvolutionArgs& args)
+      : layer(args.layer),
+        part(args.parts.remainder(blockIdx.x)),
+        first_channel(args.groups.remainder(args.parts.quotient(blockIdx.x)) * kChannels),
+        image(args.groups.quotient(args.parts.quotient(blockIdx.x))),
+        input_pixels(layer.input_height * layer.input_width),
+        input(layer.input + image * (layer.input_channels * input_pixels)) {}
+
+  // The last group's surplus channels repeat the layer's last channel, and are never stored.
+  int channel(int c) const { return min(first_channel + c, layer.channels - 1); }
+  float bias_of(const FusedConvolution::Stage& stage, int c) const {
+    return stage.bias != nullptr ? stage.bias[channel(c)] : 0;
+  }
+  bool is_inside(int y, int x) const {
+    return static_cast<unsigned>(y) < static_cast<unsigned>(layer.input_height) &&
+           static_cast<unsigned>(x) < static_cast<unsigned>(layer.input_width);
   }
 
-  bool has(int channel) const { return first_channel + channel < layer.channels; }
-  Int64 input_pixels() const { return layer.input_height * layer.input_width; }
-  const float* input() const { return layer.input + image * layer.input_channels * input_pixels(); }
-  bool is_inside(int y, int x) const { return y >= 0 && y < layer.input_height && x >= 0 && x < layer.input_width; }
-
-  void start_with(const float* bias, float (&sums)[kChannels]) const {
+  // Computes a dense stage for this thread's pixels, before its activation. All of the block's threads must call it.
+  // `read(pixel, term)` gives the input that goes with a weight, and 0 beyond the last term.
+  template <int kPixels, class Read>
+  void sum_dense(const FusedConvolution::Stage& stage, int terms, const Read& read,
+                 float (&sums)[kPixels][kChannels]) const {
+    static_assert(FusedConvolution::kMostTerms <= kDenseThreads);
+    constexpr int kAtOnce = 16;  // these terms are added while the next ones' inputs are on their way
+    alignas(16) __shared__ float weights[kDenseThreads][kChannels];
+    float next[kPixels][kAtOnce];
+    const auto read_next = [&](int first) {
 #pragma unroll
-    for (int c = 0; c < kChannels; ++c) sums[c] = bias != nullptr && has(c) ? bias[first_channel + c] : 0;
-  }
-
-  // Copies `terms` weights of each channel to shared memory, and then zeros, up to `padded_terms`.
-  void share_weights(const float* weights, int terms, int padded_terms, float (*shared)[kChannels]) const {
-#pragma unroll 4
-    for (int i = threadIdx.x; i < padded_terms * kChannels; i += kBlockThreads) {
-      const int term = i / kChannels;
-      const int c = i % kChannels;
-      shared[term][c] = term < terms && has(c) ? weights[Int64{first_channel + c} * terms + term] : 0;
-    }
-  }
-
-  // Computes a dense stage, before its activation. All of the block's threads must call it. `read(term)` gives the
-  // input that goes with a weight.
-  template <class Read>
-  void sum_dense(const FusedConvolution::Stage& stage, int terms, const Read& read, float (&sums)[kChannels]) const {
-    constexpr int kReadAtOnce = 32;  // a small layer's time is mostly its waits for memory
-    constexpr int kRound = 8;
-    alignas(16) __shared__ float weights[FusedConvolution::kMostTerms][kChannels];
-    start_with(stage.bias, sums);
-    for (int first = 0; first < terms; first += kReadAtOnce) {
-      float inputs[kReadAtOnce];
+      for (int i = 0; i < kAtOnce; ++i) {
 #pragma unroll
-      for (int i = 0; i < kReadAtOnce; ++i) inputs[i] = first + i < terms ? read(first + i) : 0;
-      if (first == 0) {
-        share_weights(stage.weights, terms, parts_of(terms, kRound) * kRound, weights);
-        __syncthreads();
+        for (int p = 0; p < kPixels; ++p) next[p][i] = read(p, first + i);
       }
-#pragma unroll
-      for (int i = 0; i < kReadAtOnce; ++i) {
-        if (i % kRound == 0 && first + i >= terms) break;
-#pragma unroll
-        for (int c = 0; c < kChannels; ++c) sums[c] = fmaf(inputs[i], weights[first + i][c], sums[c]);
-      }
-    }
-  }
-
-  // Adds the residual, applies the last activation, and stores the results.
-  void finish(int pixel, float (&sums)[kChannels]) const {
-    const Int64 pixels = layer.height * layer.width;
-    const Int64 first = (image * layer.channels + first_channel) * pixels + pixel;
-    if (layer.residual != nullptr) {
-#pragma unroll
-      for (int c = 0; c < kChannels; ++c) sums[c] += has(c) ? layer.residual[first + c * pixels] : 0;
-    }
-    activate(layer.last.activation, sums);
-    const bool is_last = layer.puts_channels_last;
-    float* output = layer.output + (is_last ? (image * pixels + pixel) * layer.channels + first_channel : first);
+    };
+    read_next(0);
+    const int own = threadIdx.x;
+    float own_weights[kChannels];
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) {
-      if (has(c)) output[c * (is_last ? 1 : pixels)] = sums[c];
+      own_weights[c] = own < terms ? stage.weights[channel(c) * terms + own] : 0;
+      sums[0][c] = bias_of(stage, c);
+    }
+#pragma unroll
+    for (int c = 0; c < kChannels; ++c) {
+      weights[own][c] = own_weights[c];
+#pragma unroll
+      for (auto& pixel : sums) pixel[c] = sums[0][c];
+    }
+    __syncthreads();
+
+#pragma unroll 1
+    for (int first = 0; first < terms; first += kAtOnce) {
+      float inputs[kPixels][kAtOnce];
+      memcpy(inputs, next, sizeof inputs);
+      if (first + kAtOnce < terms) read_next(first + kAtOnce);
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) {
+#pragma unroll
+        for (int p = 0; p < kPixels; ++p) {
+#pragma unroll
+          for (int c = 0; c < kChannels; ++c) sums[p][c] = fmaf(inputs[p][i], weights[first + i][c], sums[p][c]);
+        }
+      }
+    }
+  }
+
+  // Adds the residual, applies the last activation, and stores the first `count` values. The first of them is of
+  // channel `c` of the block, at `pixel`. Each next one is so many channels and pixels further.
+  template <int kCount>
+  void finish(float (&values)[kCount], int count, int c, int pixel, int channel_step, int pixel_step) const {
+    const int pixels = layer.height * layer.width;
+    const Int64 start = image * (layer.channels * pixels);
+    int offset = (first_channel + c) * pixels + pixel;
+    int step = channel_step * pixels + pixel_step;
+    if (layer.residual != nullptr) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) values[i] += i < count ? layer.residual[start + (offset + i * step)] : 0;
+    }
+    activate(layer.last.activation, values);
+    if (layer.puts_channels_last) {
+      offset = pixel * layer.channels + first_channel + c;
+      step = pixel_step * layer.channels + channel_step;
+    }
+    float* output = layer.output + start;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (i < count) output[offset + i * step] = values[i];
     }
   }
 
   const FusedConvolution& layer;
-  int part, first_channel;
-  Int64 image;
+  const int part, first_channel;
+  const Int64 image;
+  const int input_pixels;
+  const float* const input;
 };
 
-template <int kChannels>
-void convolve_dense(const FusedConvolution& layer) {
-  static_assert(FusedConvolution::kMostTerms <= kBlockThreads);
-  struct alignas(16) Term {
-    int channel, row, column;
-  };
-  __shared__ Term by_number[kBlockThreads];
+template <int kChannels, int kPixels>
+void convolve_dense(const ConvolutionArgs& args) {
+  const FusedConvolution& layer = args.layer;
   const FusedConvolution::Window& window = layer.window;
-  const int taps = window.rows * window.columns;
+  const ConvolutionBlock<kChannels> block(args);
   const int own = threadIdx.x;
-  by_number[own] = {own / taps, own % taps / window.columns, own % window.columns};
-  __syncthreads();
-
-  const ConvolutionBlock<kChannels> block(layer);
   const int pixels = layer.height * layer.width;
-  const int pixel = block.part * kBlockThreads + own;
-  const int top = min(pixel, pixels - 1) / layer.width * window.row_step - window.top;
-  const int left = pixel % layer.width * window.column_step - window.left;
-  const float* input = block.input();
-  const auto read = [&](int number) {
-    const Term term = by_number[number];
-    const int y = top + term.row;
-    const int x = left + term.column;
-    return block.is_inside(y, x) ? input[term.channel * block.input_pixels() + (y * layer.input_width + x)] : 0;
+  const int first_pixel = block.part * kPixels * kDenseThreads + own;
+  const int terms = layer.input_channels * args.taps.value;
+  int top[kPixels];
+  int left[kPixels];
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    const int pixel = min(first_pixel + p * kDenseThreads, pixels - 1);
+    top[p] = args.across.quotient(pixel) * window.row_step - window.top;
+    left[p] = args.across.remainder(pixel) * window.column_step - window.left;
+  }
+
+  struct alignas(16) Term {
+    int plane, row, column;  // the offset of its channel, and its place in the window
   };
-  float sums[kChannels];
-  block.sum_dense(layer.last, layer.input_channels * taps, read, sums);
-  if (pixel < pixels) block.finish(pixel, sums);
+  constexpr int kOutside = -0x40000000;  // a row that is in no image
+  __shared__ Term by_number[kDenseThreads];
+  const int tap = args.taps.remainder(own);
+  by_number[own] = {static_cast<int>(args.taps.quotient(min(own, terms - 1))) * block.input_pixels,
+                    own < terms ? static_cast<int>(args.window_columns.quotient(tap)) : kOutside,
+                    static_cast<int>(args.window_columns.remainder(tap))};
+  __syncthreads();
+  const auto read = [&](int p, int number) {
+    const Term term = by_number[number];
+    const int y = top[p] + term.row;
+    const int x = left[p] + term.column;
+    const bool is_inside = block.is_inside(y, x);
+    const float value = block.input[is_inside ? term.plane + y * layer.input_width + x : 0];  // with no branch
+    return is_inside ? value : 0;
+  };
+  float sums[kPixels][kChannels];
+  block.sum_dense(layer.last, terms, read, sums);
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    const int pixel = first_pixel + p * kDenseThreads;
+    if (pixel < pixels) block.finish(sums[p], layer.channels - block.first_channel, 0, pixel, 1, 0);
+  }
 }
 
-// A pointwise convolution, whose results stay in shared memory, and then a depthwise one.
-template <int kChannels>
-void convolve_pair(const FusedConvolution& layer) {
-  static_assert(kTileSide * kTileSide == kBlockThreads);
-  constexpr int kMostTaps = FusedConvolution::kMostPairedWindow * FusedConvolution::kMostPairedWindow;
-  __shared__ float tile[kChannels][kTileSide][kTileSide];
-  alignas(16) __shared__ float weights[kMostTaps][kChannels];
-  const ConvolutionBlock<kChannels> block(layer);
+// A pointwise convolution, whose results stay in shared memory, and then a depthwise one. For the second, a thread goes
+// down one column of the tile, in one channel at a time.
+template <int kChannels, int kPixels>
+void convolve_pair(const ConvolutionArgs& args) {
+  constexpr int kWindow = FusedConvolution::kPairedWindow;
+  constexpr int kLines =
+      kDenseThreads / kTileColumns;  // the rows, and later the channels, that the threads take at once
+  constexpr int kRowStep = tile_step(kPixels * kLines);
+  constexpr int kColumnStep = tile_step(kTileColumns);
+  static_assert(kChannels % kLines == 0);
+  __shared__ float tile[kChannels][kPixels * kLines + 1]
+                       [kTileColumns];  // padded, so that a warp's reads fall in different banks
+  const FusedConvolution& layer = args.layer;
   const FusedConvolution::Window& window = layer.window;
-  const int rows = outputs_across_tile(window.rows, window.row_step);
-  const int columns = outputs_across_tile(window.columns, window.column_step);
-  const int first_y = block.part / parts_of(layer.width, columns) * rows;
-  const int first_x = block.part % parts_of(layer.width, columns) * columns;
-  const int row = threadIdx.x / kTileSide;
-  const int column = threadIdx.x % kTileSide;
+  const ConvolutionBlock<kChannels> block(args);
+  const int top = args.across.quotient(block.part) * kRowStep;  // these two are in the padded input
+  const int left = args.across.remainder(block.part) * kColumnStep;
+  const int line = threadIdx.x / kTileColumns;
+  const int column = threadIdx.x % kTileColumns;
 
-  const int y = first_y * window.row_step - window.top + row;
-  const int x = first_x * window.column_step - window.left + column;
-  const bool is_inside = block.is_inside(y, x);
-  const float* input = block.input() + (is_inside ? y * layer.input_width + x : 0);
-  float sums[kChannels];
-  block.sum_dense(
-      layer.pointwise, layer.input_channels, [&](int channel) { return input[channel * block.input_pixels()]; }, sums);
-  activate(layer.pointwise.activation, sums);
+  float weights[kChannels / kLines][kWindow * kWindow];
+  float biases[kChannels / kLines];
 #pragma unroll
-  for (int c = 0; c < kChannels; ++c) tile[c][row][column] = is_inside ? sums[c] : 0;
-  block.start_with(layer.last.bias, sums);
-  block.share_weights(layer.last.weights, window.rows * window.columns, window.rows * window.columns, weights);
+  for (int round = 0; round < kChannels / kLines; ++round) {
+    const float* own = layer.last.weights + block.channel(round * kLines + line) * (kWindow * kWindow);
+#pragma unroll
+    for (int tap = 0; tap < kWindow * kWindow; ++tap) weights[round][tap] = own[tap];
+    biases[round] = block.bias_of(layer.last, round * kLines + line);
+  }
+
+  bool is_inside[kPixels];
+  int offsets[kPixels];
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    const int y = top - window.top + p * kLines + line;
+    const int x = left - window.left + column;
+    is_inside[p] = block.is_inside(y, x);
+    offsets[p] = is_inside[p] ? y * layer.input_width + x : 0;
+  }
+  float sums[kPixels][kChannels];
+  const auto read = [&](int p, int channel) {
+    const float* plane = block.input + Int64{channel} * block.input_pixels;
+    return channel < layer.input_channels ? plane[offsets[p]] : 0;
+  };
+  block.sum_dense(layer.pointwise, layer.input_channels, read, sums);
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    activate(layer.pointwise.activation, sums[p]);
+#pragma unroll
+    for (int c = 0; c < kChannels; ++c) tile[c][p * kLines + line][column] = is_inside[p] ? sums[p][c] : 0;
+  }
   __syncthreads();
 
-  if (row >= rows || column >= columns || first_y + row >= layer.height || first_x + column >= layer.width) return;
-  for (int i = 0; i < window.rows; ++i) {
-    for (int j = 0; j < window.columns; ++j) {
+  // Each step is 1 or 2.
+  const int y = top >> (window.row_step - 1);
+  const int x = (left + column) >> (window.column_step - 1);
+  if (column >= kColumnStep || (column & (window.column_step - 1)) != 0 || x >= layer.width) return;
 #pragma unroll
-      for (int c = 0; c < kChannels; ++c) {
-        const float value = tile[c][row * window.row_step + i][column * window.column_step + j];
-        sums[c] = fmaf(value, weights[i * window.columns + j][c], sums[c]);
+  for (int round = 0; round < kChannels / kLines; ++round) {
+    const int c = round * kLines + line;
+    float results[kRowStep];
+#pragma unroll
+    for (int row = 0; row < kRowStep; ++row) {
+      results[row] = biases[round];
+#pragma unroll
+      for (int tap = 0; tap < kWindow * kWindow; ++tap) {
+        results[row] = fmaf(tile[c][row + tap / kWindow][column + tap % kWindow], weights[round][tap], results[row]);
       }
     }
+#pragma unroll
+    for (int row = 0; row < kRowStep / 2; ++row) results[row] = window.row_step == 2 ? results[2 * row] : results[row];
+    const int rows = min(kRowStep >> (window.row_step - 1), layer.height - y);
+    if (block.first_channel + c < layer.channels) block.finish(results, rows, c, y * layer.width + x, 0, layer.width);
   }
-  block.finish((first_y + row) * layer.width + first_x + column, sums);
 }
 
 // kSide is the window's, or 0 for any window. This also runs a layer that has no weights.
 template <int kSide>
-void convolve_depthwise(const FusedConvolution& layer) {
-  const ConvolutionBlock<1> block(layer);
+void convolve_depthwise(const ConvolutionArgs& args) {
+  const FusedConvolution& layer = args.layer;
+  const FusedConvolution::Window& window = layer.window;
+  const ConvolutionBlock<1> block(args);
   const int pixel = block.part * kBlockThreads + threadIdx.x;
   if (pixel >= layer.height * layer.width) return;
-  const float* input = block.input() + block.first_channel * block.input_pixels();
-  float sum[1];
-  block.start_with(layer.last.bias, sum);
+  const float* input = block.input + block.first_channel * block.input_pixels;
+  float sum[1] = {block.bias_of(layer.last, 0)};
   if (kSide == 0 && layer.last.weights == nullptr) {
     sum[0] += input[pixel];
-    return block.finish(pixel, sum);
+    return block.finish(sum, 1, 0, pixel, 0, 0);
   }
-  const FusedConvolution::Window& window = layer.window;
   const int rows = kSide != 0 ? kSide : window.rows;
   const int columns = kSide != 0 ? kSide : window.columns;
-  const float* weights = layer.last.weights + Int64{block.first_channel} * rows * columns;
-  const int top = pixel / layer.width * window.row_step - window.top;
-  const int left = pixel % layer.width * window.column_step - window.left;
+  const float* weights = layer.last.weights + block.first_channel * rows * columns;
+  const int top = args.across.quotient(pixel) * window.row_step - window.top;
+  const int left = args.across.remainder(pixel) * window.column_step - window.left;
   for (int i = 0; i < rows; ++i) {
     for (int j = 0; j < columns; ++j) {
       const float value = block.is_inside(top + i, left + j) ? input[(top + i) * layer.input_width + left + j] : 0;
       sum[0] = fmaf(value, weights[i * columns + j], sum[0]);
     }
   }
-  block.finish(pixel, sum);
+  block.finish(sum, 1, 0, pixel, 0, 0);
 }
 
 }  // namespace gp::cuda
