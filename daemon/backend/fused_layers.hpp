@@ -12,16 +12,37 @@ struct Activation {
     kLeaky,  // multiplies negative values by `first`
     kSigmoid,
     kHardSigmoid,  // first * x + second, clipped to between 0 and 1
+    kNormalCdf,
   };
 
   Kind kind;
-  bool is_gate;  // the result is multiplied by x, as in swish
+  bool is_gate;  // the result is multiplied by x, as in swish and GELU
   float first, second;
+};
+
+struct LayerStage {
+  const float* weights;
+  const float* bias;  // may be null
+  Activation activation;
+};
+
+// activation(input @ weights + bias + residual), for matrices. The operands of the products are rounded to TF32.
+struct FusedLinear {
+  static constexpr int kTermStep = 16;   // `terms` is a multiple of this
+  static constexpr int kColumnStep = 4;  // and `columns` of this, unless the weights are transposed
+  static constexpr int kAlignment = 16;  // of the input and the weights
+
+  const float* input;  // (rows, terms)
+  LayerStage stage;    // its weights are (terms, columns), or if they are transposed, (columns, terms)
+  bool is_transposed;
+  const float* residual;  // may be null
+  float* output;
+  int rows, terms, columns;
 };
 
 // One or two convolutions in two dimensions, and the operators that follow them. Images have their channels first.
 struct FusedConvolution {
-  static constexpr int kMostTerms = 128;   // in each sum of a dense convolution
+  static constexpr int kMostTerms = 64;    // in each sum of a dense convolution
   static constexpr int kPairedWindow = 3;  // the rows and columns of a convolution that follows a pointwise one
 
   struct Window {
@@ -29,16 +50,11 @@ struct FusedConvolution {
     int row_step, column_step;
     int top, left;  // the padding
   };
-  struct Stage {
-    const float* weights;
-    const float* bias;  // may be null
-    Activation activation;
-  };
 
   const float* input;
-  Stage pointwise;  // left out if it has no weights. A depthwise stage with steps of 1 or 2 must follow it
-  Stage last;       // if it has no weights, the input is the result of a convolution that lacks its bias
-  Window window;    // the last stage's; 1x1 if that has no weights
+  LayerStage pointwise;  // left out if it has no weights. A depthwise stage with steps of 1 or 2 must follow it
+  LayerStage last;       // if it has no weights, the input is the result of a convolution that lacks its bias
+  Window window;         // the last stage's; 1x1 if that has no weights
   bool is_depthwise;
   const float* residual;  // added before the last activation; may be null
   float* output;

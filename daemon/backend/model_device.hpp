@@ -40,6 +40,7 @@ class ModelStream : public Interface {
 class LayerKernels : public Interface {
  public:
   virtual void launch(const FusedConvolution& layer, void* stream) const = 0;
+  virtual void launch(const FusedLinear& layer, void* stream) const = 0;
   virtual void launch(const FusedAttention& layer, void* stream) const = 0;
 };
 
@@ -54,6 +55,8 @@ class ModelDevice : public Interface {
   // Whether the device has the kernels of fused layers. If so, load_layer_kernels() waits until they are ready.
   virtual bool fuses_layers() const { return false; }
   virtual std::unique_ptr<const LayerKernels> load_layer_kernels() { return nullptr; }
+  // Whether it can also run a FusedLinear.
+  virtual bool has_tf32() const { return false; }
   // If sessions leave memory behind, the worker makes way for a new one once this many have ended.
   virtual uint64_t most_ended_sessions() const { return UINT64_MAX; }
 

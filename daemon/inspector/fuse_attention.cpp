@@ -138,7 +138,8 @@ class Match {
       factor.set_tensor(fused_.add_input(name));
       factor.set_divides(divides);
     }
-    graph_.replace(take_output(*last, *result, shape), fused_);
+    onnx::Node& end = take_output(*last, *result, shape);
+    graph_.replace(end, graph_.node_of(fused_));
   }
 
  private:

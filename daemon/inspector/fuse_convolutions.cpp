@@ -1,10 +1,8 @@
 // Fuses each convolution with its bias and the operators that follow it. gpupool's kernels compute the depthwise and
 // the narrow convolutions themselves. Wider ones stay with the runtime, and only what follows them is fused.
 
-#include <cfloat>
-#include <cmath>
-
 #include "daemon/backend/fused_layers.hpp"
+#include "daemon/inspector/chain.hpp"
 #include "daemon/inspector/fusion.hpp"
 #include "daemon/inspector/onnx_messages.hpp"
 
@@ -12,10 +10,8 @@ namespace gp::inspector {
 namespace {
 
 using Layer = onnx::FusedLayer;
-using Kind = Activation::Kind;
 
-// With no more terms in each sum than these, a convolution's time is that of reading and writing memory, at any size.
-constexpr int64_t kFewDenseTerms = 64;
+// With no more terms in each sum, a depthwise convolution's time is that of reading and writing memory, at any size.
 constexpr int64_t kFewDepthwiseTerms = 9;
 constexpr int64_t kMostStrideOrPad = 1024;
 
@@ -56,10 +52,9 @@ std::optional<Convolution> convolution_of(const GraphEditor& graph, onnx::Node* 
     return values.size() == count &&
            std::ranges::all_of(values, [&](int64_t value) { return value >= least && value <= kMostStrideOrPad; });
   };
-  const onnx::Attribute* auto_pad = find_attribute(*node, "auto_pad");
   const Dims window = weights->part(2, 2);
   if (!has_usual_values(found.strides, 2, 1) || !has_usual_values(found.pads, 4, 0) ||
-      (auto_pad != nullptr && auto_pad->s() != "NOTSET") || integers_of(*node, "dilations", {1, 1}) != Dims{1, 1} ||
+      text_of(*node, "auto_pad", "NOTSET") != "NOTSET" || integers_of(*node, "dilations", {1, 1}) != Dims{1, 1} ||
       integers_of(*node, "kernel_shape", window) != window) {
     return found;
   }
@@ -67,145 +62,86 @@ std::optional<Convolution> convolution_of(const GraphEditor& graph, onnx::Node* 
   found.is_depthwise = groups == (*weights)[0] && (*weights)[1] == 1;
   const int64_t terms = (*weights)[1] * window[0] * window[1];
   const std::optional<Dims> result = graph.fixed_shape(node->output(0));
-  const bool is_small = result && checked_bytes(*result, DType::kUInt8) * terms <= kSmallLayerProducts &&
-                        terms <= FusedConvolution::kMostTerms;
-  found.suits_own_kernel = (found.is_depthwise || groups == 1) &&
-                           (is_small || terms <= (found.is_depthwise ? kFewDepthwiseTerms : kFewDenseTerms));
+  const bool is_small = result && checked_bytes(*result, DType::kUInt8) * terms <= kSmallLayerProducts;
+  found.suits_own_kernel = terms <= FusedConvolution::kMostTerms &&
+                           (found.is_depthwise ? is_small || terms <= kFewDepthwiseTerms : groups == 1);
   return found;
 }
 
-Layer::Activation activation(Kind kind, float first = 0, float second = 0, bool is_gate = false) {
-  Layer::Activation made;
-  made.set_kind(static_cast<uint32_t>(kind));
-  made.set_first(first);
-  made.set_second(second);
-  made.set_is_gate(is_gate);
-  return made;
+void add_stage(LayerNode& fused, const Convolution& convolution) {
+  Layer::Convolution& layer = *fused.layer.mutable_convolution();
+  const onnx::Node& node = *convolution.node;
+  if (has_input(node, 2)) layer.mutable_last()->set_bias(fused.add_input(node.input(2)));
+  if (!convolution.suits_own_kernel) return;
+  layer.mutable_last()->set_weights(fused.add_input(node.input(1)));
+  layer.mutable_strides()->Assign(convolution.strides.begin(), convolution.strides.end());
+  layer.mutable_pads()->Assign(convolution.pads.begin(), convolution.pads.end());
+  layer.set_is_depthwise(convolution.is_depthwise);
 }
 
-std::optional<Layer::Activation> activation_of(const GraphEditor& graph, const onnx::Node* node) {
-  if (is_operator(node, "Relu")) return activation(Kind::kClip, 0, INFINITY);
-  if (is_operator(node, "LeakyRelu")) return activation(Kind::kLeaky, float_of(*node, "alpha", 0.01F));
-  if (is_operator(node, "Sigmoid")) return activation(Kind::kSigmoid);
-  if (is_operator(node, "HardSwish")) return activation(Kind::kHardSigmoid, 1.F / 6, 0.5F, true);
-  if (is_operator(node, "HardSigmoid")) {
-    return activation(Kind::kHardSigmoid, float_of(*node, "alpha", 0.2F), float_of(*node, "beta", 0.5F));
-  }
-  if (!is_operator(node, "Clip")) return std::nullopt;
-  // The bounds were attributes until version 11.
-  const auto low = has_input(*node, 1) ? graph.number(node->input(1)) : float_of(*node, "min", -FLT_MAX);
-  const auto high = has_input(*node, 2) ? graph.number(node->input(2)) : float_of(*node, "max", FLT_MAX);
-  if (!low || !high) return std::nullopt;
-  return activation(Kind::kClip, static_cast<float>(*low), static_cast<float>(*high));
+// Goes on from a pointwise convolution, through its activation, to a depthwise one if there is one.
+void take_depthwise(const GraphEditor& graph, Chain& chain, LayerNode& fused) {
+  Layer::Convolution& layer = *fused.layer.mutable_convolution();
+  chain.take_activation(*layer.mutable_last());
+  const std::optional<Convolution> next = convolution_of(graph, chain.next("Conv"));
+  if (!next || next->node->input(0) != chain.result() || !next->suits_own_kernel || !next->can_follow_pointwise())
+    return;
+  layer.mutable_pointwise()->Swap(layer.mutable_last());
+  add_stage(fused, *next);
+  chain.take(*next->node);
 }
 
-// Follows a convolution's result through the nodes that one layer can take over.
-class Chain {
- public:
-  Chain(GraphEditor& graph, const Convolution& first) : graph_(graph), first_(first), last_(first.node) {}
-
-  // Does nothing unless that saves a kernel.
-  void fuse() {
-    onnx::Node& first = *first_.node;
-    fused_.add_input(first_.suits_own_kernel ? first.input(0) : first.output(0));
-    take_convolution(first_);
-    if (first_.suits_own_kernel && first_.is_pointwise()) take_depthwise();
-    if (!layer().last().has_activation()) take_residual();
-    take_activation();
-    take_transpose();
-    take_reshape();
-    take_activation();
-    if (kernels_ < 2) return;
-    graph_.replace(*last_, fused_);
-    if (first_.suits_own_kernel) return;
-    onnx::Node without_bias = first;
-    if (first.input_size() > 2) without_bias.mutable_input()->RemoveLast();
-    graph_.replace(first, std::move(without_bias));
+// Detectors' heads often end with these two. A Reshape costs a copy if its result is an output of the graph.
+void take_transpose_and_reshape(const GraphEditor& graph, Chain& chain, LayerNode& fused) {
+  if (onnx::Node* transpose = chain.next("Transpose");
+      transpose != nullptr && permutation_of(*transpose, 4) == Dims{0, 2, 3, 1}) {
+    fused.layer.mutable_convolution()->set_puts_channels_last(true);
+    chain.take(*transpose);
   }
-
- private:
-  Layer::Convolution& layer() { return *fused_.layer.mutable_convolution(); }
-  const std::string& result() const { return last_->output(0); }
-
-  void take(onnx::Node* node) {
-    last_ = node;
-    ++kernels_;
+  onnx::Node* reshape = chain.next("Reshape");
+  if (const auto shape = reshape != nullptr ? graph.fixed_shape(reshape->output(0)) : std::nullopt) {
+    fused.layer.mutable_output_shape()->Assign(shape->begin(), shape->end());
+    chain.take(*reshape);
   }
+}
 
-  void take_convolution(const Convolution& convolution) {
-    const onnx::Node& node = *convolution.node;
-    if (has_input(node, 2)) {
-      layer().mutable_last()->set_bias(fused_.add_input(node.input(2)));
-      ++kernels_;
-    }
-    if (!convolution.suits_own_kernel) return;
-    take(convolution.node);
-    layer().mutable_last()->set_weights(fused_.add_input(node.input(1)));
-    layer().mutable_strides()->Assign(convolution.strides.begin(), convolution.strides.end());
-    layer().mutable_pads()->Assign(convolution.pads.begin(), convolution.pads.end());
-    layer().set_is_depthwise(convolution.is_depthwise);
+// The runtime would launch a kernel for each of these.
+int steps_in(const Layer::Convolution& layer) {
+  const Layer::Stage& last = layer.last();
+  return static_cast<int>(
+      std::ranges::count(std::array{layer.has_pointwise(), last.weights() != 0, last.bias() != 0, layer.residual() != 0,
+                                    last.has_activation(), layer.puts_channels_last()},
+                         true));
+}
+
+void fuse(GraphEditor& graph, const Convolution& first) {
+  onnx::Node& node = *first.node;
+  LayerNode fused;
+  Layer::Convolution& layer = *fused.layer.mutable_convolution();
+  fused.add_input(first.suits_own_kernel ? node.input(0) : node.output(0));
+  add_stage(fused, first);
+  Chain chain(graph, node);
+  if (first.suits_own_kernel && first.is_pointwise()) take_depthwise(graph, chain, fused);
+  if (const auto residual = !layer.last().has_activation() ? chain.take_residual() : std::nullopt) {
+    layer.set_residual(fused.add_input(*residual));
   }
+  chain.take_activation(*layer.mutable_last());
+  take_transpose_and_reshape(graph, chain, fused);
+  chain.take_activation(*layer.mutable_last());
+  if (steps_in(layer) < 2) return;
 
-  void take_depthwise() {
-    take_activation();
-    const std::optional<Convolution> next = convolution_of(graph_, graph_.sole_reader(result(), "Conv"));
-    if (!next || next->node->input(0) != result() || !next->suits_own_kernel || !next->can_follow_pointwise()) return;
-    layer().mutable_pointwise()->Swap(layer().mutable_last());
-    take_convolution(*next);
-  }
-
-  // With free dimensions, an Add could broadcast.
-  void take_residual() {
-    onnx::Node* add = graph_.sole_reader(result(), "Add");
-    const std::optional<Dims> shape = graph_.fixed_shape(result());
-    if (add == nullptr || !shape || graph_.fixed_shape(other_input(*add, result())) != shape) return;
-    layer().set_residual(fused_.add_input(other_input(*add, result())));
-    take(add);
-  }
-
-  // Swish and its hard form are often exported as x * function(x).
-  void take_activation() {
-    std::vector<onnx::Node*> readers = graph_.readers(result());
-    if (layer().last().has_activation() || readers.empty() || readers.size() > 2) return;
-    if (is_operator(readers[0], "Mul")) std::ranges::reverse(readers);
-    std::optional<Layer::Activation> found = activation_of(graph_, readers[0]);
-    if (!found) return;
-    if (readers.size() == 2) {
-      if (found->is_gate() || graph_.sole_reader(readers[0]->output(0), "Mul") != readers[1]) return;
-      found->set_is_gate(true);
-    }
-    *layer().mutable_last()->mutable_activation() = *found;
-    take(readers.back());
-  }
-
-  void take_transpose() {
-    onnx::Node* transpose = graph_.sole_reader(result(), "Transpose");
-    if (transpose == nullptr || permutation_of(*transpose, 4) != Dims{0, 2, 3, 1}) return;
-    layer().set_puts_channels_last(true);
-    take(transpose);
-  }
-
-  // A Reshape takes no kernel, unless it must copy its result to an output of the graph.
-  void take_reshape() {
-    onnx::Node* reshape = graph_.sole_reader(result(), "Reshape");
-    const std::optional<Dims> shape = reshape != nullptr ? graph_.fixed_shape(reshape->output(0)) : std::nullopt;
-    if (!shape) return;
-    fused_.layer.mutable_output_shape()->Assign(shape->begin(), shape->end());
-    last_ = reshape;
-  }
-
-  GraphEditor& graph_;
-  const Convolution& first_;
-  onnx::Node* last_;
-  LayerNode fused_;
-  int kernels_ = 0;  // how many the runtime would launch for what has been taken
-};
+  graph.replace(chain.last(), graph.node_of(fused));
+  if (first.suits_own_kernel || !has_input(node, 2)) return;
+  onnx::Node without_bias = node;
+  without_bias.mutable_input()->RemoveLast();
+  graph.replace(node, std::move(without_bias));
+}
 
 }  // namespace
 
 void fuse_convolutions(GraphEditor& graph) {
   for (onnx::Node* node : graph.nodes_of("Conv")) {
-    if (const auto convolution = convolution_of(graph, node)) Chain(graph, *convolution).fuse();
+    if (const auto convolution = convolution_of(graph, node)) fuse(graph, *convolution);
   }
 }
 

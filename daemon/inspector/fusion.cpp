@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/inspector/onnx_messages.hpp"
+#include "daemon/onnx/session.hpp"
 #include "proto/control/model_files.hpp"
 
 namespace gp::inspector {
@@ -20,7 +21,7 @@ void fold_shapes(GraphEditor& graph) {
   for (onnx::Node* node : graph.nodes_of("Shape")) {
     if (!is_operator(node, "Shape") || node->attribute_size() != 0) continue;  // it may have been removed meanwhile
     if (const auto shape = graph.fixed_shape(node->input(0)); shape && graph.producer(node->input(0)) != nullptr) {
-      graph.replace(*node, make_node("Identity", {graph.add_constant(*shape)}));
+      graph.replace(*node, make_constant(*shape));
     }
   }
 }
@@ -35,28 +36,16 @@ void replace_idle_transposes(GraphEditor& graph) {
     std::ranges::copy_if(permutation_of(*node, from->size()), std::back_inserter(long_axes),
                          [&](int64_t axis) { return (*from)[axis] != 1; });
     if (std::ranges::is_sorted(long_axes)) {
-      graph.replace(*node, make_node("Reshape", {node->input(0), graph.add_constant(*to)}));
+      graph.replace(*node, make_node("Reshape", {node->input(0), graph.add(make_constant(*to))}));
     }
   }
 }
 
-// The runtime would turn a MatMul and its bias into a Gemm, which takes a kernel to spread the bias. Left as an Add,
-// the bias goes into the kernel of the GELU or the layer norm that follows.
-void keep_biases_apart(pb::ModelImage& image) {
-  const std::string name = "optimization.disable_specified_optimizers";
-  const auto given = std::ranges::find(*image.mutable_options(), name, &pb::Setting::name);
-  pb::Setting& option = given != image.mutable_options()->end() ? *given : *image.add_options();
-  option.set_name(name);
-  option.set_value("MatMulAddFusion;" + option.value());
-}
-
 }  // namespace
 
-void fuse_layers(const onnx::Runtime& runtime, onnx::ModelFile& model, pb::ModelImage& image) {
-  // With channels last, each fused convolution would stand between two transposes.
-  const bool may_fuse_convolutions = !image.suits_channels_last();
-  const auto is_candidate = [&](const onnx::Node& node) {
-    return is_operator(&node, "Softmax") || (may_fuse_convolutions && is_operator(&node, "Conv"));
+void fuse_layers(const onnx::Runtime& runtime, bool has_tf32, onnx::ModelFile& model, pb::ModelImage& image) {
+  const auto is_candidate = [](const onnx::Node& node) {
+    return is_operator(&node, "Conv") || is_operator(&node, "MatMul") || is_operator(&node, "Gemm");
   };
   if (!allows_fusion(image) || std::ranges::none_of(model.graph().node(), is_candidate)) return;
   ValueTypes types;
@@ -70,9 +59,10 @@ void fuse_layers(const onnx::Runtime& runtime, onnx::ModelFile& model, pb::Model
   if (graph.fused_layers() != 0) {
     fold_shapes(graph);
     replace_idle_transposes(graph);
-    keep_biases_apart(image);
   }
-  if (may_fuse_convolutions) fuse_convolutions(graph);
+  const bool has_channels_last = onnx::wants_channels_last(runtime, image);
+  if (has_tf32 && onnx::allows_tf32(image)) fuse_linear_layers(graph, has_channels_last);
+  if (!has_channels_last) fuse_convolutions(graph);
   image.set_fused_layers(graph.fused_layers());
   graph.finish();
 }

@@ -9,13 +9,14 @@ namespace gp::inspector {
 // For a model whose shapes follow from its inputs' shapes. It reads the image's options and analysis, and notes there
 // what it has done. It leaves the model as it is if the options ask for few optimisations, or the runtime cannot load
 // it.
-void fuse_layers(const onnx::Runtime& runtime, onnx::ModelFile& model, pb::ModelImage& image);
+void fuse_layers(const onnx::Runtime& runtime, bool has_tf32, onnx::ModelFile& model, pb::ModelImage& image);
 
-// Its two passes.
-void fuse_convolutions(GraphEditor& graph);
+// Its passes.
 void fuse_attention(GraphEditor& graph);
+void fuse_linear_layers(GraphEditor& graph, bool has_channels_last);
+void fuse_convolutions(GraphEditor& graph);
 
-// The most multiplications in a layer whose time is still mostly that of its launch. Larger ones need tensor cores.
+// Without tensor cores, the most multiplications in a layer whose time is still mostly that of its launch.
 inline constexpr int64_t kSmallLayerProducts = int64_t{1} << 25;
 
 }  // namespace gp::inspector

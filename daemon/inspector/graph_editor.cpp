@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "daemon/inspector/onnx_messages.hpp"
 #include "daemon/onnx/fused_operator.hpp"
@@ -27,11 +28,7 @@ uint32_t LayerNode::add_input(const std::string& name) {
 
 GraphEditor::GraphEditor(onnx::ModelFile& model, ValueTypes types)
     : model_(model), graph_(*model.mutable_graph()), types_(std::move(types)) {
-  for (onnx::Node& node : *graph_.mutable_node()) {
-    for (const std::string& input : node.input()) readers_.emplace(input, &node);
-    for (const std::string& output : node.output()) producers_[output] = &node;
-  }
-  producers_.erase("");  // the name of every omitted value
+  for (onnx::Node& node : *graph_.mutable_node()) link(node);
   for (const onnx::Tensor& tensor : graph_.initializer()) initializers_[tensor.name()] = &tensor;
   if (can_replace_initializers(model)) {
     for (const onnx::ValueInfo& input : graph_.input()) initializers_.erase(input.name());
@@ -120,10 +117,11 @@ void GraphEditor::replace(onnx::Node& node, onnx::Node replacement) {
     }
   };
   release_inputs(node);
+  replacement.set_name(node.name());
   replacement.clear_output();
   replacement.add_output(node.output(0));
   node = std::move(replacement);
-  for (const std::string& input : node.input()) readers_.emplace(input, &node);
+  link(node);
 
   const auto is_used = [&](const std::string& value) {
     return !value.empty() && (readers_.contains(value) || outputs_.contains(value));
@@ -138,17 +136,34 @@ void GraphEditor::replace(onnx::Node& node, onnx::Node replacement) {
   }
 }
 
-void GraphEditor::replace(onnx::Node& node, const LayerNode& fused) {
-  onnx::Node replacement = make_node(onnx::kFusedOperator, fused.inputs);
-  replacement.set_domain(onnx::kFusedDomain);
-  replacement.set_name(node.name());
-  add_attribute(replacement, onnx::kFusedAttribute, onnx::Attribute::STRING).set_s(fused.layer.SerializeAsString());
-  replace(node, std::move(replacement));
-  declare_type(node.output(0));
-  if (++fused_layers_ > 1) return;
-  onnx::OperatorSet& operators = *model_.add_opset_import();
-  operators.set_domain(onnx::kFusedDomain);
-  operators.set_version(1);
+std::string GraphEditor::add(onnx::Node node, const Dims& shape) {
+  std::string name = cat(onnx::kFusedDomain, ".", added_.size());
+  while (types_.contains(name)) name += "_";
+  pb::ModelInfo::Port& type = types_[name];
+  for (const int64_t length : shape) type.add_axes()->set_length(length);
+  node.add_output(name);
+  link(added_[name] = std::move(node));
+  return name;
+}
+
+onnx::Node GraphEditor::node_of(const LayerNode& fused) {
+  if (fused_layers_++ == 0) {
+    onnx::OperatorSet& operators = *model_.add_opset_import();
+    operators.set_domain(onnx::kFusedDomain);
+    operators.set_version(1);
+  }
+  onnx::Node node = make_node(onnx::kFusedOperator, fused.inputs);
+  node.set_domain(onnx::kFusedDomain);
+  add_attribute(node, onnx::kFusedAttribute, onnx::Attribute::STRING).set_s(fused.layer.SerializeAsString());
+  return node;
+}
+
+void GraphEditor::link(onnx::Node& node) {
+  for (const std::string& input : node.input()) readers_.emplace(input, &node);
+  for (const std::string& output : node.output()) {
+    if (!output.empty()) producers_[output] = &node;  // an omitted value has no name
+  }
+  if (node.domain() == onnx::kFusedDomain) declare_type(node.output(0));
 }
 
 // The runtime infers nothing about a custom operator's output. An output of the graph keeps its own names for its axes.
@@ -172,24 +187,16 @@ void GraphEditor::declare_type(const std::string& value) {
   }
 }
 
-std::string GraphEditor::add_constant(const Dims& numbers) {
-  std::string name = cat(onnx::kFusedDomain, ".", added_constants_.size());
-  while (types_.contains(name)) name += "_";
-  onnx::Node& node = added_constants_.emplace_back(make_node("Constant", {}));
-  node.add_output(name);
-  onnx::Tensor& tensor = *add_attribute(node, "value", onnx::Attribute::TENSOR).mutable_t();
-  tensor.set_data_type(onnx::element_number_of(DType::kInt64));
-  tensor.add_dims(std::ssize(numbers));
-  tensor.mutable_int64_data()->Add(numbers.begin(), numbers.end());
-  return name;
-}
-
+// Each added node goes just before its first reader.
 void GraphEditor::finish() {
   google::protobuf::RepeatedPtrField<onnx::Node> kept;
-  for (onnx::Node& node : added_constants_) kept.Add(std::move(node));
-  for (onnx::Node& node : *graph_.mutable_node()) {
+  const std::function<void(onnx::Node&)> keep = [&](onnx::Node& node) {
+    for (const std::string& input : node.input()) {
+      if (auto added = added_.extract(input)) keep(added.mapped());
+    }
     if (node.has_op_type()) kept.Add(std::move(node));
-  }
+  };
+  for (onnx::Node& node : *graph_.mutable_node()) keep(node);
   graph_.mutable_node()->Swap(&kept);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <unordered_set>
 #include <vector>
@@ -46,9 +47,10 @@ class GraphEditor {
 
   // The replacement gets the node's first output. Whatever then has no reader is removed.
   void replace(onnx::Node& node, onnx::Node replacement);
-  void replace(onnx::Node& node, const LayerNode& fused);
-  // Returns the name of a new vector of int64.
-  std::string add_constant(const Dims& numbers);
+  // Adds a node with one output, and returns that output's new name. Only a fused layer needs its `shape`.
+  std::string add(onnx::Node node, const Dims& shape = {});
+  // Returns a node for one of those two functions.
+  onnx::Node node_of(const LayerNode& fused);
 
   uint32_t fused_layers() const { return fused_layers_; }
 
@@ -56,17 +58,18 @@ class GraphEditor {
   void finish();
 
  private:
+  void link(onnx::Node& node);
   void declare_type(const std::string& value);
 
   onnx::ModelFile& model_;
   onnx::Graph& graph_;
-  const ValueTypes types_;
+  ValueTypes types_;
   std::unordered_map<std::string, onnx::Node*> producers_;
   std::unordered_multimap<std::string, onnx::Node*> readers_;
   std::unordered_map<std::string, const onnx::Tensor*> initializers_;  // those that no run can replace
   std::unordered_map<std::string, onnx::ValueInfo*> declarations_;
   std::unordered_set<std::string> outputs_;
-  std::vector<onnx::Node> added_constants_;
+  std::map<std::string, onnx::Node> added_;  // by their outputs
   uint32_t fused_layers_ = 0;
 };
 

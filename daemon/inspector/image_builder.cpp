@@ -266,9 +266,11 @@ os::Descriptor ImageBuilder::build(const pb::Inspect& request, const onnx::Runti
     image.set_has_fixed_shapes(analysis.has_fixed_shapes);
     image.set_can_be_captured(analysis.can_be_captured && !image.writes_inputs());
     image.set_suits_channels_last(analysis.suits_channels_last);
-    if (request.captures_models() && !analysis.has_static_inputs) share_weights(image);
+    if (request.abilities().captures() && !analysis.has_static_inputs) share_weights(image);
     place_external_data();
-    if (request.fuses_layers() && image.can_be_captured()) fuse_layers(runtime, model_, image);
+    if (request.abilities().fuses_layers() && image.can_be_captured()) {
+      fuse_layers(runtime, request.abilities().has_tf32(), model_, image);
+    }
   }
   const uint64_t graph_bytes = is_opaque_ ? files_.at("").size() : model_.ByteSizeLong();
   if (graph_bytes > INT_MAX) {

@@ -49,6 +49,10 @@ inline float float_of(const onnx::Node& node, std::string_view name, float other
   const onnx::Attribute* found = find_attribute(node, name);
   return found != nullptr ? found->f() : otherwise;
 }
+inline std::string_view text_of(const onnx::Node& node, std::string_view name, std::string_view otherwise) {
+  const onnx::Attribute* found = find_attribute(node, name);
+  return found != nullptr ? found->s() : otherwise;
+}
 inline Dims integers_of(const onnx::Node& node, std::string_view name, const Dims& otherwise) {
   const onnx::Attribute* found = find_attribute(node, name);
   return found != nullptr ? onnx::dims_of(found->ints()) : otherwise;
@@ -77,6 +81,22 @@ inline onnx::Attribute& add_attribute(onnx::Node& node, const std::string& name,
   attribute.set_name(name);
   attribute.set_type(kind);
   return attribute;
+}
+
+inline onnx::Node make_transpose(const std::string& input, const Dims& order) {
+  onnx::Node node = make_node("Transpose", {input});
+  add_attribute(node, "perm", onnx::Attribute::INTS).mutable_ints()->Add(order.begin(), order.end());
+  return node;
+}
+
+// Of a vector of int64.
+inline onnx::Node make_constant(const Dims& numbers) {
+  onnx::Node node = make_node("Constant", {});
+  onnx::Tensor& tensor = *add_attribute(node, "value", onnx::Attribute::TENSOR).mutable_t();
+  tensor.set_data_type(onnx::element_number_of(DType::kInt64));
+  tensor.add_dims(std::ssize(numbers));
+  tensor.mutable_int64_data()->Add(numbers.begin(), numbers.end());
+  return node;
 }
 
 inline void add_input(onnx::Graph& graph, const std::string& name, int element_number,

@@ -1,6 +1,7 @@
 #include "daemon/onnx/fused_operator.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 
 #include "daemon/onnx/element_types.hpp"
@@ -51,6 +52,31 @@ class LayerRun {
     arguments.width = static_cast<int>(shape[3]);
     arguments.output = output(layer.puts_channels_last() ? Dims{shape[0], shape[2], shape[3], shape[1]} : shape);
     return arguments;
+  }
+
+  FusedLinear linear() const {
+    const FusedLayer::Linear& layer = layer_.linear();
+    const Input matrix = input(0);
+    const Input weights = input(layer.stage().weights());
+    const int64_t terms = weights.shape[layer.is_transposed() ? 1 : 0];
+    const int64_t columns = weights.shape[layer.is_transposed() ? 0 : 1];
+    if (matrix.shape.size() == 0 || matrix.shape.back() != terms) {
+      fail(Code::kInvalidValue, "a tensor of the shape ", matrix.shape, " does not fit weights of the shape ",
+           weights.shape);
+    }
+    if ((std::bit_cast<uintptr_t>(matrix.data) | std::bit_cast<uintptr_t>(weights.data)) % FusedLinear::kAlignment !=
+        0) {
+      fail(Code::kInternal, "a linear layer's tensors are not aligned");
+    }
+    const int64_t rows = count_of(matrix.shape) / terms;
+    return {matrix.data,
+            stage(layer.stage(), columns),
+            layer.is_transposed(),
+            optional_input(layer.residual(), rows * columns),
+            output({rows, columns}),
+            static_cast<int>(rows),
+            static_cast<int>(terms),
+            static_cast<int>(columns)};
   }
 
   FusedAttention attention() const {
@@ -134,7 +160,7 @@ class LayerRun {
     return result;
   }
 
-  FusedConvolution::Stage stage(const FusedLayer::Stage& stage, int64_t channels) const {
+  LayerStage stage(const FusedLayer::Stage& stage, int64_t channels) const {
     const FusedLayer::Activation& activation = stage.activation();
     return {stage.weights() != 0 ? input(stage.weights()).data : nullptr,
             optional_input(stage.bias(), channels),
@@ -194,6 +220,7 @@ struct FusedOperator::Kernel {
     const FusedLayer& layer = static_cast<const Kernel*>(kernel)->layer;
     return status_of(owner.runtime_, [&] {
       const LayerRun run(owner.runtime_, context, layer);
+      if (layer.has_linear()) return owner.kernels_->launch(run.linear(), owner.stream_);
       if (layer.has_attention()) return owner.kernels_->launch(run.attention(), owner.stream_);
       const FusedConvolution arguments = run.convolution();
       if (arguments.images != 0 && arguments.height != 0 && arguments.width != 0) {

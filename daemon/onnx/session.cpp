@@ -39,17 +39,6 @@ void apply(const Runtime& runtime, const pb::Setting& option, Options* options) 
   fail(Code::kInvalidValue, "a model has no option '", printable(option.name()), "'");
 }
 
-// Without tensor cores, channels last is the slower layout.
-bool wants_channels_last(const Runtime& runtime, const pb::ModelImage& image) {
-  constexpr unsigned kFirstMinorVersion = 20;  // that has both options
-  const auto forbids = [](const pb::Setting& option) {
-    return (option.name() == "use_tf32" && number_in(option) == 0) ||
-           (option.name() == "use_deterministic_compute" && number_in(option) != 0);
-  };
-  return image.suits_channels_last() && runtime.is_at_least(kFirstMinorVersion) &&
-         std::ranges::none_of(image.options(), forbids);
-}
-
 void add_cuda_provider(const Runtime& runtime, unsigned gpu, const pb::ModelImage& image, void* stream,
                        Options* options) {
   const Api& api = runtime.api();
@@ -187,6 +176,21 @@ void describe_metadata(const Runtime& runtime, const Metadata* metadata, pb::Mod
 }
 
 }  // namespace
+
+bool allows_tf32(const pb::ModelImage& image) {
+  return std::ranges::none_of(
+      image.options(), [](const pb::Setting& option) { return option.name() == "use_tf32" && number_in(option) == 0; });
+}
+
+// Without tensor cores, channels last is the slower layout.
+bool wants_channels_last(const Runtime& runtime, const pb::ModelImage& image) {
+  constexpr unsigned kFirstMinorVersion = 20;  // that has both options
+  const auto is_deterministic = [](const pb::Setting& option) {
+    return option.name() == "use_deterministic_compute" && number_in(option) != 0;
+  };
+  return image.suits_channels_last() && runtime.is_at_least(kFirstMinorVersion) && allows_tf32(image) &&
+         std::ranges::none_of(image.options(), is_deterministic);
+}
 
 Session::Session(const Runtime& runtime, const pb::ModelImage& image, const std::byte* bytes, void* stream,
                  const LayerKernels* layer_kernels)

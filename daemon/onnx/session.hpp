@@ -11,6 +11,11 @@ namespace gp::onnx {
 // The file that the inspector's graph names for all of its external data. It is never opened: the data is in memory.
 inline constexpr std::string_view kWeightsFile = "weights";
 
+// Whether the image's options let products be rounded to TF32.
+bool allows_tf32(const pb::ModelImage& image);
+// Whether a session on a GPU runs the image's convolutions with their channels last.
+bool wants_channels_last(const Runtime& runtime, const pb::ModelImage& image);
+
 // One of ONNX Runtime's sessions.
 class Session {
  public:

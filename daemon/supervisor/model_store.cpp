@@ -75,8 +75,7 @@ void ModelStore::inspect(const std::shared_ptr<Upload>& upload, const Device& de
   HelperPool::Request request{{}, settings_.limits.compile_timeout, nullptr};
   pb::Inspect& inspect = *request.message.mutable_inspect();
   inspect.set_for_gpu(device.is_gpu);
-  inspect.set_captures_models(device.captures_models);
-  inspect.set_fuses_layers(device.fuses_layers);
+  *inspect.mutable_abilities() = device.abilities;
   inspect.set_most_bytes(most_bytes_on(device));
   inspect.set_memory_bytes(settings_.limits.compile_memory_bytes);
   inspect.set_may_use_disk(settings_.limits.spill_bytes != 0);

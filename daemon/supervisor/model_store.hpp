@@ -29,8 +29,7 @@ class ModelStore {
   // What the inspector must know about the device.
   struct Device {
     bool is_gpu;
-    bool captures_models;
-    bool fuses_layers;
+    pb::ModelAbilities abilities;
     uint64_t client_memory_bytes;
   };
   // The model is null if the answer is a failure, or names missing files.

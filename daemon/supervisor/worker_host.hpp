@@ -47,8 +47,7 @@ class WorkerHost {
   void compile(pb::Compile request, HelperPool::Done done);
   ModelStore& models() { return models_; }
   ModelStore::Device model_device() const {
-    return {backend_ == "cuda", description().captures_models(), description().fuses_layers(),
-            limits_.client_memory_bytes()};
+    return {backend_ == "cuda", description().models(), limits_.client_memory_bytes()};
   }
   // Answered once the worker has loaded the model.
   void add_model(uint64_t client, uint64_t id, const ClientRecord::Model& model, Done done);

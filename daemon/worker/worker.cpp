@@ -234,8 +234,10 @@ pb::Device Worker::describe() const {
   device.set_spared_bytes(info.spared_bytes);
   device.set_resets_purge_memory(info.resets_purge_memory);
   device.set_spin_us(info.client_spin / 1us);
-  device.set_captures_models(backend_->model_device().captures());
-  device.set_fuses_layers(backend_->model_device().fuses_layers() && context_.optimisations.has(Optimisation::kFusion));
+  const ModelDevice& models = backend_->model_device();
+  device.mutable_models()->set_captures(models.captures());
+  device.mutable_models()->set_fuses_layers(models.fuses_layers() && context_.optimisations.has(Optimisation::kFusion));
+  device.mutable_models()->set_has_tf32(models.has_tf32());
   for (const auto& [name, value] : backend_->attributes()) (*device.mutable_attributes())[name] = value;
   for (const auto& [name, value] : backend_->features()) (*device.mutable_features())[name] = value;
   return device;

@@ -12,6 +12,7 @@
 // These come last, since they need tests/common/cuda_on_host.hpp.
 #include "daemon/backend/cuda/kernels/fused_attention.cuh"
 #include "daemon/backend/cuda/kernels/fused_convolution.cuh"
+#include "daemon/backend/cuda/kernels/fused_linear.cuh"
 
 namespace gp::cpu {
 namespace {
@@ -40,6 +41,7 @@ class CapturingStream final : public ModelStream {
 class HostLayerKernels final : public LayerKernels {
  public:
   void launch(const FusedConvolution& layer, void* /*stream*/) const override { launch_any(layer); }
+  void launch(const FusedLinear& layer, void* /*stream*/) const override { launch_any(layer); }
   void launch(const FusedAttention& layer, void* /*stream*/) const override { launch_any(layer); }
 
  private:
@@ -64,6 +66,7 @@ class CapturingDevice final : public ModelDevice {
   std::unique_ptr<ModelStream> create_stream() override { return std::make_unique<CapturingStream>(); }
   bool fuses_layers() const override { return true; }
   std::unique_ptr<const LayerKernels> load_layer_kernels() override { return std::make_unique<HostLayerKernels>(); }
+  bool has_tf32() const override { return true; }
   uint64_t most_ended_sessions() const override {
     return whole_number(os::environment("MOST_ENDED_SESSIONS")).value_or(UINT64_MAX);
   }

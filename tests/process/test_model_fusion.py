@@ -9,9 +9,11 @@ from onnx import helper
 import gpupool.onnxruntime as ort
 import onnx_models as models
 from onnx_models import FLOAT, node, value
+from support import BACKEND
 
 CUDA = [("CUDAExecutionProvider", {"use_tf32": "0"})]
-ACTIVATIONS = ("", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "gated Sigmoid", "Tanh")
+WITH_TF32 = ["CUDAExecutionProvider"]
+ACTIVATIONS = ("", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "gated Sigmoid", "Erf", "Tanh")
 
 
 class Network:
@@ -45,6 +47,11 @@ class Network:
     def activate(self, x, name):
         if name == "Clip":
             return self.add(name, x, np.float32(-0.5), np.float32(0.75))
+        if name == "Erf":  # GELU, as it is exported
+            product = self.add("Add", self.add("Erf", self.add("Div", x, np.float32(2**0.5))), np.float32(1))
+            for factor in (x, np.float32(0.5))[:: self.rng.choice([1, -1])]:
+                product = self.add("Mul", factor, product)
+            return product
         if name.startswith("gated"):
             return self.add("Mul", x, self.add(name.split()[1], x))
         return self.add(name, x, **({"alpha": 0.3} if name in ("LeakyRelu", "HardSigmoid") else {})) if name else x
@@ -59,15 +66,16 @@ def check(site, start_capturing):
     start_capturing()
     sessions = []
 
-    def compare(model, *feeds, options=None):
+    def compare(model, *feeds, options=None, providers=CUDA):
+        tolerance = 1e-2 if providers == WITH_TF32 and BACKEND == "cuda" else 1e-4
         before, source = site.device()["model_fused_layers"], model.SerializeToString()
-        ours, theirs = (ort.InferenceSession(source, options, each) for each in (CUDA, ["CPUExecutionProvider"]))
+        ours, theirs = (ort.InferenceSession(source, options, each) for each in (providers, ["CPUExecutionProvider"]))
         sessions.append(ours)
         for got, want in zip(ours.get_outputs(), theirs.get_outputs(), strict=True):
             assert (got.name, got.type, got.shape) == (want.name, want.type, want.shape)
         for feed in feeds:
             for got, want in zip(ours.run(None, feed), theirs.run(None, feed), strict=True):
-                np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
+                np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
         return site.device()["model_fused_layers"] - before
 
     return compare
@@ -86,10 +94,10 @@ def test_a_separable_block_and_its_head_are_one_layer_each_also_when_replayed(ch
     assert check(net.model(net.add("Sigmoid", rows), joined), *feeds) == 4
 
 
-def test_layers_with_enough_blocks_take_more_channels_in_each(check, rng):
+def test_convolutions_with_enough_blocks_take_larger_ones(check, rng):
     net = Network(rng)
-    dense = net.add("Relu", net.convolve(net.input(11, 2, 40, 33), 2, 67, (1, 2)))
-    pair = net.convolve(net.convolve(net.input(8, 9, 44, 31), 9, 50), 50, 50, (3, 3), 50)
+    dense = net.add("Relu", net.convolve(net.input(2, 2, 40, 33), 2, 67, (1, 2)))
+    pair = net.convolve(net.convolve(net.input(2, 9, 44, 31), 9, 50), 50, 50, (3, 3), 50)
     assert check(net.model(dense, pair), net.feed) == 2
 
 
@@ -168,6 +176,60 @@ def test_a_run_can_still_replace_a_weight_or_a_bound(check, rng):
     net.inputs += [value(name, FLOAT, array.shape) for name, array in net.constants.items()]
     replaced = {name: np.asarray(array * 2) for name, array in net.constants.items()}
     assert check(net.model(clipped), net.feed, net.feed | replaced) == 1
+
+
+def linear(net, x, terms, columns, form):
+    weights, bias = net.random(terms, columns) / np.float32(terms**0.5), net.random(columns)
+    if form == "MatMul":
+        return net.add("Add", bias, net.add("MatMul", x, weights))
+    return net.add("Gemm", x, weights.T.copy() if form == "transposed" else weights, bias, transB=form == "transposed")
+
+
+@pytest.mark.parametrize("form", ["MatMul", "Gemm", "transposed"])
+def test_linear_layers_of_many_sizes(check, rng, form):
+    net, outputs = Network(rng), []
+    sizes = [(16, 16, 4), (300, 48, 20), (33, 64, 36), (70, 112, 8), (17, 400, 12), (40, 784, 4), (130, 16, 2052)]
+    for (rows, terms, columns), activation in zip(sizes, rng.permutation(ACTIVATIONS), strict=False):
+        leading, width = (2, rows // 2) if form == "MatMul" else (rows,), columns - (form == "transposed")
+        result = linear(net, net.input(*leading, terms), terms, width, form)
+        if rng.random() < 0.5:
+            result = net.add("Add", net.input(*leading, width), result)
+        outputs.append(net.activate(result, str(activation)))
+    assert check(net.model(*outputs), net.feed, providers=WITH_TF32) == len(sizes)
+    assert check(net.model(*outputs), net.feed) == 0
+
+
+def test_a_linear_layer_rounds_to_tf32_without_a_bias_towards_zero(start_capturing, rng):
+    start_capturing()
+    net = Network(rng)
+    x, weights = net.input(32, 1024), rng.uniform(1, 2, (1024, 16)).astype("f4")
+    model = net.model(net.add("Relu", net.add("MatMul", x, weights)))
+    values = rng.uniform(1, 2, (32, 1024)).astype("f4")
+    [got] = ort.InferenceSession(model.SerializeToString(), providers=WITH_TF32).run(None, {x: values})
+    np.testing.assert_allclose(got, values.astype("f8") @ weights, rtol=1e-4)  # truncating would lose 7e-4
+
+
+def test_matmuls_that_the_kernel_cannot_do_are_left_alone(check, rng):
+    net = Network(rng)
+    square, weights, bias = net.input(16, 16), net.random(16, 16) / 4, net.random(16)
+    outputs = [
+        linear(net, net.input(16, 24), 24, 8, "MatMul"),
+        linear(net, square, 16, 6, "MatMul"),
+        *(net.add("Gemm", square, weights, bias, **each) for each in ({"alpha": 0.5}, {"beta": 2.0}, {"transA": 1})),
+        net.add("Gemm", square, weights, bias[:, None]),
+        net.add("Add", net.add("MatMul", square, weights), bias[:, None]),
+    ]
+    assert check(net.model(*outputs), net.feed, providers=WITH_TF32) == 0
+
+
+def test_with_channels_last_the_pointwise_convolutions_of_a_residual_block_are_linear_layers(check, rng):
+    net = Network(rng)
+    x = net.add("Relu", net.convolve(net.input(2, 3, 9, 7), 3, 32, (3, 3)))
+    for _ in range(2):
+        narrow = net.add("Relu", net.convolve(net.add("Relu", net.convolve(x, 32, 16)), 16, 16, (3, 3), pads=[1] * 4))
+        x = net.add("Relu", net.add("Add", net.convolve(narrow, 16, 32), x))
+    strided = net.add("Relu", net.convolve(x, 32, 8, strides=[2, 2]))
+    assert check(net.model(x, strided), *[net.feed] * 6, providers=WITH_TF32) == 4
 
 
 def attend(net, query, key, values, mask=None, axis=-1):

@@ -27,6 +27,7 @@ constexpr unsigned kMaxDispatchThreads = 4;
 constexpr unsigned kStreamsPerThread = 3;
 constexpr unsigned kBatchSlotsPerThread = 64;
 constexpr unsigned kBatcherStreams = 4;
+constexpr int kFirstCapabilityWithTf32 = 80;
 constexpr Duration kWarmUpAfter = 1s;
 
 // Runs blocking jobs, and opens each library at the first job that needs it.
@@ -84,7 +85,8 @@ class CudaBackend final : public Backend {
         notice_writer_(driver_, device_, services_.uses_stream_memory_ops),
         kernels_(driver_, device_, services_),
         batch_queue_(driver_, services_, kernels_, kBatcherStreams),
-        model_device_(driver_, kernels_, ordinal, memory_.exports()),
+        model_device_(driver_, kernels_, ordinal, capability_of(device_) >= kFirstCapabilityWithTf32,
+                      memory_.exports()),
         captures_(driver_, device_, services_.loader_thread, model_device_.capture_mutex),
         dnn_(create_dnn(driver_, *this, services_.loader_thread)) {
     std::array<char, 256> name{};

@@ -7,14 +7,18 @@
 namespace gp::cuda {
 
 // Each row has a kernel's name, the type of its arguments, and the call that it makes.
-#define GP_LAYER_KERNELS(ROW)                                      \
-  ROW(kDenseNarrow, ConvolutionArgs, convolve_dense<4, 1>(args))   \
-  ROW(kDenseWide, ConvolutionArgs, convolve_dense<16, 2>(args))    \
-  ROW(kPairNarrow, ConvolutionArgs, convolve_pair<8, 1>(args))     \
-  ROW(kPairWide, ConvolutionArgs, convolve_pair<16, 2>(args))      \
-  ROW(kDepthwise3x3, ConvolutionArgs, convolve_depthwise<3>(args)) \
-  ROW(kDepthwise, ConvolutionArgs, convolve_depthwise<0>(args))    \
-  ROW(kAttentionShallow, AttentionArgs, attend<32>(args))          \
+#define GP_LAYER_KERNELS(ROW)                                              \
+  ROW(kDenseNarrow, ConvolutionArgs, convolve_dense<8>(args))              \
+  ROW(kDenseWide, ConvolutionArgs, convolve_dense<16>(args))               \
+  ROW(kPairShort, ConvolutionArgs, convolve_pair<1>(args))                 \
+  ROW(kPairTall, ConvolutionArgs, convolve_pair<2>(args))                  \
+  ROW(kDepthwise3x3, ConvolutionArgs, convolve_depthwise<3>(args))         \
+  ROW(kDepthwise, ConvolutionArgs, convolve_depthwise<0>(args))            \
+  ROW(kLinearNarrow, LinearArgs, multiply_linear<2, false>(args))          \
+  ROW(kLinearWide, LinearArgs, multiply_linear<4, false>(args))            \
+  ROW(kLinearNarrowTransposed, LinearArgs, multiply_linear<2, true>(args)) \
+  ROW(kLinearWideTransposed, LinearArgs, multiply_linear<4, true>(args))   \
+  ROW(kAttentionShallow, AttentionArgs, attend<32>(args))                  \
   ROW(kAttentionDeep, AttentionArgs, attend<64>(args))
 
 enum class LayerKernel : unsigned char {
@@ -33,11 +37,14 @@ struct LayerLaunch {
 
 constexpr int parts_of(int length, int part_length) { return (length - 1) / part_length + 1; }
 
-// A block of a convolution computes one part of one image, for one group of its channels. The kernels of dense
-// convolutions and of pairs are instantiated with a block's channels and a thread's pixels.
+// Larger blocks read less memory in all, but a layer is quick only if it has at least this many.
+inline constexpr int kEnoughBlocks = 64;
+
+// A block of a convolution computes one part of one image, for one group of its channels.
 inline constexpr int kDenseThreads = 128;
 // In a pair of convolutions, a part is a tile of the first one's results. Neighbouring tiles overlap.
 inline constexpr int kTileColumns = 16;
+inline constexpr int kPairChannels = kDenseThreads / kTileColumns;
 constexpr int tile_step(int side) { return side - (FusedConvolution::kPairedWindow - 1); }
 
 struct ConvolutionArgs {
@@ -67,11 +74,39 @@ inline LayerLaunch<ConvolutionArgs> launch_of(const FusedConvolution& layer) {
   if (!is_pair && (layer.is_depthwise || layer.last.weights == nullptr)) {
     return launch(window.rows == 3 && window.columns == 3 ? kDepthwise3x3 : kDepthwise, 1, kBlockThreads, 1);
   }
-  // A wide block reads its input and weights less often, but a small layer needs many blocks to be quick.
-  constexpr int kEnoughWideBlocks = 256;
-  const auto wide = launch(is_pair ? kPairWide : kDenseWide, 16, kDenseThreads, 2);
-  if (wide.blocks >= kEnoughWideBlocks && layer.channels > 8) return wide;
-  return is_pair ? launch(kPairNarrow, 8, kDenseThreads, 1) : launch(kDenseNarrow, 4, kDenseThreads, 1);
+  const auto large =
+      is_pair ? launch(kPairTall, kPairChannels, kDenseThreads, 2) : launch(kDenseWide, 16, kDenseThreads, 1);
+  if (large.blocks >= kEnoughBlocks && (is_pair || layer.channels > 8)) return large;
+  return is_pair ? launch(kPairShort, kPairChannels, kDenseThreads, 1) : launch(kDenseNarrow, 8, kDenseThreads, 1);
+}
+
+inline constexpr int kLinearTileRows = 32;
+inline constexpr int kLinearWarps = kBlockThreads / kWarp;
+
+struct LinearArgs {
+  FusedLinear layer;
+  ops::Divisor tiles_across;
+  int log_splits;   // 2 to this power is how many warps split a tile's sums
+  int split_terms;  // how many terms each of them takes
+};
+
+inline LayerLaunch<LinearArgs> launch_of(const FusedLinear& layer) {
+  constexpr int kFewSteps = 3;  // for a warp, which then waits for memory only once
+  const int steps = layer.terms / FusedLinear::kTermStep;
+  int log_splits = 0;
+  while (1 << log_splits < kLinearWarps && steps > kFewSteps << log_splits) ++log_splits;
+  const auto launch = [&](LayerKernel kernel, int tile_columns) {
+    const int across = parts_of(layer.columns, tile_columns);
+    const int split_terms = parts_of(steps, 1 << log_splits) * FusedLinear::kTermStep;
+    return LayerLaunch<LinearArgs>{kernel,
+                                   Int64{across} * parts_of(layer.rows, kLinearTileRows * kLinearWarps >> log_splits),
+                                   kBlockThreads,
+                                   {layer, ops::Divisor::of(across), log_splits, split_terms}};
+  };
+  using enum LayerKernel;
+  const auto wide = launch(layer.is_transposed ? kLinearWideTransposed : kLinearWide, 32);
+  if (wide.blocks >= kEnoughBlocks && layer.columns > 16) return wide;
+  return launch(layer.is_transposed ? kLinearNarrowTransposed : kLinearNarrow, 16);
 }
 
 inline constexpr int kQueriesPerWarp = 2;

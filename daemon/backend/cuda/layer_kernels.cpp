@@ -9,8 +9,9 @@ namespace {
 
 struct LayerFields {
   static ModuleSource source() {
-#define GP_ROW(name, Arguments, ...) {#Arguments, #__VA_ARGS__},
-    return {{kernel_header("fused_convolution"), kernel_header("fused_attention")}, {GP_LAYER_KERNELS(GP_ROW)}};
+#define GP_ROW(name, Arguments, ...) {#Arguments, #__VA_ARGS__, "kBlockThreads, 2"},
+    return {{kernel_header("fused_convolution"), kernel_header("fused_linear"), kernel_header("fused_attention")},
+            {GP_LAYER_KERNELS(GP_ROW)}};
 #undef GP_ROW
   }
 
@@ -23,6 +24,7 @@ class CudaLayerKernels final : public LayerKernels {
       : driver_(driver), resource_(std::move(resource)), module_(resource_->value<Module>()) {}
 
   void launch(const FusedConvolution& layer, void* stream) const override { launch_any(layer, stream); }
+  void launch(const FusedLinear& layer, void* stream) const override { launch_any(layer, stream); }
   void launch(const FusedAttention& layer, void* stream) const override { launch_any(layer, stream); }
 
  private:

@@ -6,8 +6,13 @@ namespace gp::cuda {
 
 class CudaModelDevice final : public ModelDevice {
  public:
-  CudaModelDevice(const Driver& driver, OwnKernels& kernels, unsigned ordinal, bool arrays_outlive_worker)
-      : driver_(driver), kernels_(kernels), ordinal_(ordinal), arrays_outlive_worker_(arrays_outlive_worker) {}
+  CudaModelDevice(const Driver& driver, OwnKernels& kernels, unsigned ordinal, bool has_tf32,
+                  bool arrays_outlive_worker)
+      : driver_(driver),
+        kernels_(kernels),
+        ordinal_(ordinal),
+        has_tf32_(has_tf32),
+        arrays_outlive_worker_(arrays_outlive_worker) {}
 
   std::optional<unsigned> gpu() const override { return ordinal_; }
   bool captures() const override { return true; }
@@ -16,6 +21,7 @@ class CudaModelDevice final : public ModelDevice {
   std::unique_ptr<const LayerKernels> load_layer_kernels() override {
     return cuda::load_layer_kernels(driver_, kernels_);
   }
+  bool has_tf32() const override { return has_tf32_; }
   // Each session makes a cuDNN handle. On Hopper that loads two modules, of 70 KiB together, and nothing unloads them.
   uint64_t most_ended_sessions() const override { return arrays_outlive_worker_ ? 2000 : UINT64_MAX; }
 
@@ -23,6 +29,7 @@ class CudaModelDevice final : public ModelDevice {
   const Driver& driver_;
   OwnKernels& kernels_;
   const unsigned ordinal_;
+  const bool has_tf32_;
   const bool arrays_outlive_worker_;
 };
 

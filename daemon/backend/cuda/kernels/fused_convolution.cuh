@@ -3,32 +3,10 @@
 // thread's instructions and waits for memory.
 #pragma once
 
+#include "daemon/backend/cuda/kernels/activation.cuh"
 #include "daemon/backend/cuda/layer_blocks.hpp"
 
 namespace gp::cuda {
-
-// Keeps a NaN.
-inline float clip(float x, float low, float high) {
-  x = x < low ? low : x;
-  return x > high ? high : x;
-}
-
-template <int kCount>
-void activate(const Activation& activation, float (&values)[kCount]) {
-  const auto apply = [&](auto function) {
-#pragma unroll
-    for (float& x : values) x = activation.is_gate ? x * function(x) : function(x);
-  };
-  const float first = activation.first;
-  const float second = activation.second;
-  switch (activation.kind) {
-    case Activation::Kind::kNone: break;
-    case Activation::Kind::kClip: apply([=](float x) { return clip(x, first, second); }); break;
-    case Activation::Kind::kLeaky: apply([=](float x) { return x < 0 ? first * x : x; }); break;
-    case Activation::Kind::kSigmoid: apply([](float x) { return 1 / (1 + expf(-x)); }); break;
-    case Activation::Kind::kHardSigmoid: apply([=](float x) { return clip(fmaf(first, x, second), 0, 1); }); break;
-  }
-}
 
 // What this block computes: kChannels channels of one part of one image. Offsets within an image fit 32 bits.
 template <int kChannels>
@@ -43,9 +21,7 @@ struct ConvolutionBlock {
 
   // The last group's surplus channels repeat the layer's last channel, and are never stored.
   int channel(int c) const { return min(first_channel + c, layer.channels - 1); }
-  float bias_of(const FusedConvolution::Stage& stage, int c) const {
-    return stage.bias != nullptr ? stage.bias[channel(c)] : 0;
-  }
+  float bias_of(const LayerStage& stage, int c) const { return stage.bias != nullptr ? stage.bias[channel(c)] : 0; }
   bool is_inside(int y, int x) const {
     return static_cast<unsigned>(y) < static_cast<unsigned>(layer.input_height) &&
            static_cast<unsigned>(x) < static_cast<unsigned>(layer.input_width);
@@ -54,8 +30,7 @@ struct ConvolutionBlock {
   // Computes a dense stage for this thread's pixels, before its activation. All of the block's threads must call it.
   // `read(pixel, term)` gives the input that goes with a weight, and 0 beyond the last term.
   template <int kPixels, class Read>
-  void sum_dense(const FusedConvolution::Stage& stage, int terms, const Read& read,
-                 float (&sums)[kPixels][kChannels]) const {
+  void sum_dense(const LayerStage& stage, int terms, const Read& read, float (&sums)[kPixels][kChannels]) const {
     static_assert(FusedConvolution::kMostTerms <= kDenseThreads);
     constexpr int kAtOnce = 16;  // these terms are added while the next ones' inputs are on their way
     alignas(16) __shared__ float weights[kDenseThreads][kChannels];
@@ -130,23 +105,17 @@ struct ConvolutionBlock {
   const float* const input;
 };
 
-template <int kChannels, int kPixels>
+// A thread computes one pixel.
+template <int kChannels>
 void convolve_dense(const ConvolutionArgs& args) {
   const FusedConvolution& layer = args.layer;
-  const FusedConvolution::Window& window = layer.window;
   const ConvolutionBlock<kChannels> block(args);
   const int own = threadIdx.x;
   const int pixels = layer.height * layer.width;
-  const int first_pixel = block.part * kPixels * kDenseThreads + own;
+  const int pixel = block.part * kDenseThreads + own;
   const int terms = layer.input_channels * args.taps.value;
-  int top[kPixels];
-  int left[kPixels];
-#pragma unroll
-  for (int p = 0; p < kPixels; ++p) {
-    const int pixel = min(first_pixel + p * kDenseThreads, pixels - 1);
-    top[p] = args.across.quotient(pixel) * window.row_step - window.top;
-    left[p] = args.across.remainder(pixel) * window.column_step - window.left;
-  }
+  const int top = args.across.quotient(min(pixel, pixels - 1)) * layer.window.row_step - layer.window.top;
+  const int left = args.across.remainder(pixel) * layer.window.column_step - layer.window.left;
 
   struct alignas(16) Term {
     int plane, row, column;  // the offset of its channel, and its place in the window
@@ -158,97 +127,83 @@ void convolve_dense(const ConvolutionArgs& args) {
                     own < terms ? static_cast<int>(args.window_columns.quotient(tap)) : kOutside,
                     static_cast<int>(args.window_columns.remainder(tap))};
   __syncthreads();
-  const auto read = [&](int p, int number) {
+  const auto read = [&](int /*pixel*/, int number) {
     const Term term = by_number[number];
-    const int y = top[p] + term.row;
-    const int x = left[p] + term.column;
+    const int y = top + term.row;
+    const int x = left + term.column;
     const bool is_inside = block.is_inside(y, x);
     const float value = block.input[is_inside ? term.plane + y * layer.input_width + x : 0];  // with no branch
     return is_inside ? value : 0;
   };
-  float sums[kPixels][kChannels];
+  float sums[1][kChannels];
   block.sum_dense(layer.last, terms, read, sums);
-#pragma unroll
-  for (int p = 0; p < kPixels; ++p) {
-    const int pixel = first_pixel + p * kDenseThreads;
-    if (pixel < pixels) block.finish(sums[p], layer.channels - block.first_channel, 0, pixel, 1, 0);
-  }
+  if (pixel < pixels) block.finish(sums[0], layer.channels - block.first_channel, 0, pixel, 1, 0);
 }
 
-// A pointwise convolution, whose results stay in shared memory, and then a depthwise one. For the second, a thread goes
-// down one column of the tile, in one channel at a time.
-template <int kChannels, int kPixels>
+// A pointwise convolution, whose results stay in shared memory, and then a depthwise one. In the first, a thread takes
+// kPixels pixels of one column of the tile. In the second, it goes down that column in one channel.
+template <int kPixels>
 void convolve_pair(const ConvolutionArgs& args) {
   constexpr int kWindow = FusedConvolution::kPairedWindow;
-  constexpr int kLines =
-      kDenseThreads / kTileColumns;  // the rows, and later the channels, that the threads take at once
-  constexpr int kRowStep = tile_step(kPixels * kLines);
+  constexpr int kRows = kPixels * kPairChannels;  // of the tile
+  constexpr int kRowStep = tile_step(kRows);
   constexpr int kColumnStep = tile_step(kTileColumns);
-  static_assert(kChannels % kLines == 0);
-  __shared__ float tile[kChannels][kPixels * kLines + 1]
-                       [kTileColumns];  // padded, so that a warp's reads fall in different banks
+  __shared__ float tile[kPairChannels][kRows + 1][kTileColumns];  // padded, so that reads fall in different banks
   const FusedConvolution& layer = args.layer;
   const FusedConvolution::Window& window = layer.window;
-  const ConvolutionBlock<kChannels> block(args);
+  const ConvolutionBlock<kPairChannels> block(args);
   const int top = args.across.quotient(block.part) * kRowStep;  // these two are in the padded input
   const int left = args.across.remainder(block.part) * kColumnStep;
-  const int line = threadIdx.x / kTileColumns;
+  const int line = threadIdx.x / kTileColumns;  // the thread's first row, and later its channel
   const int column = threadIdx.x % kTileColumns;
 
-  float weights[kChannels / kLines][kWindow * kWindow];
-  float biases[kChannels / kLines];
+  float weights[kWindow * kWindow];
 #pragma unroll
-  for (int round = 0; round < kChannels / kLines; ++round) {
-    const float* own = layer.last.weights + block.channel(round * kLines + line) * (kWindow * kWindow);
-#pragma unroll
-    for (int tap = 0; tap < kWindow * kWindow; ++tap) weights[round][tap] = own[tap];
-    biases[round] = block.bias_of(layer.last, round * kLines + line);
-  }
+  for (int tap = 0; tap < kWindow * kWindow; ++tap)
+    weights[tap] = layer.last.weights[block.channel(line) * (kWindow * kWindow) + tap];
+  const float bias = block.bias_of(layer.last, line);
 
   bool is_inside[kPixels];
   int offsets[kPixels];
 #pragma unroll
   for (int p = 0; p < kPixels; ++p) {
-    const int y = top - window.top + p * kLines + line;
+    const int y = top - window.top + p * kPairChannels + line;
     const int x = left - window.left + column;
     is_inside[p] = block.is_inside(y, x);
     offsets[p] = is_inside[p] ? y * layer.input_width + x : 0;
   }
-  float sums[kPixels][kChannels];
   const auto read = [&](int p, int channel) {
     const float* plane = block.input + Int64{channel} * block.input_pixels;
     return channel < layer.input_channels ? plane[offsets[p]] : 0;
   };
+  float sums[kPixels][kPairChannels];
   block.sum_dense(layer.pointwise, layer.input_channels, read, sums);
 #pragma unroll
   for (int p = 0; p < kPixels; ++p) {
     activate(layer.pointwise.activation, sums[p]);
 #pragma unroll
-    for (int c = 0; c < kChannels; ++c) tile[c][p * kLines + line][column] = is_inside[p] ? sums[p][c] : 0;
+    for (int c = 0; c < kPairChannels; ++c) tile[c][p * kPairChannels + line][column] = is_inside[p] ? sums[p][c] : 0;
   }
   __syncthreads();
 
   // Each step is 1 or 2.
   const int y = top >> (window.row_step - 1);
   const int x = (left + column) >> (window.column_step - 1);
-  if (column >= kColumnStep || (column & (window.column_step - 1)) != 0 || x >= layer.width) return;
+  const bool has_results = column < kColumnStep && (column & (window.column_step - 1)) == 0 && x < layer.width;
+  if (!has_results || block.first_channel + line >= layer.channels) return;
+  float results[kRowStep];
 #pragma unroll
-  for (int round = 0; round < kChannels / kLines; ++round) {
-    const int c = round * kLines + line;
-    float results[kRowStep];
+  for (int row = 0; row < kRowStep; ++row) {
+    results[row] = bias;
 #pragma unroll
-    for (int row = 0; row < kRowStep; ++row) {
-      results[row] = biases[round];
-#pragma unroll
-      for (int tap = 0; tap < kWindow * kWindow; ++tap) {
-        results[row] = fmaf(tile[c][row + tap / kWindow][column + tap % kWindow], weights[round][tap], results[row]);
-      }
+    for (int tap = 0; tap < kWindow * kWindow; ++tap) {
+      results[row] = fmaf(tile[line][row + tap / kWindow][column + tap % kWindow], weights[tap], results[row]);
     }
-#pragma unroll
-    for (int row = 0; row < kRowStep / 2; ++row) results[row] = window.row_step == 2 ? results[2 * row] : results[row];
-    const int rows = min(kRowStep >> (window.row_step - 1), layer.height - y);
-    if (block.first_channel + c < layer.channels) block.finish(results, rows, c, y * layer.width + x, 0, layer.width);
   }
+#pragma unroll
+  for (int row = 0; row < kRowStep / 2; ++row) results[row] = window.row_step == 2 ? results[2 * row] : results[row];
+  const int rows = min(kRowStep >> (window.row_step - 1), layer.height - y);
+  block.finish(results, rows, line, y * layer.width + x, 0, layer.width);
 }
 
 // kSide is the window's, or 0 for any window. This also runs a layer that has no weights.
