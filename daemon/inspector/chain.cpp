@@ -11,9 +11,9 @@ namespace gp::inspector {
 namespace {
 
 using Layer = onnx::FusedLayer;
-using Kind = Activation::Kind;
+using Function = Activation::Kind;
 
-Layer::Activation activation(Kind kind, float first = 0, float second = 0, bool is_gate = false) {
+Layer::Activation activation(Function kind, float first = 0, float second = 0, bool is_gate = false) {
   Layer::Activation made;
   made.set_kind(static_cast<uint32_t>(kind));
   made.set_first(first);
@@ -22,15 +22,15 @@ Layer::Activation activation(Kind kind, float first = 0, float second = 0, bool 
   return made;
 }
 
-Layer::Activation gelu() { return activation(Kind::kNormalCdf, 0, 0, true); }
+Layer::Activation gelu() { return activation(Function::kNormalCdf, 0, 0, true); }
 
 std::optional<Layer::Activation> activation_of(const GraphEditor& graph, const onnx::Node* node) {
-  if (is_operator(node, "Relu")) return activation(Kind::kClip, 0, INFINITY);
-  if (is_operator(node, "LeakyRelu")) return activation(Kind::kLeaky, float_of(*node, "alpha", 0.01F));
-  if (is_operator(node, "Sigmoid")) return activation(Kind::kSigmoid);
-  if (is_operator(node, "HardSwish")) return activation(Kind::kHardSigmoid, 1.F / 6, 0.5F, true);
+  if (is_operator(node, "Relu")) return activation(Function::kClip, 0, INFINITY);
+  if (is_operator(node, "LeakyRelu")) return activation(Function::kLeaky, float_of(*node, "alpha", 0.01F));
+  if (is_operator(node, "Sigmoid")) return activation(Function::kSigmoid);
+  if (is_operator(node, "HardSwish")) return activation(Function::kHardSigmoid, 1.F / 6, 0.5F, true);
   if (is_operator(node, "HardSigmoid")) {
-    return activation(Kind::kHardSigmoid, float_of(*node, "alpha", 0.2F), float_of(*node, "beta", 0.5F));
+    return activation(Function::kHardSigmoid, float_of(*node, "alpha", 0.2F), float_of(*node, "beta", 0.5F));
   }
   if (is_operator(node, "Gelu") && text_of(*node, "approximate", "none") == "none") return gelu();
   if (!is_operator(node, "Clip")) return std::nullopt;
@@ -38,7 +38,7 @@ std::optional<Layer::Activation> activation_of(const GraphEditor& graph, const o
   const auto low = has_input(*node, 1) ? graph.number(node->input(1)) : float_of(*node, "min", -FLT_MAX);
   const auto high = has_input(*node, 2) ? graph.number(node->input(2)) : float_of(*node, "max", FLT_MAX);
   if (!low || !high) return std::nullopt;
-  return activation(Kind::kClip, static_cast<float>(*low), static_cast<float>(*high));
+  return activation(Function::kClip, static_cast<float>(*low), static_cast<float>(*high));
 }
 
 }  // namespace

@@ -222,7 +222,7 @@ class Match {
 }  // namespace
 
 void fuse_attention(GraphEditor& graph) {
-  for (const onnx::Node* softmax : graph.nodes_of("Softmax")) Match(graph).fuse(*softmax);
+  graph.for_each("Softmax", [&](const onnx::Node& softmax) { Match(graph).fuse(softmax); });
 }
 
 }  // namespace gp::inspector

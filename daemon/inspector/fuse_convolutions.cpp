@@ -114,7 +114,7 @@ int steps_in(const Layer::Convolution& layer) {
                          true));
 }
 
-void fuse(GraphEditor& graph, const Convolution& first) {
+void fuse_convolution(GraphEditor& graph, const Convolution& first) {
   onnx::Node& node = *first.node;
   LayerNode fused;
   Layer::Convolution& layer = *fused.layer.mutable_convolution();
@@ -140,9 +140,9 @@ void fuse(GraphEditor& graph, const Convolution& first) {
 }  // namespace
 
 void fuse_convolutions(GraphEditor& graph) {
-  for (onnx::Node* node : graph.nodes_of("Conv")) {
-    if (const auto convolution = convolution_of(graph, node)) fuse(graph, *convolution);
-  }
+  graph.for_each("Conv", [&](onnx::Node& node) {
+    if (const auto convolution = convolution_of(graph, &node)) fuse_convolution(graph, *convolution);
+  });
 }
 
 }  // namespace gp::inspector

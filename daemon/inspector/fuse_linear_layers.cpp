@@ -88,10 +88,9 @@ void fuse_pointwise_convolution(GraphEditor& graph, onnx::Node& node) {
 
 void fuse_linear_layers(GraphEditor& graph, bool has_channels_last) {
   for (const char* op_type : {"MatMul", "Gemm"}) {
-    for (onnx::Node* node : graph.nodes_of(op_type)) fuse_matmul(graph, *node);
+    graph.for_each(op_type, [&](onnx::Node& node) { fuse_matmul(graph, node); });
   }
-  if (!has_channels_last) return;
-  for (onnx::Node* node : graph.nodes_of("Conv")) fuse_pointwise_convolution(graph, *node);
+  if (has_channels_last) graph.for_each("Conv", [&](onnx::Node& node) { fuse_pointwise_convolution(graph, node); });
 }
 
 }  // namespace gp::inspector

@@ -16,29 +16,23 @@ bool allows_fusion(const pb::ModelImage& image) {
   });
 }
 
-// Exporters read the shapes of the tensors that attention makes, which would keep those tensors alive.
-void fold_shapes(GraphEditor& graph) {
-  for (onnx::Node* node : graph.nodes_of("Shape")) {
-    if (!is_operator(node, "Shape") || node->attribute_size() != 0) continue;  // it may have been removed meanwhile
-    if (const auto shape = graph.fixed_shape(node->input(0)); shape && graph.producer(node->input(0)) != nullptr) {
-      graph.replace(*node, make_constant(*shape));
-    }
-  }
+// Exporters read the shapes of attention's heads, so those tensors would still have to be made.
+void fold_shape(GraphEditor& graph, onnx::Node& node) {
+  const std::optional<Dims> shape = graph.fixed_shape(node.input(0));
+  if (shape && node.attribute_size() == 0 && graph.producer(node.input(0)) != nullptr)
+    graph.replace(node, make_constant(*shape));
 }
 
 // For a Transpose that moves only axes of length 1, the runtime makes a copy. For a Reshape it does nothing.
-void replace_idle_transposes(GraphEditor& graph) {
-  for (onnx::Node* node : graph.nodes_of("Transpose")) {
-    const auto from = graph.fixed_shape(node->input(0));
-    const auto to = graph.fixed_shape(node->output(0));
-    if (!from || !to) continue;
-    std::vector<int64_t> long_axes;
-    std::ranges::copy_if(permutation_of(*node, from->size()), std::back_inserter(long_axes),
-                         [&](int64_t axis) { return (*from)[axis] != 1; });
-    if (std::ranges::is_sorted(long_axes)) {
-      graph.replace(*node, make_node("Reshape", {node->input(0), graph.add(make_constant(*to))}));
-    }
-  }
+void simplify_transpose(GraphEditor& graph, onnx::Node& node) {
+  const std::optional<Dims> from = graph.fixed_shape(node.input(0));
+  const std::optional<Dims> to = graph.fixed_shape(node.output(0));
+  if (!from || !to) return;
+  std::vector<int64_t> long_axes;
+  std::ranges::copy_if(permutation_of(node, from->size()), std::back_inserter(long_axes),
+                       [&](int64_t axis) { return (*from)[axis] != 1; });
+  if (std::ranges::is_sorted(long_axes))
+    graph.replace(node, make_node("Reshape", {node.input(0), graph.add(make_constant(*to))}));
 }
 
 }  // namespace
@@ -57,8 +51,8 @@ void fuse_layers(const onnx::Runtime& runtime, bool has_tf32, onnx::ModelFile& m
   GraphEditor graph(model, std::move(types));
   fuse_attention(graph);
   if (graph.fused_layers() != 0) {
-    fold_shapes(graph);
-    replace_idle_transposes(graph);
+    graph.for_each("Shape", [&](onnx::Node& node) { fold_shape(graph, node); });
+    graph.for_each("Transpose", [&](onnx::Node& node) { simplify_transpose(graph, node); });
   }
   const bool has_channels_last = onnx::wants_channels_last(runtime, image);
   if (has_tf32 && onnx::allows_tf32(image)) fuse_linear_layers(graph, has_channels_last);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 
 #include "daemon/inspector/onnx_messages.hpp"
 #include "daemon/onnx/fused_operator.hpp"
@@ -40,12 +39,10 @@ GraphEditor::GraphEditor(onnx::ModelFile& model, ValueTypes types)
   }
 }
 
-std::vector<onnx::Node*> GraphEditor::nodes_of(std::string_view op_type) const {
-  std::vector<onnx::Node*> nodes;
+void GraphEditor::for_each(std::string_view op_type, const std::function<void(onnx::Node&)>& visit) {
   for (onnx::Node& node : *graph_.mutable_node()) {
-    if (is_operator(&node, op_type)) nodes.push_back(&node);
+    if (is_operator(&node, op_type)) visit(node);
   }
-  return nodes;
 }
 
 onnx::Node* GraphEditor::producer(const std::string& value) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <unordered_set>
@@ -26,8 +27,8 @@ class GraphEditor {
  public:
   GraphEditor(onnx::ModelFile& model, ValueTypes types);
 
-  // The nodes of one of the standard operators.
-  std::vector<onnx::Node*> nodes_of(std::string_view op_type) const;
+  // Visits each node of a standard operator, unless an earlier visit has removed it.
+  void for_each(std::string_view op_type, const std::function<void(onnx::Node&)>& visit);
   // Null for an input or an initializer.
   onnx::Node* producer(const std::string& value) const;
   // Empty if the value is an output of the graph, since nothing can then be fused across it.

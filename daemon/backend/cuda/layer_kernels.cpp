@@ -9,7 +9,8 @@ namespace {
 
 struct LayerFields {
   static ModuleSource source() {
-#define GP_ROW(name, Arguments, ...) {#Arguments, #__VA_ARGS__, "kBlockThreads, 2"},
+    constexpr const char* kBounds = "kBlockThreads, 2";  // a multiprocessor must have registers for two blocks
+#define GP_ROW(name, Arguments, ...) {#Arguments, #__VA_ARGS__, kBounds},
     return {{kernel_header("fused_convolution"), kernel_header("fused_linear"), kernel_header("fused_attention")},
             {GP_LAYER_KERNELS(GP_ROW)}};
 #undef GP_ROW
