@@ -92,9 +92,8 @@ class LayerRun {
     arguments.value = read(layer.value());
     if (layer.has_mask()) arguments.mask = read(layer.mask());
     arguments.output = view_of(layer.output(), output(shape), shape);
-    FusedAttention::Factor* next = std::data(arguments.factors);
-    for (const FusedLayer::Factor& factor : layer.factors()) {
-      *next++ = {optional_input(factor.tensor(), 1), factor.divides()};
+    for (int index = 0; index < std::min(layer.factors_size(), FusedAttention::kMostFactors); ++index) {
+      arguments.factors[index] = {optional_input(layer.factors(index).tensor(), 1), layer.factors(index).divides()};
     }
     arguments.batch = static_cast<int>(shape[0]);
     arguments.heads = static_cast<int>(shape[1]);

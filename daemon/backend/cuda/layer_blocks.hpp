@@ -68,7 +68,7 @@ inline LayerLaunch<ConvolutionArgs> launch_of(const FusedConvolution& layer) {
         kernel,
         Int64{layer.images} * parts * groups,
         static_cast<unsigned>(threads),
-        {layer, of(parts), of(groups), of(across), of(window.rows * window.columns), of(window.columns)}};
+        {layer, of(parts), of(groups), of(across), of(Int64{window.rows} * window.columns), of(window.columns)}};
   };
   using enum LayerKernel;
   if (!is_pair && (layer.is_depthwise || layer.last.weights == nullptr)) {
