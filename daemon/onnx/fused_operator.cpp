@@ -92,7 +92,7 @@ class LayerRun {
     arguments.value = read(layer.value());
     if (layer.has_mask()) arguments.mask = read(layer.mask());
     arguments.output = view_of(layer.output(), output(shape), shape);
-    for (int index = 0; index < std::min(layer.factors_size(), FusedAttention::kMostFactors); ++index) {
+    for (int index = 0; index < FusedAttention::kMostFactors && index < layer.factors_size(); ++index) {
       arguments.factors[index] = {optional_input(layer.factors(index).tensor(), 1), layer.factors(index).divides()};
     }
     arguments.batch = static_cast<int>(shape[0]);
