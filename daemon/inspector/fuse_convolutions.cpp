@@ -73,7 +73,7 @@ void add_stage(LayerNode& fused, const Convolution& convolution) {
   const onnx::Node& node = *convolution.node;
   if (has_input(node, 2)) layer.mutable_last()->set_bias(fused.add_input(node.input(2)));
   if (!convolution.suits_own_kernel) return;
-  layer.mutable_last()->set_weights(fused.add_input(node.input(1)));
+  fused.add_weights(*layer.mutable_last(), node.input(1), convolution.weights);
   layer.mutable_strides()->Assign(convolution.strides.begin(), convolution.strides.end());
   layer.mutable_pads()->Assign(convolution.pads.begin(), convolution.pads.end());
   layer.set_is_depthwise(convolution.is_depthwise);

@@ -26,10 +26,11 @@ bool suits_kernel(const GraphEditor& graph, const onnx::Node& node, const Dims& 
          terms <= kMostTerms && count / columns >= kLeastRows && count * terms <= kMostProducts;
 }
 
-LayerNode linear_layer(const std::string& input, const std::string& weights, bool is_transposed, const Dims& shape) {
+LayerNode linear_layer(const std::string& input, const std::string& weights, const Dims& weights_shape,
+                       bool is_transposed, const Dims& shape) {
   LayerNode fused;
   fused.add_input(input);
-  fused.layer.mutable_linear()->mutable_stage()->set_weights(fused.add_input(weights));
+  fused.add_weights(*fused.layer.mutable_linear()->mutable_stage(), weights, weights_shape);
   fused.layer.mutable_linear()->set_is_transposed(is_transposed);
   fused.layer.mutable_output_shape()->Assign(shape.begin(), shape.end());
   return fused;
@@ -45,7 +46,7 @@ void fuse_matmul(GraphEditor& graph, onnx::Node& node) {
   }
   const Dims shape = graph.fixed_shape(node.output(0)).value_or(Dims());
   if (has_input(node, 2) && graph.fixed_shape(node.input(2)) != Dims{shape.back()}) return;
-  LayerNode fused = linear_layer(node.input(0), node.input(1), is_transposed, shape);
+  LayerNode fused = linear_layer(node.input(0), node.input(1), *weights, is_transposed, shape);
   onnx::FusedLayer::Linear& layer = *fused.layer.mutable_linear();
   Chain chain(graph, node);
   const auto bias = has_input(node, 2) ? std::optional(node.input(2)) : chain.take_addend(Dims{shape.back()});
@@ -76,7 +77,7 @@ void fuse_pointwise_convolution(GraphEditor& graph, onnx::Node& node) {
   const auto channels_last = [&](const std::string& value) { return graph.add(make_transpose(value, {0, 2, 3, 1})); };
   const Dims result = graph.fixed_shape(node.output(0)).value_or(Dims());
   const Dims shape{result[0], result[2], result[3], result[1]};
-  LayerNode fused = linear_layer(channels_last(node.input(0)), node.input(1), true, shape);
+  LayerNode fused = linear_layer(channels_last(node.input(0)), node.input(1), *weights, true, shape);
   onnx::FusedLayer::Linear& layer = *fused.layer.mutable_linear();
   if (has_input(node, 2)) stage.set_bias(fused.add_input(node.input(2)));
   layer.mutable_stage()->MergeFrom(stage);

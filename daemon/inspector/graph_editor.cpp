@@ -25,6 +25,11 @@ uint32_t LayerNode::add_input(const std::string& name) {
   return static_cast<uint32_t>(inputs.size() - 1);
 }
 
+void LayerNode::add_weights(onnx::FusedLayer::Stage& stage, const std::string& name, const Dims& shape) {
+  stage.set_weights(add_input(name));
+  stage.mutable_weights_shape()->Assign(shape.begin(), shape.end());
+}
+
 GraphEditor::GraphEditor(onnx::ModelFile& model, ValueTypes types)
     : model_(model), graph_(*model.mutable_graph()), types_(std::move(types)) {
   for (onnx::Node& node : *graph_.mutable_node()) link(node);

@@ -16,6 +16,7 @@ namespace gp::inspector {
 struct LayerNode {
   // Returns the position of the new input.
   uint32_t add_input(const std::string& name);
+  void add_weights(onnx::FusedLayer::Stage& stage, const std::string& name, const Dims& shape);
 
   std::vector<std::string> inputs;
   onnx::FusedLayer layer;
@@ -50,7 +51,7 @@ class GraphEditor {
   void replace(onnx::Node& node, onnx::Node replacement);
   // Adds a node with one output, and returns that output's new name. Only a fused layer needs its `shape`.
   std::string add(onnx::Node node, const Dims& shape = {});
-  // Returns a node for one of those two functions.
+  // Returns a node to give to replace() or add().
   onnx::Node node_of(const LayerNode& fused);
 
   uint32_t fused_layers() const { return fused_layers_; }

@@ -21,6 +21,10 @@ onnx::ModelFile outline_of(const onnx::ModelFile& model) {
   graph.set_name("outline");
   *graph.mutable_node() = model.graph().node();
   *graph.mutable_input() = model.graph().input();
+  // The runtime takes any shape for an input that is declared as a scalar.
+  for (onnx::ValueInfo& input : *graph.mutable_input()) {
+    if (input.type().tensor_type().shape().dim().empty()) input.mutable_type()->mutable_tensor_type()->clear_shape();
+  }
   std::set<std::string_view> inputs;
   for (const onnx::ValueInfo& input : model.graph().input()) inputs.insert(input.name());
   for (const onnx::Tensor& tensor : model.graph().initializer()) {

@@ -57,7 +57,7 @@ class LayerRun {
   FusedLinear linear() const {
     const FusedLayer::Linear& layer = layer_.linear();
     const Input matrix = input(0);
-    const Input weights = input(layer.stage().weights());
+    const Input weights = weights_of(layer.stage());
     const int64_t terms = weights.shape[layer.is_transposed() ? 1 : 0];
     const int64_t columns = weights.shape[layer.is_transposed() ? 0 : 1];
     if (matrix.shape.size() == 0 || matrix.shape.back() != terms) {
@@ -134,9 +134,17 @@ class LayerRun {
     return reinterpret_cast<float*>(data_of(runtime_, value));
   }
 
+  Input weights_of(const FusedLayer::Stage& stage) const {
+    Input weights = input(stage.weights());
+    if (const Dims expected = dims_of(stage.weights_shape()); weights.shape != expected) {
+      fail(Code::kInvalidValue, "a layer's weights have the shape ", weights.shape, ", not ", expected);
+    }
+    return weights;
+  }
+
   Dims weights_shape(const FusedLayer::Stage& stage, int64_t input_channels, bool is_depthwise = false) const {
-    Dims shape = input(stage.weights()).shape;
-    if (shape.size() != 4 || shape[is_depthwise ? 0 : 1] != input_channels) {
+    Dims shape = weights_of(stage).shape;
+    if (shape[is_depthwise ? 0 : 1] != input_channels) {
       fail(Code::kInvalidValue, "a convolution's weights of the shape ", shape, " do not fit its input's ",
            input_channels, " channels");
     }

@@ -162,6 +162,15 @@ def test_shapes_that_a_model_still_declares_after_its_input_was_freed_are_ignore
     np.testing.assert_allclose(got, want, atol=1e-5, strict=True)
 
 
+def test_an_input_that_is_declared_a_scalar_can_still_broadcast_a_layers_input(check, rng):
+    net = Network(rng)
+    scalar = net.input()
+    result = net.add(
+        "Add", net.convolve(net.add("Mul", net.input(1, 4, 9, 9), scalar), 4, 4, (3, 3), 4), net.input(1, 4, 7, 7)
+    )
+    assert check(net.model(result), net.feed | {scalar: net.random(3, 1, 1, 1)}) == 1
+
+
 def test_a_value_that_is_an_output_or_has_another_reader_is_still_computed(check, rng):
     net = Network(rng)
     first = net.convolve(net.input(1, 4, 9, 9), 4, 4)

@@ -37,7 +37,7 @@ struct LayerLaunch {
 
 constexpr int parts_of(int length, int part_length) { return (length - 1) / part_length + 1; }
 
-// Larger blocks read less memory in all, but a layer is quick only if it has at least this many.
+// Larger blocks read less memory in total. A layer gets them if it then still has this many blocks.
 inline constexpr int kEnoughBlocks = 64;
 
 // A block of a convolution computes one part of one image, for one group of its channels.
@@ -91,7 +91,7 @@ struct LinearArgs {
 };
 
 inline LayerLaunch<LinearArgs> launch_of(const FusedLinear& layer) {
-  constexpr int kFewSteps = 3;  // for a warp, which then waits for memory only once
+  constexpr int kFewSteps = 3;  // for one warp; with more, its waits for memory add up
   const int steps = layer.terms / FusedLinear::kTermStep;
   int log_splits = 0;
   while (1 << log_splits < kLinearWarps && steps > kFewSteps << log_splits) ++log_splits;
