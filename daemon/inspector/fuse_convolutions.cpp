@@ -43,7 +43,8 @@ bool will_be_folded(const GraphEditor& graph, const onnx::Node& node) {
 
 // Empty unless the node is a float32 convolution in two dimensions.
 std::optional<Convolution> convolution_of(const GraphEditor& graph, onnx::Node* node) {
-  if (!is_operator(node, "Conv") || !graph.is_float32(node->output(0))) return std::nullopt;
+  if (!is_operator(node, "Conv") || !graph.is_float32(node->output(0)) || graph.rank(node->output(0)) != 4)
+    return std::nullopt;
   const std::optional<Dims> weights = graph.fixed_shape(node->input(1));
   if (!weights || weights->size() != 4 || will_be_folded(graph, *node)) return std::nullopt;
   Convolution found{node, *weights, integers_of(*node, "strides", {1, 1}), integers_of(*node, "pads", Dims(4, 0))};

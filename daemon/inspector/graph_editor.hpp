@@ -38,6 +38,8 @@ class GraphEditor {
   onnx::Node* sole_reader(const std::string& value, std::string_view op_type) const;
 
   bool is_float32(const std::string& value) const;
+  // 0 if it is unknown.
+  int rank(const std::string& value) const { return types_.at(value).axes_size(); }
   // The shape, if it is the same at every run, has an axis, and has elements.
   std::optional<Dims> fixed_shape(const std::string& value) const;
   // Null unless the value is a tensor in the model, which no run can replace.

@@ -168,7 +168,7 @@ def test_an_input_that_is_declared_a_scalar_can_still_broadcast_a_layers_input(c
     result = net.add(
         "Add", net.convolve(net.add("Mul", net.input(1, 4, 9, 9), scalar), 4, 4, (3, 3), 4), net.input(1, 4, 7, 7)
     )
-    assert check(net.model(result), net.feed | {scalar: net.random(3, 1, 1, 1)}) == 1
+    assert check(net.model(result), net.feed | {scalar: net.random(3, 1, 1, 1)}) == 0
 
 
 def test_a_value_that_is_an_output_or_has_another_reader_is_still_computed(check, rng):
