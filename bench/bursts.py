@@ -7,12 +7,17 @@ from collections.abc import Callable, Sequence
 
 
 def burst(call: Callable[[], object], wait: Callable[[], object], count: int) -> float:
+    """Return the microseconds per call, of `count` calls."""
+    return time_calls([call] * count, wait)
+
+
+def time_calls(calls: Sequence[Callable[[], object]], wait: Callable[[], object]) -> float:
     """Return the microseconds per call. The results are kept, since gpupool skips jobs that nobody reads."""
     wait()
     gc.disable()  # a full collection takes longer than most bursts
     try:
         start = time.perf_counter()
-        results = [call() for _ in range(count)]
+        results = [call() for call in calls]
         wait()
         return (time.perf_counter() - start) / len(results) * 1e6
     finally:

@@ -2,10 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from typing import Any
 
 import numpy as np
+
+
+@cache
+def _uniform_on_host(seed: int, shape: tuple[int, ...]) -> np.ndarray:
+    return np.random.default_rng(seed).uniform(0.1, 0.9, shape).astype("f4")
 
 
 class Inputs:
@@ -15,7 +20,7 @@ class Inputs:
         self.xp, self.side, self.count = xp, side, side * side
 
     def _uniform(self, seed: int, *shape: int) -> Any:
-        return self.xp.asarray(np.random.default_rng(seed).uniform(0.1, 0.9, shape).astype("f4"))
+        return self.xp.array(_uniform_on_host(seed, shape))
 
     def _integers(self, seed: int, end: int, *shape: int) -> Any:
         return self.xp.asarray(np.random.default_rng(seed).integers(0, end, shape))
@@ -40,10 +45,10 @@ class Inputs:
     stack = cached_property(lambda self: self.a.reshape(-1, 8, 8)[:4096])
 
 
-_Arguments = Callable[[Inputs], tuple[Any, ...]]
+Arguments = Callable[[Inputs], tuple[Any, ...]]
 
 # A function that is not listed below takes the first of these that it accepts.
-GUESSES: list[_Arguments] = [
+GUESSES: list[Arguments] = [
     lambda x: (x.a,),
     lambda x: (x.a, x.b),
     lambda x: (x.integers,),
@@ -56,7 +61,7 @@ GUESSES: list[_Arguments] = [
 ]
 
 # By functions' names. Text after a colon labels one more case of a function.
-LISTED: dict[str, _Arguments] = {
+LISTED: dict[str, Arguments] = {
     "empty zeros ones": lambda x: ((x.side, x.side), "f4"),
     "full": lambda x: ((x.side, x.side), 2, "f4"),
     "eye identity tri diag_indices tril_indices triu_indices": lambda x: (x.side,),
@@ -157,13 +162,13 @@ def _names_in(xp: Any) -> set[str]:
     return {name for name, each in members if callable(each) and not inspect.isclass(each) and "._" not in f".{name}"}
 
 
-def _draw(name: str, peer: Any) -> _Arguments:
+def _draw(name: str, peer: Any) -> Arguments:
     """A distribution's parameters are all 2, but for an upper bound of 3."""
     count = list(inspect.signature(function_named(peer, name)).parameters).index("size")
     return lambda x: (*(2, 3, 2)[:count], x.count)
 
 
-def _guess(name: str, modules: tuple[Any, ...]) -> _Arguments | None:
+def _guess(name: str, modules: tuple[Any, ...]) -> Arguments | None:
     for arguments in GUESSES:
         try:
             for xp in modules:
@@ -174,7 +179,7 @@ def _guess(name: str, modules: tuple[Any, ...]) -> _Arguments | None:
     return None
 
 
-def cases(ours: Any, peer: Any, only: list[str]) -> Iterator[tuple[str, _Arguments | None]]:
+def cases(ours: Any, peer: Any, only: list[str]) -> Iterator[tuple[str, Arguments | None]]:
     """Yield the label of each case that contains any of `only`, and its arguments, which are None if none are known."""
     listed = {label: arguments for labels, arguments in LISTED.items() for label in labels.split()}
     shared = (_names_in(ours) & _names_in(peer)) - ON_THE_HOST - {"roots"}  # CuPy's fails on most polynomials
