@@ -106,9 +106,6 @@ bool suits_channels_last(const onnx::Graph& graph, const std::unordered_set<std:
                                                    "SpaceToDepth"};
   std::unordered_map<std::string_view, const onnx::Tensor*> initializers;
   for (const onnx::Tensor& tensor : graph.initializer()) initializers[tensor.name()] = &tensor;
-  const auto is_grouped = [](const onnx::Attribute& attribute) {
-    return attribute.name() == "group" && attribute.i() != 1;
-  };
   bool has_convolution = false;
   for (const onnx::Node& node : graph.node()) {
     if (kUntried.contains(node.op_type()) || (node.op_type() == "MaxPool" && node.output_size() > 1)) return false;
@@ -117,7 +114,7 @@ bool suits_channels_last(const onnx::Graph& graph, const std::unordered_set<std:
     if (weights == initializers.end() || weights->second->dims_size() != 4 ||
         std::any_of(node.input().begin() + 1, node.input().end(),
                     [&](const std::string& name) { return varying.contains(name); }) ||
-        std::ranges::any_of(node.attribute(), is_grouped)) {
+        integer_of(node, "group", 1) != 1) {
       return false;
     }
     has_convolution = true;

@@ -11,7 +11,7 @@ namespace {
 
 using Layer = onnx::FusedLayer;
 
-// With no more terms in each sum, a depthwise convolution's time is that of reading and writing memory, at any size.
+// A depthwise convolution with at most this many terms in each sum is limited by memory, however large its image is.
 constexpr int64_t kFewDepthwiseTerms = 9;
 constexpr int64_t kMostStrideOrPad = 1024;
 

@@ -16,7 +16,8 @@ bool allows_fusion(const pb::ModelImage& image) {
   });
 }
 
-// Exporters read the shapes of attention's heads, so those tensors would still have to be made.
+// Replaces a Shape node by a constant. Otherwise the tensors inside a fused attention would still have to be made,
+// because exporters read their shapes.
 void fold_shape(GraphEditor& graph, onnx::Node& node) {
   const std::optional<Dims> shape = graph.fixed_shape(node.input(0));
   if (shape && node.attribute_size() == 0 && graph.producer(node.input(0)) != nullptr)

@@ -207,8 +207,7 @@ Status status_of(const Runtime& runtime, const Body& body) {
 // What the runtime keeps for each node.
 struct FusedOperator::Kernel {
   static Status create(const OrtCustomOp* op, const void* /*api*/, const OrtKernelInfo* node, void** made) {
-    const auto& owner =
-        *static_cast<const FusedOperator*>(op);  // NOLINT(cppcoreguidelines-pro-type-static-cast-downcast)
+    const auto& owner = *static_cast<const FusedOperator*>(op);
     const Runtime& runtime = owner.runtime_;
     return status_of(runtime, [&] {
       const auto get = runtime.api().KernelInfoGetAttribute_string;
