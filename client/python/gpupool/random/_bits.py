@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     Size = _Shape | None
 
 _THREADS = 256
-_PER_THREAD = 8
+_WANTED_THREADS = 2**17  # a smaller array has a thread for each number, since a thread's draws wait for each other
+_MOST_PER_THREAD = 8
 _C_TYPES = {"float32": "float", "float64": "double", "int64": "long long", "uint64": "Bits"}
 _WORD = 2**64 - 1
 
@@ -135,8 +136,9 @@ class BitGenerator:
                 arguments += [no_values, int(value) % 2**64 if sampler == "integer" else float(value)]
         if out.size:
             kernel = _kernel(self._engine, sampler, len(parameters), arrays, given, out.dtype)
-            head = (out, out.size, _PER_THREAD, self._own_key(), next(self._streams))
-            kernel(math.ceil(out.size / (_THREADS * _PER_THREAD)), _THREADS, (*head, *arguments))
+            per_thread = min(math.ceil(out.size / _WANTED_THREADS), _MOST_PER_THREAD)
+            head = (out, out.size, per_thread, self._own_key(), next(self._streams))
+            kernel(math.ceil(out.size / (_THREADS * per_thread)), _THREADS, (*head, *arguments))
         return asarray(out, dtype)
 
     def _uniform(self, shape: _Shape, dtype: np.dtype[Any]) -> ndarray:
