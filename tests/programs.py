@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import operator
 import pickle
 import random
@@ -46,6 +47,18 @@ class Program:
     def upload(self, shape):
         return gp.asarray((self.values.normal(0, 9, shape)).astype(self.pick(DTYPES)))
 
+    def sequence(self):
+        draws = gp.random.default_rng(self.choices.getrandbits(32))
+        count = math.prod(self.shape)
+        forms = [
+            lambda: draws.random(count, self.pick(["f2", "f4", "f8"])),
+            lambda: draws.standard_normal(count, self.pick(["f4", "f8"])),
+            lambda: draws.integers(-5, 9, count, "i4"),
+            lambda: gp.arange(3, 3 + count),
+            lambda: gp.linspace(-1, 2, count, endpoint=False),
+        ]
+        return self.pick(forms)().reshape(self.shape)
+
     def view(self, a):
         """Of the same shape, or one that broadcasts to it."""
         if a.shape != self.shape:
@@ -84,6 +97,7 @@ class Program:
             lambda: gp.where(inner().real > 0, inner(), 1),
             lambda: inner() * self.upload(self.pick([(3,), (6, 1), self.shape])),
             lambda: twice(inner()),
+            lambda: self.view(self.sequence()) + inner(),
             lambda: gp.stack([gp.broadcast_to(inner(), self.shape)[..., i] for i in range(3)], -1),
         ]
         return self.view(self.pick(forms)())

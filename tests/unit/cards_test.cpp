@@ -100,6 +100,7 @@ Job fused_sum() {
                       layout.shape,
                       {{layout}, {layout}},
                       {},
+                      {},
                       1,
                       true};
   job.check();

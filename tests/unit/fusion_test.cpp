@@ -119,6 +119,9 @@ class Fusing : public testing::Test {
   void add(const View& out, const View& a, const View& b) {
     commit(wire::RecordBuilder(ops::Elementwise{kAdd, kFloat}), {out, a, b});
   }
+  void generate(uint32_t slot, ops::Sequence::Kind kind = ops::Sequence::Kind::kNormal) {
+    commit(wire::RecordBuilder(ops::Generate{{kind, 0, 0, 0, 0, 0, 0}}), {{slot}});
+  }
   void sum(uint32_t out, uint32_t in) {
     commit(wire::RecordBuilder(ops::Reduce{kAdd, kFloat}), {{out, {1, 1, 1}, {4, 4, 4}}, {in, {1, 6, 1}, {24, 4, 4}}});
   }
@@ -139,9 +142,10 @@ class Fusing : public testing::Test {
       rest = rest.subspan(records);
       if (fused == nullptr) continue;
       for (const FusedKernel::Step& step : fused->fused_kernel.steps) {
+        using enum FusedKernel::Step::Kind;
         const bool on_host =
-            step.kind != FusedKernel::Step::Kind::kApply && fused->fused_kernel.operands[step.index].on_host;
-        text += (on_host ? "LK+S" : "lk+s")[static_cast<size_t>(step.kind)];
+            (step.kind == kLoad || step.kind == kStore) && fused->fused_kernel.operands[step.index].on_host;
+        text += (on_host ? "LK+SG" : "lk+sg")[static_cast<size_t>(step.kind)];
       }
       text += fused->is<ops::Reduce>() ? "r " : fused->fused_kernel.batchable ? "! " : " ";
     }
@@ -188,6 +192,43 @@ TEST_F(Fusing, ATemporaryIsComputedThroughBroadcastsAndSlices) {
   add({2, {3, 5}, {20, 4}}, {1, {3, 5}, {8, 0}}, {1, {3, 5}, {0, -4}, 20});
   release(1);
   EXPECT_EQ(launches(), "l+l++s ");
+}
+
+TEST_F(Fusing, ASequenceIsComputedOnceWhereItIsReadWhole) {
+  allocate(1);
+  generate(1);
+  add({2}, {1}, {1});
+  release(1);
+  EXPECT_EQ(launches(), "g+s ");
+  EXPECT_EQ(launches(without(Optimisation::kFusion)), "- - ");
+}
+
+TEST_F(Fusing, ASequenceThatIsReadThroughAViewIsStored) {
+  allocate(1);
+  generate(1);
+  add({2}, {1, {6}, {-4}, 20}, {0});
+  release(1);
+  EXPECT_EQ(launches(), "- - ");
+}
+
+TEST_F(Fusing, TheClockIsReadAtItsOwnTurn) {
+  generate(1, ops::Sequence::Kind::kClock);
+  add({2}, {1}, {1});
+  EXPECT_EQ(launches(), "- - ");
+}
+
+TEST_F(Fusing, ALongLoopIsCutBetweenItsRounds) {
+  constexpr uint32_t kSteps = 10;
+  for (uint32_t first = 1; first < 8 * kSteps; first += kSteps) {
+    for (uint32_t slot = first; slot < first + kSteps; ++slot) {
+      allocate(slot);
+      add({slot}, {slot == first ? 0 : slot - 1}, {0});
+      if (slot != first) release(slot - 1);
+    }
+  }
+  const std::string round = std::string(kSteps, '+') + "s";
+  const std::string two_rounds = "l" + round + round;
+  EXPECT_EQ(launches(), two_rounds + round + " " + two_rounds + round + " " + two_rounds + " ");
 }
 
 TEST_F(Fusing, ChannelsOfOneImageShareALaunch) {

@@ -182,7 +182,7 @@ TEST(Nvrtc, PortableKernelsCompileInHalfAndDoublePrecision) {
       std::vector<Layout> layouts;
       layouts.reserve(job.operands.size());
       for (const Operand& each : job.operands) {
-        layouts.push_back(Layout::contiguous(is_inexact(each.dtype) ? dtype : each.dtype, each.shape));
+        layouts.push_back(Layout::contiguous(each.dtype == DType::kFloat32 ? dtype : each.dtype, each.shape));
       }
       expect_compiles(checked_job(job.operation, layouts));
     }
@@ -237,6 +237,7 @@ TEST(Nvrtc, FusedKernelsCompileInEachOfTheirForms) {
     const DType dtype = kSomeDTypes[turn / 2];
     const Layout layout = Layout::contiguous(dtype, Dims(1 + turn % 4, turn % 3 == 0 ? 100 : 2));
     const bool reduces = turn % 4 == 1;
+    const bool generates = turn % 3 != 0;
     Job job;
     job.reset(wire::Opcode::kOperation, 0);
     if (reduces) {
@@ -244,11 +245,12 @@ TEST(Nvrtc, FusedKernelsCompileInEachOfTheirForms) {
                         {Layout::contiguous(dtype, {1, 1, 1}), Layout::contiguous(dtype, {1, 9, 1})});
     }
     job.fused_kernel = {{{kLoad, dtype, {}, {}, 0, turn % 2 == 0},
-                         {kScalar, dtype},
+                         {generates ? kGenerate : kScalar, dtype},
                          {kApply, dtype, ops::Function::kAdd, dtype, 0, false, {0, 1}}},
                         layout.shape,
                         {{layout}},
                         {{}},
+                        {{static_cast<ops::Sequence::Kind>(turn % 5), 0, 0, 0, 0, 0, 0}},
                         1,
                         turn % 2 == 0};
     if (!reduces) {

@@ -82,6 +82,8 @@ void interpret(const FusedKernel& fused_kernel, std::byte* last_values) {
       std::byte* value = values[position].data();
       if (step.kind == StepKind::kLoad) movers[step.index].move(value, count, false);
       if (step.kind == StepKind::kApply) apply(fused_kernel, position, values, count);
+      if (step.kind == StepKind::kGenerate)
+        generate(fused_kernel.sequences[step.index], step.dtype, value, first, count);
       if (step.kind == StepKind::kScalar && first == 0) {
         converter(step.dtype, step.dtype)(value, itemsize(step.dtype), fused_kernel.scalars[step.index].bytes.data(), 0,
                                           count);

@@ -48,6 +48,8 @@ void run(const Checked<ops::Gather>& job, const Prepared& prepared);
 void run(const Checked<ops::Scatter>& job, const Prepared& prepared);
 
 void run(const Checked<ops::Generate>& job, const Prepared& prepared);
+// Writes `count` elements of a sequence, from position `first` on.
+void generate(const ops::Sequence& sequence, DType dtype, std::byte* out, int64_t first, int64_t count);
 
 inline uint64_t workspace_bytes(const Checked<ops::Solver>& /*job*/) { return 0; }
 void run(const Checked<ops::Solver>& job, const Prepared& prepared);

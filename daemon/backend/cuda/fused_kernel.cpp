@@ -13,6 +13,8 @@ namespace {
 
 using Kind = FusedKernel::Step::Kind;
 
+constexpr size_t kScalarsPerSequence = 3;  // for its six numbers
+
 bool reduces(CheckedJob job) { return job->is<ops::Reduce>(); }
 Variant reduction_of(CheckedJob job) { return variant_of(job.as<ops::Reduce>()); }
 
@@ -21,6 +23,11 @@ Variant reduction_of(CheckedJob job) { return variant_of(job.as<ops::Reduce>());
 unsigned elements_per_thread(const FusedKernel& fused_kernel) {
   const bool large = fused_kernel.operands[0].count() >= 1 << 18;
   return fused_kernel.steps.size() <= (large ? 48 : fused_kernel.batchable ? 12 : 0) ? kElementsPerThread : 1;
+}
+
+// In a kernel's arguments, the sequences follow the scalars.
+size_t scalar_count(const FusedKernel& fused_kernel) {
+  return fused_kernel.scalars.size() + kScalarsPerSequence * fused_kernel.sequences.size();
 }
 
 std::string body_of(CheckedJob job) {
@@ -36,6 +43,10 @@ std::string body_of(CheckedJob job) {
       value = cat("step<", functor, ", ", info(step.loop).storage, ", ", type, ">(");
       for (size_t i = 0; i < traits.arity; ++i) value += cat("v", step.inputs[i], i + 1 < traits.arity ? ", " : ")");
     }
+    if (step.kind == Kind::kGenerate) {
+      value = cat("e.generate<", type, ", ", static_cast<unsigned>(fused_kernel.sequences[step.index].kind), ">(",
+                  fused_kernel.scalars.size() + kScalarsPerSequence * step.index, ")");
+    }
     if (step.kind == Kind::kStore) {
       stores += cat(operand, " = v", step.inputs[0], "; ");
     } else {
@@ -44,7 +55,7 @@ std::string body_of(CheckedJob job) {
     ++position;
   }
   const std::string sizes =
-      cat("<", fused_kernel.shape.size(), ", ", fused_kernel.operands.size(), ", ", fused_kernel.scalars.size(), ">");
+      cat("<", fused_kernel.shape.size(), ", ", fused_kernel.operands.size(), ", ", scalar_count(fused_kernel), ">");
   return cat("struct Body {\n  using Args = FusedKernelArgs", sizes,
              ";\n  static auto at(const Args& args, unsigned element) {\n", "    const Element", sizes,
              " e(args, element);\n", work, "    return ",
@@ -64,6 +75,7 @@ std::string fused_kernel_key(CheckedJob job) {
   if (!reduces(job)) key += ResourceCache::key(fused_kernel.batchable, elements_per_thread(fused_kernel));
   key.append(reinterpret_cast<const char*>(fused_kernel.steps.data()),
              fused_kernel.steps.size() * sizeof(FusedKernel::Step));
+  for (const ops::Sequence& sequence : fused_kernel.sequences) key += static_cast<char>(sequence.kind);
   return key;
 }
 
@@ -97,7 +109,12 @@ void append_arguments(const FusedKernel& fused_kernel, std::vector<std::byte>& b
   };
   for (const Operand& operand : fused_kernel.operands) append(reinterpret_cast<UInt64>(operand.data));
   for (const wire::Scalar& scalar : fused_kernel.scalars) append(scalar);
-  if (fused_kernel.scalars.empty()) append(wire::Scalar{});
+  for (const ops::Sequence& sequence : fused_kernel.sequences) {
+    for (const UInt64 word : {sequence.first, sequence.step}) append(word);
+    for (const double real : {sequence.real_first, sequence.real_step}) append(real);
+    for (const UInt64 word : {sequence.seed, sequence.stream}) append(word);
+  }
+  if (scalar_count(fused_kernel) == 0) append(wire::Scalar{});
   append(static_cast<unsigned>(fused_kernel.operands[0].count()));
   for (size_t axis = fused_kernel.shape.size(); axis-- > 0;) append(ops::Divisor::of(fused_kernel.shape[axis]));
   for (const Operand& operand : fused_kernel.operands) {

@@ -1,6 +1,7 @@
 #include "daemon/worker/execution/fuser.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "daemon/worker/execution/index_map.hpp"
 #include "proto/wire/segment.hpp"
@@ -49,6 +50,9 @@ bool Fuser::can_join(const Job& job) const {
   if (job.is<ops::Elementwise>()) {
     return is_one_to_one(job.operands[0]) && !transposed_axis(job.checked().as<ops::Elementwise>());
   }
+  if (const auto* generate = job.as<ops::Generate>()) {
+    return optimisations_.has(Optimisation::kFusion) && generate->sequence.kind != ops::Sequence::Kind::kClock;
+  }
   if (job.is<ops::Reduce>()) {
     // A fused reduction may add in another order, and whether it is fused depends on when its kernel is ready.
     return optimisations_.has(Optimisation::kFusion) && !optimisations_.deterministic && last.is_contiguous();
@@ -86,7 +90,7 @@ void Fuser::add_node(const Job& job) {
     }
   } else if (job.is<ops::Reduce>()) {
     node.inputs[0] = simplified(job.operands[1]);
-  } else {
+  } else if (job.is_transfer()) {
     Operand& host = job.opcode == Opcode::kUpload ? node.inputs[0].emplace(node.out) : node.out;
     if (job.opcode == Opcode::kDownload) node.inputs[0] = node.out;
     host.on_host = true;
@@ -120,11 +124,31 @@ Fuser::Finding Fuser::find(std::span<const Job> pending) {
                            (optimisations_.has(Optimisation::kDirect) || optimisations_.has(Optimisation::kBatching));
     if (nodes_.size() == 1 && !batchable && !last.is_transfer()) break;
     if (!has_one_shape() || !build()) continue;
+    if (nodes_.size() == kMaxNodes && &nodes_.back() != &run_.back()) {
+      if (const size_t length = best_length(); length < kMaxNodes) {
+        culprit_ = &nodes_[length];
+        continue;
+      }
+    }
     fused_.fused_kernel.batchable = batchable;
     next_ += nodes_.size();
     return {records_to(last.ticket), &fused_};
   }
   return {records_to(run_[next_++].job->ticket), nullptr};
+}
+
+// Where to cut a run that is too long for one kernel: where the fewest temporaries must be stored. In a program's loop
+// that is between two rounds, so each kernel begins at the same step of a round, and one compiled kernel serves them
+// all.
+size_t Fuser::best_length() const {
+  const auto temporaries_alive = [&](size_t length) {
+    return std::ranges::count_if(nodes_.first(length), [&](const Node& node) {
+      return node.allocation != nullptr && node.allocation->dies_after != Job::kOutlivesWindow &&
+             node.allocation->dies_after > nodes_[length - 1].job->ticket;
+    });
+  };
+  return std::ranges::min(std::views::iota(nodes_.size() / 2 + 1, nodes_.size() + 1) | std::views::reverse, {},
+                          temporaries_alive);
 }
 
 bool Fuser::is_stored(const Node& node) const {
@@ -149,6 +173,7 @@ bool Fuser::build() {
   fused_kernel.steps.clear();
   fused_kernel.operands.clear();
   fused_kernel.scalars.clear();
+  fused_kernel.sequences.clear();
   fused_kernel.jobs = nodes_.size();
   values_.clear();
   users_.clear();
@@ -199,6 +224,7 @@ std::optional<uint8_t> Fuser::compute(Node& node, const Layout& view,
     if (value.node == &node && value.view == view) return value.step;
   }
   const bool whole = view == node.out;
+  if (node.job->is<ops::Generate>()) return whole ? generate(node) : blame(reader);
   const int64_t own_work = node.out.count();
   node.work += view.count();
   const bool too_much = node.job->opcode == Opcode::kUpload
@@ -228,6 +254,15 @@ std::optional<uint8_t> Fuser::compute(Node& node, const Layout& view,
                           fused_kernel.steps[step.inputs[0]].dtype == step.dtype;
   const auto result = only_moves ? step.inputs[0] : add_step(step);
   if (result) values_.push_back({&node, view, *result});
+  return result;
+}
+
+std::optional<uint8_t> Fuser::generate(const Node& node) {
+  auto& sequences = fused_.fused_kernel.sequences;
+  const auto result = add_step(
+      {.kind = Step::Kind::kGenerate, .dtype = node.out.dtype, .index = static_cast<uint8_t>(sequences.size())});
+  sequences.push_back(std::get<ops::Generate>(node.job->operation).sequence);
+  if (result) values_.push_back({&node, node.out, *result});
   return result;
 }
 

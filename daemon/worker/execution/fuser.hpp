@@ -9,12 +9,13 @@
 
 namespace gp {
 
-// Finds, at the front of a job window, records that can run as one fused kernel: elementwise jobs, small transfers and
-// a last reduction, with the allocations, frees and unread jobs among them. It looks only at the records.
+// Finds, at the front of a job window, records that can run as one fused kernel: elementwise jobs, sequences, small
+// transfers and a last reduction, with the allocations, frees and unread jobs among them. It looks only at the records.
 //
 // The fuser starts from the results that outlive those records, and works backwards. Each input is either loaded or, if
 // one of the jobs has written it, computed again from that job's own inputs, through whatever view it is read by. So a
-// temporary is never stored, whether it is read whole, sliced, transposed or broadcast.
+// temporary is never stored, whether it is read whole, sliced, transposed or broadcast. A sequence is fused
+// only where it is read whole.
 class Fuser {
  public:
   // The most that a kernel reads from the arena or writes there, in place of a transfer.
@@ -50,6 +51,7 @@ class Fuser {
   bool can_join(const Job& job) const;
   void survey(std::span<const Job> pending);
   void add_node(const Job& job);
+  size_t best_length() const;
   bool is_stored(const Node& node) const;
   bool has_one_shape() const;
 
@@ -57,6 +59,7 @@ class Fuser {
   bool build();
   std::optional<uint8_t> read(const Operand& view, const Node& reader);
   std::optional<uint8_t> compute(Node& node, const Layout& view, const Node& reader);
+  std::optional<uint8_t> generate(const Node& node);
   std::optional<uint8_t> access(const Operand& view, FusedKernel::Step step, const Node& user);
   std::optional<uint8_t> add_step(const FusedKernel::Step& step);
   bool store(Node& node);

@@ -38,6 +38,16 @@ class Element {
     return value;
   }
 
+  // The sequence's numbers are in the scalars from `index` on.
+  template <class T, unsigned kKind>
+  T generate(unsigned index) const {
+    const auto* words = args_.scalars + index;
+    const ops::Sequence sequence{
+        static_cast<ops::Sequence::Kind>(kKind), words[0][0], words[0][1], __longlong_as_double(words[1][0]),
+        __longlong_as_double(words[1][1]),       words[2][0], words[2][1]};
+    return ops::element_of<T>(sequence, sequence.kind, number_);
+  }
+
  private:
   const FusedKernelArgs<kAxes, kOperands, kScalars>& args_;
   unsigned number_;
