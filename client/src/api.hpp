@@ -91,6 +91,8 @@ inline Input input_of(const gpupool_operand& operand) {
   return operand.array != nullptr ? Input(array_of(operand.array)) : Input(operand.scalar);
 }
 
+inline const Array* optional_array(const gpupool_array* array) { return array != nullptr ? &array_of(array) : nullptr; }
+
 template <class Enum>
 Enum enum_of(int32_t value, Enum last, const char* what) {
   if (value < 0 || value > static_cast<int32_t>(last)) fail(Code::kInvalidValue, value, " is not a valid ", what);

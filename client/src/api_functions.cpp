@@ -8,6 +8,7 @@
 #include "client/src/fold.hpp"
 #include "client/src/generate.hpp"
 #include "client/src/indexing.hpp"
+#include "client/src/interpolation.hpp"
 #include "client/src/linalg.hpp"
 #include "client/src/median.hpp"
 #include "client/src/pad.hpp"
@@ -180,6 +181,13 @@ gpupool_status gpupool_sort(const gpupool_array* array, int64_t axis, int descen
 
 gpupool_status gpupool_argsort(const gpupool_array* array, int64_t axis, int descending, gpupool_array** result) {
   return guarded("argsort", result, [&] { return argsort(array_of(array), axis, descending != 0); });
+}
+
+gpupool_status gpupool_interp(const gpupool_array* x, const gpupool_array* xp, const gpupool_array* fp,
+                              const gpupool_array* left, const gpupool_array* right, gpupool_array** result) {
+  return guarded("interp", result, [&] {
+    return interpolate(array_of(x), array_of(xp), array_of(fp), optional_array(left), optional_array(right));
+  });
 }
 
 gpupool_status gpupool_searchsorted(const gpupool_array* sorted, const gpupool_array* values, int after_equals,

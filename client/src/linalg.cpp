@@ -1,5 +1,6 @@
-// The daemon factorises contiguous column-major matrices in place. This file handles the copies, dtypes and shapes
-// around that. It also handles NaNs, since a library may drop one when it picks a pivot, or take it for a failure.
+// The daemon's libraries factorise contiguous column-major matrices in place. This file handles the copies, dtypes and
+// shapes around that. It also handles NaNs, since a library may drop one when it picks a pivot, or take it for a
+// failure. Small real matrices go to small_linalg.hpp instead.
 
 #include "client/src/linalg.hpp"
 
@@ -10,6 +11,7 @@
 #include "client/src/fold.hpp"
 #include "client/src/generate.hpp"
 #include "client/src/indexing.hpp"
+#include "client/src/small_linalg.hpp"
 #include "client/src/transfer.hpp"
 #include "proto/ops/solver.hpp"
 
@@ -99,9 +101,15 @@ std::vector<Array> factorise(ops::Factorisation which, const Array& a, bool vect
   return factorise({which, static_cast<uint8_t>(vectors), static_cast<uint8_t>(complete)}, a, solver_dtype(a.dtype));
 }
 
+// L and U in one matrix, and the rows that were swapped, counted from 1.
+std::vector<Array> factors_and_pivots(const Array& a) {
+  if (auto small = factorise_if_small(kLu, checked_matrices(a), solver_dtype(a.dtype))) return std::move(*small);
+  return factorise(kLu, a);
+}
+
 // U's diagonal, with an element negated for each swap of rows. The result is all NaN if the matrix has a NaN.
 Array signed_pivots(const Array& a) {
-  const std::vector<Array> lu = factorise(kLu, a);
+  const std::vector<Array> lu = factors_and_pivots(a);
   const Array diagonal = diagonal_of(lu[0]);
   Dims one_per_matrix = diagonal.shape;
   one_per_matrix.back() = 1;
@@ -126,15 +134,21 @@ Array lower_cholesky(const Array& a) {
   return cholesky_around_nans(as_dtype(triangle(a, false, 0), solver_dtype(a.dtype)));
 }
 
-// `identity` stands in for each matrix that has a NaN, whose solution is then all NaN.
-Array solve_columns(const Array& a, const Array& columns, const Array& identity) {
-  Dims shape = broadcast_shapes(a.batch_shape(), columns.batch_shape());
+// With no `columns`, it gives the inverses.
+Array solve_columns(const Array& a, const Array* columns) {
+  const Array& right = columns != nullptr ? *columns : a;
+  Dims shape = broadcast_shapes(a.batch_shape(), right.batch_shape());
   shape.push_back(a.rows());
   shape.push_back(a.columns());
+  const DType dtype = promote(solver_dtype(a.dtype), solver_dtype(right.dtype));
+  if (const auto small = factorise_if_small(kSolve, a.broadcast(shape), dtype, right.columns(), columns)) {
+    return small->front();
+  }
+  // The identity stands in for each matrix that has a NaN, whose solution is then all NaN.
+  const Array identity = identity_beside(a, columns != nullptr ? DType::kBool : dtype);
   const Array spoiled = has_nan(a, {-2, -1});
   const Array usable = apply(Function::kWhere, spoiled, identity, a).broadcast(shape);
-  const DType dtype = promote(solver_dtype(a.dtype), solver_dtype(columns.dtype));
-  return nan_where(spoiled, factorise({kSolve, 0, 0}, usable, dtype, &columns)[1]);
+  return nan_where(spoiled, factorise({kSolve, 0, 0}, usable, dtype, columns != nullptr ? columns : &identity)[1]);
 }
 
 // A conjugate pair's columns hold the real and the imaginary part of the first one's vector.
@@ -158,8 +172,11 @@ Array unpack_vectors(const Array& values, const Array& columns) {
 Array cholesky(const Array& a, bool upper) {
   // The transpose of U is the lower factor of the transpose.
   checked_matrices(a);
-  const Array factor = lower_cholesky(upper ? a.swap_last_axes() : a);
-  return triangle(upper ? factor.swap_last_axes() : factor, upper, 0);
+  const auto turned = [&](const Array& matrices) { return upper ? matrices.swap_last_axes() : matrices; };
+  if (const auto small = factorise_if_small(kCholesky, turned(a), solver_dtype(a.dtype))) {
+    return contiguous(turned(small->front()));
+  }
+  return triangle(turned(lower_cholesky(turned(a))), upper, 0);
 }
 
 Array solve(const Array& a, const Array& b) {
@@ -170,14 +187,11 @@ Array solve(const Array& a, const Array& b) {
   if (a.rows() == a.columns() && columns.rows() != a.rows()) {
     fail(Code::kInvalidValue, "a has ", a.rows(), " rows but b has ", columns.rows());
   }
-  const Array x = solve_columns(a, columns, identity_beside(a, DType::kBool));
+  const Array x = solve_columns(a, &columns);
   return b.rank() == 1 ? reshape(x, x.shape.part(0, x.rank() - 1)) : x;
 }
 
-Array inverse(const Array& a) {
-  const Array identity = identity_beside(a, solver_dtype(a.dtype));
-  return solve_columns(a, identity, identity);
-}
+Array inverse(const Array& a) { return solve_columns(checked_matrices(a), nullptr); }
 
 // Multiplies in double precision, where a product of floats hardly ever overflows on its way to a result that fits.
 Array determinant(const Array& a) {
@@ -193,13 +207,18 @@ std::vector<Array> log_determinant(const Array& a) {
 }
 
 std::vector<Array> lu(const Array& a) {
-  const std::vector<Array> factors = factorise(kLu, a);
+  const std::vector<Array> factors = factors_and_pivots(a);
   return {factors[0], apply(Function::kSubtract, factors[1], integer(1))};
 }
 
 std::vector<Array> qr(const Array& a, bool complete) {
+  const int64_t rows = checked_matrices(a).rows();
+  const int64_t columns_of_q = complete ? rows : std::min(rows, a.columns());
+  if (const auto small = factorise_if_small(kQr, a, solver_dtype(a.dtype), columns_of_q)) {
+    return {small->back(), small->front()};
+  }
   const std::vector<Array> factors = factorise(kQr, a, false, complete);
-  const Array r = factors[0].slice(a.rank() - 2, 0, factors[1].columns());
+  const Array r = factors[0].slice(a.rank() - 2, 0, columns_of_q);
   return {contiguous(factors[1]), triangle(nan_where(has_nan(a, {-2}), r), true, 0)};
 }
 

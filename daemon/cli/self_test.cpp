@@ -96,6 +96,8 @@ void sorting(const Client& client) {
     const auto negatives = static_cast<double>(std::ranges::lower_bound(x, 0.0) - x.begin());
     expect("searchsorted", searchsorted(sorted, upload(client, {0}, {1})), {negatives});
   }
+  expect("interp", interp(upload(client, {1, 9}, {2}), upload(client, {0, 4}, {2}), upload(client, {2, 10}, {2})),
+         {4, 10});
 }
 
 void indexing(const Client& client) {
@@ -144,8 +146,9 @@ void vectors(const Client& client) {
   expect("axpy, scal and gemv", y, {32, 55});
 }
 
-// Stacks of one and of several matrices go to different routines.
+// Stacks of one and of several matrices go to different routines, and so do small and large matrices.
 void factorisations(const Client& client) {
+  constexpr int64_t kLarge = 70;
   for (const int64_t count : {1, 3}) {
     const auto stacked = [&](const Values& one) {
       return tabulate(count * std::ssize(one), [&](int64_t i) { return one[i % std::ssize(one)]; });
@@ -154,6 +157,12 @@ void factorisations(const Client& client) {
     const Array a = upload(client, matrices, {count, 2, 2}, GPUPOOL_FLOAT64);
     expect("inv", inv(a), stacked({7.0 / 24, -2.0 / 24, -2.0 / 24, 4.0 / 24}), 1e-12);
     expect("cholesky", cholesky(a), stacked({2, 0, 1, std::sqrt(6.0)}), 1e-12);
+    const Values diagonals =
+        tabulate(count * kLarge * kLarge, [](int64_t i) { return i % (kLarge * kLarge) % (kLarge + 1) == 0 ? 1 : 0; });
+    const Array large = upload(client, diagonals, {count, kLarge, kLarge}, GPUPOOL_FLOAT64) * 4;
+    expect("inv", inv(large) * 4, diagonals, 1e-12);
+    expect("cholesky", cholesky(large) / 2, diagonals, 1e-12);
+    expect("qr", abs(qr(large)[1]) / 4, diagonals, 1e-12);
     expect("eigh", eigh(a)[0], stacked({3, 8}), 1e-12);
     const auto [q, r] = qr(a);
     expect("qr", matmul(q, r), matrices, 1e-12);

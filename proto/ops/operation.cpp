@@ -32,11 +32,14 @@ void require_ranks(Operands operands, std::initializer_list<size_t> ranks, wire:
 }
 
 void require_packed_and_apart(Operands operands) {
-  for (const Operand& operand : operands) {
-    require(operand.is_contiguous(), operands, "the operands must be contiguous");
-    require(!wire::writes(operand.access) || std::ranges::count(operands, operand.handle, &Operand::handle) == 1,
-            operands, "an output must not share a buffer");
-  }
+  for (size_t index = 0; index < operands.size(); ++index) require_packed_and_apart(operands, index);
+}
+
+void require_packed_and_apart(Operands operands, size_t index) {
+  const Operand& operand = operands[index];
+  require(operand.is_contiguous(), operands, "the operands must be contiguous");
+  require(!wire::writes(operand.access) || std::ranges::count(operands, operand.handle, &Operand::handle) == 1,
+          operands, "an output must not share a buffer");
 }
 
 void require_float(Operands operands, size_t index) {

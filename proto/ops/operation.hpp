@@ -95,6 +95,8 @@ void require_operands(Operands operands, size_t count, wire::Access output);
 void require_ranks(Operands operands, std::initializer_list<size_t> ranks, wire::Access output);
 // Requires that all operands are contiguous, and that no output shares its buffer with another operand.
 void require_packed_and_apart(Operands operands);
+// The same for one of the operands.
+void require_packed_and_apart(Operands operands, size_t index);
 
 void require_float(Operands operands, size_t index);
 

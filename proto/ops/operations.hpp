@@ -13,8 +13,10 @@
 #include "proto/ops/generate.hpp"
 #include "proto/ops/image_rules.hpp"
 #include "proto/ops/indexed.hpp"
+#include "proto/ops/interpolation.hpp"
 #include "proto/ops/normalisation.hpp"
 #include "proto/ops/pooling.hpp"
+#include "proto/ops/small_solver.hpp"
 #include "proto/ops/softmax.hpp"
 #include "proto/ops/solver.hpp"
 #include "proto/ops/sort.hpp"
@@ -27,7 +29,7 @@ using Table = std::variant<Ops...>;
 // A record names an operation by its position here.
 using Operation =
     Table<Elementwise, Fft, Gemm, Gemv, Axpy, Scal, Dot, Nrm2, Reduce, Scan, Sort, Search, Gather, Scatter, Generate,
-          Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax, Attention>;
+          Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax, Attention, SmallSolver, Interpolation>;
 
 inline constexpr size_t kOperationCount = std::variant_size_v<Operation>;
 

@@ -32,19 +32,23 @@ Bits<T> sort_key(Bits<T> bits, bool descending) {
   return descending ? static_cast<Key>(~key) : key;
 }
 
+// How many of `count` elements satisfy the predicate, if those come first. The number of steps depends on `count`
+// alone, which must not be 0, so the threads of a warp stay together.
+template <class Element, class Predicate>
+Int64 count_leading(const Element* elements, Int64 count, const Predicate& holds) {
+  const Element* first = elements;
+  for (auto left = static_cast<UInt64>(count); left > 1; left -= left / 2) {
+    if (holds(first[left / 2])) first += left / 2;
+  }
+  return first - elements + (holds(*first) ? 1 : 0);
+}
+
 // How many of `count` sorted elements come before `value`, or with `after_equals`, do not come after it.
 template <class T>
 Int64 search_sorted(const Bits<T>* sorted, Int64 count, Bits<T> value, bool after_equals) {
   const Bits<T> wanted = sort_key<T>(value, false);
-  Int64 first = 0;
-  while (count > 0) {
-    const Int64 half = count / 2;
-    const Bits<T> key = sort_key<T>(sorted[first + half], false);
-    const bool before = after_equals ? key <= wanted : key < wanted;
-    first += before ? half + 1 : 0;
-    count = before ? count - half - 1 : half;
-  }
-  return first;
+  if (after_equals) return count_leading(sorted, count, [&](auto each) { return sort_key<T>(each, false) <= wanted; });
+  return count_leading(sorted, count, [&](auto each) { return sort_key<T>(each, false) < wanted; });
 }
 
 template <class T>

@@ -94,6 +94,20 @@ Records samples(ops::Attention /*op*/) {
   return {job_on(ops::Attention{0.5, 1}, {heads, heads, heads, heads})};
 }
 Records samples(ops::Softmax /*op*/) { return {job(ops::Softmax{1}, {{0, {2, 5, 3}}, {1, {2, 5, 3}}})}; }
+Records samples(ops::SmallSolver /*op*/) {
+  using enum ops::Factorisation;
+  const std::pair squares{kF4, Dims{2, 3, 3}};
+  const std::pair columns{kF4, Dims{2, 3, 2}};
+  const std::pair failures{kI8, Dims{2}};
+  return {job_on(ops::SmallSolver{kCholesky}, {squares, squares, failures}),
+          job_on(ops::SmallSolver{kLu}, {squares, squares, {DType::kInt32, {2, 3}}}),
+          job_on(ops::SmallSolver{kSolve}, {columns, squares, failures, columns}),
+          job_on(ops::SmallSolver{kQr}, {columns, columns, squares})};
+}
+Records samples(ops::Interpolation op) {
+  const auto doubles = [](int64_t count) { return std::pair{DType::kFloat64, Dims{count}}; };
+  return {job_on(op, {doubles(5), {kF4, {5}}, doubles(3), doubles(3), doubles(1), doubles(1)})};
+}
 
 }  // namespace
 

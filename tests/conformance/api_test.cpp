@@ -278,6 +278,10 @@ TEST_F(Api, ReductionsScansAndSortsHaveNumPysDTypes) {
   EXPECT_EQ(argsort(a, 1, true).get<int64_t>(), (Integers{0, 1, 2, 1, 0, 2}));
   EXPECT_TRUE(all(take_along_axis(a, argsort(a), 1) == sort(a)).item<bool>());
   EXPECT_EQ(searchsorted(sort(a[1]), a[0]).get<int64_t>(), (Integers{2, 2, 0}));
+  const Array xp = Array::from(std::vector{0.0, 14.0, 110.0}, {3}, client_);
+  EXPECT_EQ(interp(a[1], xp, xp * 2).get<double>(), (std::vector{14.0, 220.0, 14.0}));
+  EXPECT_EQ(interp(a, xp, xp, a[1][0], a[0][2]).get<double>(), (std::vector{100.0, 100.0, 7.0, 7.0, -3.0, 7.0}));
+  EXPECT_TRUE(throws("single values", [&] { interp(a, xp, xp, xp, xp); }));
   EXPECT_EQ(sum(concatenate({tril(a), where(a > 0, clip(a, 0, 9), 1)})).item<int>(), 227 + 42);
   EXPECT_TRUE(throws("subtract cannot reduce", [&] { gpupool::reduce("subtract", a); }));
 }

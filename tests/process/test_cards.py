@@ -150,7 +150,7 @@ def test_an_older_cusolver_lacks_only_eig(card):
 
 def test_cublas_is_not_looked_for_through_cusolver(card):
     card.start()
-    assert gp.linalg.inv(gp.empty((3, 40, 40))).wait().shape == (3, 40, 40)
+    assert gp.linalg.inv(gp.empty((3, 70, 70))).wait().shape == (3, 70, 70)
 
 
 @pytest.mark.parametrize("error", [cards.LAUNCH_TIMEOUT, cards.LAUNCH_FAILED, cards.UNKNOWN])

@@ -105,7 +105,8 @@ def test_the_worker_loads_cusolver_and_cudnn_at_their_first_use(site):
     site.start_daemon()
     a = gp.eye(3)
     assert ((a @ a).sum().item(), loaded()) == (3, [False, False])
-    assert (gp.linalg.det(a).item(), loaded()) == (1, [True, False])
+    assert (gp.linalg.det(a).item(), loaded()) == (1, [False, False])
+    assert (gp.linalg.det(gp.eye(70)).item(), loaded()) == (1, [True, False])
     assert (gp.nn.conv2d(a[None], a[None, None]).item(), loaded()) == (3, [True, True])
 
 
@@ -142,7 +143,7 @@ def test_a_factorisation_holds_up_only_its_own_client_which_may_die_meanwhile(si
     for victim in victims:
         victim.kill()
     eventually(lambda: len(site.status()["clients"]) == 1)
-    assert gp.linalg.det(gp.eye(2)) == 1
+    assert gp.linalg.det(gp.eye(70)) == 1
     assert site.device()["restarts"] == 0
 
 

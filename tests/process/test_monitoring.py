@@ -217,7 +217,7 @@ def test_top_in_a_terminal_outlasts_the_daemon_and_restores_the_screen(site, end
 
 def test_a_timeline_has_each_clients_jobs_in_order_across_a_restart(site):
     def come_and_go():
-        gp.linalg.inv(gp.eye(3)).get()
+        gp.linalg.inv(gp.eye(70)).get()
 
     def has_recorded(word):
         return path.exists() and word in path.read_text()

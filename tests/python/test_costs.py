@@ -38,6 +38,11 @@ CALLS = {
     "quantile": (8, 0, lambda xp, a, i: xp.quantile(a, 0.3, 1)),
     "gradient": (6, 0, lambda xp, a, i: xp.gradient(a, axis=1)),
     "digitize": (2, 0, lambda xp, a, i: xp.digitize(a, np.array([-0.5, 0, 0.5]))),
+    "interp": (1, 0, lambda xp, a, i: xp.interp(a, a[0, 4:7], a[1, :3])),
+    "inv": (2, 1, lambda xp, a, i: xp.linalg.inv(a[:2, :2])),
+    "solve": (2, 1, lambda xp, a, i: xp.linalg.solve(a[:2, :2], a[2:4])),
+    "cholesky": (2, 1, lambda xp, a, i: xp.linalg.cholesky(a[:1, :1])),
+    "qr": (1, 0, lambda xp, a, i: xp.linalg.qr(a[:, :2])[1]),
     "unique": (11, 1, lambda xp, a, i: xp.unique(a)),
     "isin": (4, 0, lambda xp, a, i: xp.isin(a, a[0])),
 }

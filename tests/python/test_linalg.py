@@ -5,9 +5,10 @@ import gpupool as gp
 from arrays import BLAS_DTYPES, assert_near, assert_same, random, scatter, wide
 
 la = gp.linalg
-# On a GPU: one matrix, the batched routines, and matrices too large for those.
-SQUARES = [(1, 1), (5, 5), (70, 70), (2, 3, 4, 4), (3, 40, 40)]
-RECTANGLES = [(1, 1), (6, 4), (4, 6), (70, 33), (2, 3, 5, 3), (3, 4, 4), (2, 20, 40)]
+# Real matrices of up to 46 rows, or 65 for some functions, go to gpupool's own kernel. On a GPU, the others go to a
+# library's routines for one matrix or for a batch.
+SQUARES = [(1, 1), (5, 5), (46, 46), (65, 65), (70, 70), (2, 3, 4, 4), (3, 40, 40), (2, 66, 66)]
+RECTANGLES = [(1, 1), (6, 4), (4, 6), (70, 33), (300, 2), (2, 3, 5, 3), (3, 4, 4), (2, 20, 40)]
 pytestmark = pytest.mark.parametrize("dtype", BLAS_DTYPES)
 
 
@@ -94,6 +95,32 @@ def test_rank_pseudo_inverse_and_least_squares(dtype, rng):
     assert_near(x, want[0], dtype, 64)
     assert_near(residuals, want[1], tall.real.dtype, 64)
     assert rank == 4
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (500, 7, 4), (2, 3, 9), (80, 60)], ids=str)
+def test_qr_has_numpys_signs(shape, dtype, rng):
+    a = random(rng, shape, dtype).real
+    for got, want in zip(la.qr(a), np.linalg.qr(wide(a)), strict=True):
+        assert_near(got, want, a.dtype, 256)
+    for got, want in zip(la.qr(np.triu(a)), np.linalg.qr(np.triu(a)), strict=True):
+        assert_near(got, want, a.dtype)
+
+
+@pytest.mark.parametrize("side", [3, 70])
+def test_a_nan_or_a_failure_belongs_to_its_own_matrix_of_the_stack(side, dtype, rng):
+    root = regular(rng, (5, side, side), dtype)
+    a = root @ adjoint(root)
+    a[1, 2, 1] = np.nan
+    inverses, factors = la.inv(a).get(), la.cholesky(a).get()
+    assert np.isnan(inverses[1]).all()
+    assert_near(inverses[::2], np.linalg.inv(wide(a[::2])), dtype, 64)
+    assert_near(factors[1, :2, :2], np.linalg.cholesky(wide(a[1, :2, :2])), dtype)
+    assert np.isnan(factors[1, 2, 1:3]).all()
+    a[3:, -1] = 0
+    with pytest.raises(la.LinAlgError, match="matrix 3 of the stack is singular"):
+        la.solve(a, a[0])
+    with pytest.raises(la.LinAlgError, match="matrix 3 of the stack is not positive definite"):
+        la.cholesky(a)
 
 
 def test_elements_whose_squares_do_not_fit(dtype, rng):

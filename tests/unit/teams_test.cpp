@@ -27,11 +27,9 @@ void run_blocks(const Kernel& kernel, const ops::Teams& teams) {
                  [&] { run_teams<double>(TeamArgs<Kernel>{kernel, teams}); });
 }
 
-// Every operand is float64, except perhaps the first. Inputs are small integers, so that maxima tie.
+// The inputs are float64, and are small integers, so that maxima tie.
 template <class Op>
-void expect_like_the_cpu(const Op& op, std::initializer_list<Dims> shapes, DType out = DType::kFloat64) {
-  std::vector<Layout> layouts;
-  for (const Dims& shape : shapes) layouts.push_back(Layout::contiguous(std::exchange(out, DType::kFloat64), shape));
+void expect_layouts_like_the_cpu(const Op& op, const std::vector<Layout>& layouts) {
   Job job = test::checked_job(op, layouts);
   std::mt19937 random(test::seed());
   std::vector<std::vector<double>> on_cpu;
@@ -49,11 +47,19 @@ void expect_like_the_cpu(const Op& op, std::initializer_list<Dims> shapes, DType
   op.launch(job.operands, bind(in_blocks), [](const auto& kernel, const auto& teams) { run_blocks(kernel, teams); });
   for (size_t i = 0; i < on_cpu.size(); ++i) {
     const auto agree = [&](double a, double b) {
-      return layouts[i].dtype == DType::kInt64 ? std::bit_cast<int64_t>(a) == std::bit_cast<int64_t>(b)
-                                               : std::abs(a - b) <= 1e-10;
+      if (std::bit_cast<int64_t>(a) == std::bit_cast<int64_t>(b)) return true;
+      return layouts[i].dtype == DType::kFloat64 && (std::abs(a - b) <= 1e-10 || (std::isnan(a) && std::isnan(b)));
     };
     EXPECT_TRUE(std::ranges::equal(on_cpu[i], in_blocks[i], agree)) << cat(op.name(), layouts[1].shape, " operand ", i);
   }
+}
+
+// Every operand is float64, except perhaps the first.
+template <class Op>
+void expect_like_the_cpu(const Op& op, std::initializer_list<Dims> shapes, DType out = DType::kFloat64) {
+  std::vector<Layout> layouts;
+  for (const Dims& shape : shapes) layouts.push_back(Layout::contiguous(std::exchange(out, DType::kFloat64), shape));
+  expect_layouts_like_the_cpu(op, layouts);
 }
 
 TEST(Teams, Pooling) {
@@ -102,6 +108,27 @@ TEST(Teams, Resampling) {
   expect_warp_like_the_cpu(1, resample<2, 2, 2, 1, double>);
   expect_warp_like_the_cpu(3, resample<2, 2, 2, 3, double>);
   for (const int64_t channels : {5, 70}) expect_warp_like_the_cpu(channels, resample_many_channels<2, 2, 2, double>);
+}
+
+TEST(Teams, Interpolation) { expect_like_the_cpu(ops::Interpolation{}, {{2500}, {2500}, {2}, {2}, {1}, {1}}); }
+
+// The sizes give teams of one thread, of part of a warp, and of several warps.
+TEST(Teams, SmallFactorisations) {
+  using enum ops::Factorisation;
+  using enum DType;
+  for (const auto& [batch, side] : {std::pair<int64_t, int64_t>{300, 1}, {40, 3}, {2, 13}}) {
+    const auto matrices = [&](int64_t rows, int64_t columns) {
+      return Layout::contiguous(kFloat64, {batch, rows, columns});
+    };
+    const Layout square = matrices(side, side);
+    const Layout wide = matrices(side, side + 2);
+    const Layout failures = Layout::contiguous(kInt64, {batch});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kCholesky}, {square, square, failures});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kLu}, {square, square, Layout::contiguous(kInt32, {batch, side})});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kSolve}, {square, square, failures});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kSolve}, {wide, square, failures, wide});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kQr}, {wide, wide, square});
+  }
 }
 
 TEST(Teams, Softmax) {

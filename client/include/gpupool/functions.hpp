@@ -267,6 +267,12 @@ inline Array argsort(const Array& a, int64_t axis = -1, bool descending = false)
 inline Array searchsorted(const Array& sorted, const Array& values, bool after_equals = false) {
   return Array(std::in_place, gpupool_searchsorted, sorted.handle(), values.handle(), static_cast<int>(after_equals));
 }
+inline Array interp(const Array& x, const Array& xp, const Array& fp) {
+  return Array(std::in_place, gpupool_interp, x.handle(), xp.handle(), fp.handle(), nullptr, nullptr);
+}
+inline Array interp(const Array& x, const Array& xp, const Array& fp, const Array& left, const Array& right) {
+  return Array(std::in_place, gpupool_interp, x.handle(), xp.handle(), fp.handle(), left.handle(), right.handle());
+}
 inline Array flatnonzero(const Array& a) { return Array(std::in_place, gpupool_flatnonzero, a.handle()); }
 
 inline Array cholesky(const Array& a, bool upper = false) {

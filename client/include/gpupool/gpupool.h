@@ -435,6 +435,12 @@ GPUPOOL_API gpupool_status gpupool_argsort(const gpupool_array* array, int64_t a
                                            gpupool_array** result);
 GPUPOOL_API gpupool_status gpupool_searchsorted(const gpupool_array* sorted, const gpupool_array* values,
                                                 int after_equals, gpupool_array** result);
+/* Interpolates linearly at `x`, between the points whose coordinates are the real vectors `xp`, which must increase,
+ * and `fp`. The result is float64. `left` and `right` have one element each: the values before and after all points. If
+ * one is NULL, the nearest point's value serves. */
+GPUPOOL_API gpupool_status gpupool_interp(const gpupool_array* x, const gpupool_array* xp, const gpupool_array* fp,
+                                          const gpupool_array* left, const gpupool_array* right,
+                                          gpupool_array** result);
 /* Waits, to learn the result's length. */
 GPUPOOL_API gpupool_status gpupool_flatnonzero(const gpupool_array* array, gpupool_array** result);
 

@@ -167,6 +167,13 @@ void define_reductions(nb::module_& module) {
       return Array::from(call, a.handle(), to_index(axis), static_cast<int>(descending));
     });
   }
+  module.def(
+      "interp",
+      [](const Array& x, const Array& xp, const Array& fp, const Array* left, const Array* right) {
+        const auto handle_of = [](const Array* array) { return array != nullptr ? array->handle() : nullptr; };
+        return Array::from(gpupool_interp, x.handle(), xp.handle(), fp.handle(), handle_of(left), handle_of(right));
+      },
+      "x"_a, "xp"_a, "fp"_a, "left"_a.none(), "right"_a.none());
   module.def("searchsorted", [](const Array& sorted, const Array& values, bool after_equals) {
     return Array::from(gpupool_searchsorted, sorted.handle(), values.handle(), static_cast<int>(after_equals));
   });

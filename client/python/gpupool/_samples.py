@@ -9,9 +9,8 @@ import numpy as np
 from gpupool import _core
 from gpupool._common import all_axes, inexact, one_axis
 from gpupool._core import WRAP, apply, asarray, ndarray
-from gpupool._elementwise import isnan
 from gpupool._manipulation import moveaxis
-from gpupool._math import select, where
+from gpupool._math import where
 from gpupool._numpy_versions import result_type
 from gpupool._reductions import diff
 
@@ -94,18 +93,6 @@ def gradient(f: _Operand, *varargs: _Operand, axis: _Axes = None, edge_order: in
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _between(x: ndarray, x0: ndarray, x1: ndarray, y0: ndarray, y1: ndarray) -> ndarray:
-    if y0.dtype.kind == "c":  # an infinity in one part must not spoil the other
-        result = _core.empty(x.shape, y0.dtype, x)
-        result.real, result.imag = _between(x, x0, x1, y0.real, y1.real), _between(x, x0, x1, y0.imag, y1.imag)
-        return result
-    slope = (y1 - y0) / (x1 - x0)
-    from_left, from_right = slope * (x - x0) + y0, slope * (x - x1) + y1
-    # An infinity can make from_left or from_right NaN, or both where y0 equals y1.
-    from_right = where(isnan(from_right) & (y0 == y1), y0, from_right)
-    return where(x == x0, y0, where(isnan(from_left), from_right, from_left))
-
-
 def interp(
     x: _Operand,
     xp: _Operand,
@@ -115,27 +102,26 @@ def interp(
     period: float | None = None,
 ) -> ndarray:
     """Interpolate linearly between points whose `xp` increase, or with a period, lie in any order."""
-    x, xp = (asarray(places).astype(np.float64, casting="safe", copy=False) for places in (x, xp))
-    fp = asarray(fp)
+    x, xp, fp = asarray(x), asarray(xp).astype(np.float64, casting="safe", copy=False), asarray(fp)
     fp = asarray(fp, np.promote_types(fp.dtype, np.float64))
-    if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
-        raise ValueError(
-            f"xp and fp must be vectors of one length, not empty, but have shapes {xp.shape} and {fp.shape}"
-        )
     if period is not None:
         if (period := abs(period)) == 0:
             raise ValueError("period must be a non-zero value")
-        x, xp, left, right = x % period, xp % period, None, None
+        if xp.ndim != 1 or xp.shape != fp.shape:
+            raise ValueError(f"xp and fp must be vectors of one length, but have shapes {xp.shape} and {fp.shape}")
+        x, xp, left, right = x.astype(np.float64, casting="safe", copy=False) % period, xp % period, None, None
         order = _core.argsort(xp, 0, False)
         xp, fp = (_core.take(points, order, 0, WRAP) for points in (xp, fp))
         xp = _core.concatenate([xp[-1:] - period, xp, xp[:1] + period], 0)
         fp = _core.concatenate([fp[-1:], fp, fp[:1]], 0)
-    after = _core.searchsorted(xp, x, True)
-    before = after - 1
-    # Beyond the ends these positions wrap around, and the results there are then replaced.
-    x0, x1, y0, y1 = (_core.take(points, at, 0, WRAP) for points in (xp, fp) for at in (before, after))
-    outside = [x, fp[0] if left is None else left, fp[-1] if right is None else right]
-    return select([isnan(x) & (xp.size > 1), x < xp[0], x > xp[-1]], outside, _between(x, x0, x1, y0, y1))
+    beyond = [None if value is None else asarray(value, fp.dtype) for value in (left, right)]
+    if fp.dtype.kind != "c":
+        return _core.interp(x, xp, fp, *beyond)
+    result = _core.empty(x.shape, fp.dtype, x)
+    for part in ("real", "imag"):  # an infinity in one part must not spoil the other
+        parts = [None if each is None else getattr(each, part) for each in (fp, *beyond)]
+        setattr(result, part, _core.interp(x, xp, *parts))
+    return result
 
 
 def unwrap(p: _Operand, discont: float | None = None, axis: int = -1, *, period: float = 2 * np.pi) -> ndarray:

@@ -6,8 +6,6 @@
 
 namespace gp::client {
 
-inline const Array* optional_array(const gpupool_array* array) { return array != nullptr ? &array_of(array) : nullptr; }
-
 inline DType checked_float(DType dtype) {
   if (kind(dtype) != Kind::kFloat) fail(Code::kInvalidType, "takes a real floating-point dtype, not ", dtype);
   return dtype;

@@ -1,6 +1,8 @@
 // Runs a portable kernel on the CPU: one team after another, each of one thread, in double precision.
 #pragma once
 
+#include <array>
+
 #include "proto/base/dtype.hpp"
 #include "proto/ops/kernels/teams.hpp"
 
@@ -12,15 +14,21 @@ struct TeamOfOne {
     return value;
   }
 
+  double* memory() const { return doubles; }
+  static void sync() {}
+
   ops::UInt32 index;
+  double* doubles;
   ops::UInt32 lane = 0;
   ops::UInt32 lanes = 1;
 };
 
 template <class Kernel>
 void run_teams(const Kernel& kernel, DType dtype, const ops::Teams& teams) {
+  std::array<double, ops::Teams::kMostDoubles> memory;
   const auto run_as = [&]<class T>(T) {
-    for (ops::UInt32 index = 0; index < teams.count; ++index) kernel.template run<T, double>(TeamOfOne{index});
+    for (ops::UInt32 index = 0; index < teams.count; ++index)
+      kernel.template run<T, double>(TeamOfOne{index, memory.data()});
   };
   if (is_half(dtype)) return dtype == DType::kFloat16 ? run_as(ops::Half{}) : run_as(ops::BFloat16{});
   dtype == DType::kFloat32 ? run_as(0.0F) : run_as(0.0);

@@ -10,9 +10,13 @@
 //   index                   which piece of the work is the team's
 //   lane, lanes             this thread's place in the team, and the team's size
 //   reduce(value, combine)  all the threads' values, combined. `combine` must not depend on the order of its two
-//                           arguments. Every thread of every team must make the same calls of `reduce`.
+//                           arguments
+//   memory()                fast memory of the team's own: Teams::kDoublesPerLane doubles for each lane that the launch
+//                           asks for
+//   sync()                  waits for the team's other threads, whose writes to that memory can then be read
 //
-// Two teams may be given the same index, so a kernel must not read what it writes.
+// Every thread of every team must make the same calls of `reduce` and `sync`. Two teams may be given the same index, so
+// a kernel must not read its outputs.
 #pragma once
 
 #include "proto/ops/divisor.hpp"
@@ -21,6 +25,9 @@ namespace gp::ops {
 
 struct Teams {
   static constexpr UInt32 kMostLanes = 256;
+  // An odd number, so that neighbouring teams' memories begin in different banks of a GPU's shared memory.
+  static constexpr UInt32 kDoublesPerLane = 17;
+  static constexpr UInt32 kMostDoubles = kMostLanes * kDoublesPerLane;
 
   // The size of a team that gives each thread a few elements.
   static UInt32 lanes_for(UInt64 elements) {

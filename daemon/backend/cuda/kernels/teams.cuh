@@ -23,8 +23,16 @@ struct BlockTeam {
     return value;
   }
 
+  double* memory() const {
+    __shared__ double of_all_teams[kBlockThreads * ops::Teams::kDoublesPerLane];
+    return of_all_teams + place_in_block * lanes * ops::Teams::kDoublesPerLane;
+  }
+
+  static void sync() { __syncthreads(); }
+
   unsigned index, lane, lanes;
-  unsigned lane_stride;  // the difference in threadIdx between neighbouring lanes of the team
+  unsigned lane_stride;     // the difference in threadIdx between neighbouring lanes of the team
+  unsigned place_in_block;  // among the block's teams
 };
 
 template <class T, class Kernel>
@@ -37,7 +45,7 @@ void run_teams(const TeamArgs<Kernel>& args) {
   // The last block's surplus threads must take part in the reductions, so they repeat the last team's work.
   const unsigned index = min(blockIdx.x * teams_in_block + team, args.teams.count - 1);
   using Real = ops::If<ops::kSame<T, double>, double, float>;
-  args.kernel.template run<T, Real>(BlockTeam{index, lane, lanes, interleaved ? teams_in_block : 1});
+  args.kernel.template run<T, Real>(BlockTeam{index, lane, lanes, interleaved ? teams_in_block : 1, team});
 }
 
 }  // namespace gp::cuda

@@ -1,0 +1,20 @@
+// The factorisations of real matrices that are small enough for ops::SmallSolver.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/src/array.hpp"
+#include "proto/ops/solver.hpp"
+
+namespace gp::client {
+
+// Returns the outputs that proto/ops/small_solver.hpp lists, with the batch axes of `a`. Returns nullopt if the
+// matrices are large, complex, empty or of a shape that the factorisation refuses. Throws kLinAlg if a matrix fails;
+// so kCholesky and kSolve wait.
+//
+// `more_columns` are those of the solution, or of Q. `b` is for kSolve, and must broadcast to the batch of `a`.
+std::optional<std::vector<Array>> factorise_if_small(ops::Factorisation which, const Array& a, DType dtype,
+                                                     int64_t more_columns = 0, const Array* b = nullptr);
+
+}  // namespace gp::client
