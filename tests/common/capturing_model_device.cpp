@@ -40,15 +40,16 @@ class CapturingStream final : public ModelStream {
 
 class HostLayerKernels final : public LayerKernels {
  public:
-  void launch(const FusedConvolution& layer, void* /*stream*/) const override { launch_any(layer); }
-  void launch(const FusedLinear& layer, void* /*stream*/) const override { launch_any(layer); }
-  void launch(const FusedAttention& layer, void* /*stream*/) const override { launch_any(layer); }
+  void launch(const FusedConvolution& layer, void* /*stream*/) const override { launch_any(cuda::launch_of(layer)); }
+  void launch(const FusedLinear& layer, void* /*stream*/) const override {
+    launch_any(cuda::launch_of(layer, ++linear_launches_ % 2 == 0));
+  }
+  void launch(const FusedAttention& layer, void* /*stream*/) const override { launch_any(cuda::launch_of(layer)); }
 
  private:
-  template <class Layer>
-  static void launch_any(const Layer& layer) {
+  template <class Launch>
+  static void launch_any(const Launch& launch) {
     using namespace cuda;
-    const auto launch = launch_of(layer);
     const auto& args = launch.arguments;
 #define GP_ROW(name, Arguments, ...)                                                                             \
   if constexpr (std::is_same_v<decltype(launch.arguments), Arguments>) {                                         \
@@ -57,6 +58,8 @@ class HostLayerKernels final : public LayerKernels {
     GP_LAYER_KERNELS(GP_ROW)
 #undef GP_ROW
   }
+
+  mutable std::atomic<unsigned> linear_launches_ = 0;  // every second one is made as if other clients shared the GPU
 };
 
 class CapturingDevice final : public ModelDevice {

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
+import gpupool as gp
 import gpupool.onnxruntime as ort
 import onnx_models as models
 from onnx_models import FLOAT, node, value
@@ -99,6 +100,27 @@ def test_convolutions_with_enough_blocks_take_larger_ones(check, rng):
     dense = net.add("Relu", net.convolve(net.input(2, 2, 40, 33), 2, 67, (1, 2)))
     pair = net.convolve(net.convolve(net.input(2, 9, 44, 31), 9, 50), 50, 50, (3, 3), 50)
     assert check(net.model(dense, pair), net.feed) == 2
+
+
+def test_a_matmul_gives_the_same_bits_alone_and_beside_another_client(site, start_capturing, rng):
+    def neighbour():
+        a = gp.ones(10)
+        print(a.get().size, flush=True)
+        while True:
+            (a + a).get()
+
+    def results(name):
+        model.graph.name = name  # so that the daemon loads and captures it afresh
+        session = ort.InferenceSession(model.SerializeToString(), providers=WITH_TF32)
+        return {session.run(None, net.feed)[0].tobytes() for _ in range(4)}
+
+    start_capturing()
+    net = Network(rng)
+    model = net.model(net.add("Add", net.add("MatMul", net.input(40, 208), net.random(208, 72)), net.random(72)))
+    alone = results("alone")
+    assert site.device()["model_fused_layers"] == 1
+    assert site.spawn(neighbour).stdout.readline()
+    assert len(alone | results("in company")) == 1
 
 
 def test_random_convolutions(check, rng):

@@ -85,7 +85,7 @@ class CudaBackend final : public Backend {
         notice_writer_(driver_, device_, services_.uses_stream_memory_ops),
         kernels_(driver_, device_, services_),
         batch_queue_(driver_, services_, kernels_, kBatcherStreams),
-        model_device_(driver_, kernels_, ordinal, capability_of(device_) >= kFirstCapabilityWithTf32,
+        model_device_(driver_, services_, kernels_, ordinal, capability_of(device_) >= kFirstCapabilityWithTf32,
                       memory_.exports()),
         captures_(driver_, device_, services_.loader_thread, model_device_.capture_mutex),
         dnn_(create_dnn(driver_, *this, services_.loader_thread)) {

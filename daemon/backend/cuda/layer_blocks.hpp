@@ -90,7 +90,9 @@ struct LinearArgs {
   int split_terms;  // how many terms each of them takes
 };
 
-inline LayerLaunch<LinearArgs> launch_of(const FusedLinear& layer) {
+// If other clients share the GPU, they fill it, so the layer takes wide tiles however few those are. Both widths give
+// the same bits.
+inline LayerLaunch<LinearArgs> launch_of(const FusedLinear& layer, bool shares_gpu) {
   constexpr int kFewSteps = 3;  // for one warp; with more, its waits for memory add up
   const int steps = layer.terms / FusedLinear::kTermStep;
   int log_splits = 0;
@@ -105,7 +107,7 @@ inline LayerLaunch<LinearArgs> launch_of(const FusedLinear& layer) {
   };
   using enum LayerKernel;
   const auto wide = launch(layer.is_transposed ? kLinearWideTransposed : kLinearWide, 32);
-  if (wide.blocks >= kEnoughBlocks && layer.columns > 16) return wide;
+  if ((shares_gpu || wide.blocks >= kEnoughBlocks) && layer.columns > 16) return wide;
   return launch(layer.is_transposed ? kLinearNarrowTransposed : kLinearNarrow, 16);
 }
 

@@ -21,17 +21,19 @@ struct LayerFields {
 
 class CudaLayerKernels final : public LayerKernels {
  public:
-  CudaLayerKernels(const Driver& driver, std::shared_ptr<const Resource> resource)
-      : driver_(driver), resource_(std::move(resource)), module_(resource_->value<Module>()) {}
+  CudaLayerKernels(const Driver& driver, const Backend::Services& services, std::shared_ptr<const Resource> resource)
+      : driver_(driver), services_(services), resource_(std::move(resource)), module_(resource_->value<Module>()) {}
 
-  void launch(const FusedConvolution& layer, void* stream) const override { launch_any(layer, stream); }
-  void launch(const FusedLinear& layer, void* stream) const override { launch_any(layer, stream); }
-  void launch(const FusedAttention& layer, void* stream) const override { launch_any(layer, stream); }
+  void launch(const FusedConvolution& layer, void* stream) const override { launch_any(launch_of(layer), stream); }
+  void launch(const FusedLinear& layer, void* stream) const override {
+    launch_any(launch_of(layer, services_.has_several_clients()), stream);
+  }
+  void launch(const FusedAttention& layer, void* stream) const override { launch_any(launch_of(layer), stream); }
 
  private:
-  template <class Layer>
-  void launch_any(const Layer& layer, void* stream) const {
-    auto [kernel, blocks, threads, arguments] = launch_of(layer);
+  template <class Arguments>
+  void launch_any(LayerLaunch<Arguments> launch, void* stream) const {
+    auto& [kernel, blocks, threads, arguments] = launch;
     if (blocks > INT32_MAX) fail(Code::kUnsupported, "a layer's output has too many elements");
     std::array<void*, 1> addresses{&arguments};
     driver_.check(
@@ -41,6 +43,7 @@ class CudaLayerKernels final : public LayerKernels {
   }
 
   const Driver& driver_;
+  const Backend::Services& services_;
   const std::shared_ptr<const Resource> resource_;
   const Module& module_;
 };
@@ -49,10 +52,11 @@ class CudaLayerKernels final : public LayerKernels {
 
 Variant variant_of_layers() { return Variant(LayerFields{}); }
 
-std::unique_ptr<const LayerKernels> load_layer_kernels(const Driver& driver, OwnKernels& kernels) {
+std::unique_ptr<const LayerKernels> load_layer_kernels(const Driver& driver, const Backend::Services& services,
+                                                       OwnKernels& kernels) {
   std::shared_ptr<const Resource> resource = kernels.builtin(variant_of_layers());
   while (!resource->ready()) std::this_thread::sleep_for(1ms);
-  return std::make_unique<CudaLayerKernels>(driver, std::move(resource));
+  return std::make_unique<CudaLayerKernels>(driver, services, std::move(resource));
 }
 
 }  // namespace gp::cuda

@@ -9,6 +9,7 @@ namespace gp::cuda {
 Variant variant_of_layers();
 
 // Waits until that module has been compiled and loaded.
-std::unique_ptr<const LayerKernels> load_layer_kernels(const Driver& driver, OwnKernels& kernels);
+std::unique_ptr<const LayerKernels> load_layer_kernels(const Driver& driver, const Backend::Services& services,
+                                                       OwnKernels& kernels);
 
 }  // namespace gp::cuda
