@@ -231,6 +231,17 @@ TEST_F(Fusing, ALongLoopIsCutBetweenItsRounds) {
   EXPECT_EQ(launches(), two_rounds + round + " " + two_rounds + round + " " + two_rounds + " ");
 }
 
+TEST_F(Fusing, LargeJobsShareALaunchOnlyIfTheyShareMemory) {
+  const auto large = [](uint32_t slot) { return View{slot, {1 << 20}}; };
+  add(large(1), large(0), large(0));
+  add(large(3), large(2), large(2));
+  add(large(4), large(2), large(2));
+  add(large(6), large(5), large(5));
+  add(large(8), large(7), large(7));
+  add(large(9), large(6), large(8));
+  EXPECT_EQ(launches(), "- l+s+s l+sl+s+s ");
+}
+
 TEST_F(Fusing, ChannelsOfOneImageShareALaunch) {
   for (const int64_t channel : {0, 1, 2}) add({1, {6}, {12}, 4 * channel}, {0}, {0});
   EXPECT_EQ(launches(), "l+s+s+s ");

@@ -16,6 +16,8 @@ using Step = FusedKernel::Step;
 constexpr size_t kMaxNodes = 32;
 constexpr size_t kMaxStores = 8;
 constexpr int64_t kMaxBatchableElements = 1 << 16;
+// From this size on, a job takes several times as long as its launch.
+constexpr int64_t kLeastLargeElements = 1 << 20;
 // Computing kFreeWork elements of anything takes less time than a launch. So does reading kFreeReads elements from the
 // arena.
 constexpr int64_t kFreeWork = 1 << 18;
@@ -112,6 +114,7 @@ Fuser::Finding Fuser::find(std::span<const Job> pending) {
   if (next_ == run_.size()) return {records_to(run_end_), nullptr};
 
   nodes_ = std::span(run_).subspan(next_, std::min(run_.size() - next_, kMaxNodes));
+  nodes_ = nodes_.first(related_length());
   if (!optimisations_.has(Optimisation::kFusion)) {
     const bool then_downloads = nodes_.size() > 1 && nodes_[1].out.on_host;
     nodes_ = nodes_.first(then_downloads ? 2 : 1);
@@ -137,9 +140,30 @@ Fuser::Finding Fuser::find(std::span<const Job> pending) {
   return {records_to(run_[next_++].job->ticket), nullptr};
 }
 
+// How many of the nodes come before a large one that is unrelated to them. Joining it would save a launch but no pass
+// over memory, and one kernel for many large arrays is slower than a kernel for each.
+size_t Fuser::related_length() const {
+  const auto uses = [](const Node& node, const Operand& buffer) {
+    return in_one_buffer(node.out, buffer) ||
+           std::ranges::any_of(node.inputs, [&](const auto& input) { return input && in_one_buffer(*input, buffer); });
+  };
+  for (size_t length = 1; length < nodes_.size(); ++length) {
+    const Node& next = nodes_[length];
+    const auto is_related = [&](const Node& earlier) {
+      return std::ranges::any_of(next.inputs, [&](const auto& input) { return input && uses(earlier, *input); }) ||
+             std::ranges::any_of(nodes_.subspan(length), [&](const Node& later) { return uses(later, earlier.out); });
+    };
+    // The nearest node is the likeliest to be related.
+    if (next.out.count() >= kLeastLargeElements &&
+        std::ranges::none_of(nodes_.first(length) | std::views::reverse, is_related)) {
+      return length;
+    }
+  }
+  return nodes_.size();
+}
+
 // Where to cut a run that is too long for one kernel: where the fewest temporaries must be stored. In a program's loop
-// that is between two rounds, so each kernel begins at the same step of a round, and one compiled kernel serves them
-// all.
+// that is between two rounds, so every piece begins at the same step, and one compiled kernel serves them all.
 size_t Fuser::best_length() const {
   const auto temporaries_alive = [&](size_t length) {
     return std::ranges::count_if(nodes_.first(length), [&](const Node& node) {

@@ -14,8 +14,8 @@ namespace gp {
 //
 // The fuser starts from the results that outlive those records, and works backwards. Each input is either loaded or, if
 // one of the jobs has written it, computed again from that job's own inputs, through whatever view it is read by. So a
-// temporary is never stored, whether it is read whole, sliced, transposed or broadcast. A sequence is fused
-// only where it is read whole.
+// temporary is never stored, whether it is read whole, sliced, transposed or broadcast. A sequence is fused only where
+// it is read whole.
 class Fuser {
  public:
   // The most that a kernel reads from the arena or writes there, in place of a transfer.
@@ -51,6 +51,7 @@ class Fuser {
   bool can_join(const Job& job) const;
   void survey(std::span<const Job> pending);
   void add_node(const Job& job);
+  size_t related_length() const;
   size_t best_length() const;
   bool is_stored(const Node& node) const;
   bool has_one_shape() const;
