@@ -1,7 +1,7 @@
 #include "client/src/sort.hpp"
 
+#include "client/src/elementwise.hpp"
 #include "client/src/fold.hpp"
-#include "client/src/generate.hpp"
 #include "client/src/indexing.hpp"
 #include "client/src/transfer.hpp"
 
@@ -76,15 +76,17 @@ Array search_sorted(const Array& sorted, const Array& values, bool after_equals)
   return out;
 }
 
-// The k-th nonzero element is where the running count of nonzero elements first reaches k.
 Array flat_nonzero(const Array& array) {
   if (array.count() == 0) return array.empty_beside(DType::kInt64, {0});
   const DType dtype = array.count() <= INT32_MAX ? DType::kInt32 : DType::kInt64;
   const Array counts = scan(Function::kAdd, reshape(as_dtype(array, DType::kBool), {-1}), 0, dtype);
   const int64_t found = read_integer(counts.slice(0, array.count() - 1, 1));
-  const Array ordinals = generate(array.buffer->session, dtype, {found}, range(integer(1), integer(1)));
-  Array positions = search_sorted(counts, ordinals, false);
-  positions.remember_range(Range{0, array.count() - 1}, positions.session().last_ticket());
+  Array positions = array.empty_beside(DType::kInt64, {found});
+  if (found == 0) return positions;
+  wire::RecordBuilder record(ops::Nonzero{});
+  positions.add_to(record, Access::kWrite);
+  counts.add_to(record, Access::kRead);
+  positions.remember_range(Range{0, array.count() - 1}, array.session().submit(record));
   return positions;
 }
 

@@ -22,7 +22,7 @@
   ROW(Arctan) ROW(Sinh) ROW(Cosh) ROW(Tanh) ROW(Arcsinh) ROW(Arccosh) ROW(Arctanh) ROW(Floor) ROW(Ceil) ROW(Trunc) \
   ROW(Arctan2) ROW(Hypot) ROW(CopySign) ROW(NextAfter) ROW(LogAddExp) ROW(LogAddExp2) ROW(Heaviside) ROW(Deg2Rad) \
   ROW(Rad2Deg) ROW(Erf) ROW(Erfc) ROW(LogGamma) ROW(Rsqrt) ROW(MultiplyAdd) ROW(Sigmoid) ROW(Silu) ROW(Gelu) \
-  ROW(HardSigmoid) ROW(HardSwish)
+  ROW(HardSigmoid) ROW(HardSwish) ROW(Ldexp)
 // clang-format on
 
 namespace gp::ops {

@@ -27,9 +27,9 @@ template <IsOperation... Ops>
 using Table = std::variant<Ops...>;
 
 // A record names an operation by its position here.
-using Operation =
-    Table<Elementwise, Fft, Gemm, Gemv, Axpy, Scal, Dot, Nrm2, Reduce, Scan, Sort, Search, Gather, Scatter, Generate,
-          Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax, Attention, SmallSolver, Interpolation>;
+using Operation = Table<Elementwise, Fft, Gemm, Gemv, Axpy, Scal, Dot, Nrm2, Reduce, Scan, Sort, Search, Gather,
+                        Scatter, Generate, Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax,
+                        Attention, SmallSolver, Interpolation, Nonzero>;
 
 inline constexpr size_t kOperationCount = std::variant_size_v<Operation>;
 

@@ -51,6 +51,15 @@ Int64 search_sorted(const Bits<T>* sorted, Int64 count, Bits<T> value, bool afte
   return count_leading(sorted, count, [&](auto each) { return sort_key<T>(each, false) < wanted; });
 }
 
+// The place of element `index` among the `found` nonzero ones, given their running count. It is -1 if the element is
+// zero, or if the count is not one that a scan could have given.
+template <class Count>
+Int64 place_among_nonzero(const Count* counts, UInt64 index, Int64 found) {
+  const Count count = counts[index];
+  const Count before = counts[index == 0 ? 0 : index - 1];
+  return (index == 0 || count != before) && count >= 1 && count <= found ? count - 1 : -1;
+}
+
 template <class T>
 struct Candidate {
   T value;

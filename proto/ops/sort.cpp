@@ -27,4 +27,12 @@ void Search::check(Operands operands) {
   require_packed_and_apart(operands);
 }
 
+void Nonzero::check(Operands operands) {
+  require_ranks(operands, {1, 1}, wire::Access::kWrite);
+  const DType counts = operands[1].dtype;
+  require(operands[0].dtype == DType::kInt64 && (counts == DType::kInt32 || counts == DType::kInt64), operands,
+          "int64 is needed for the positions, and int32 or int64 for the counts");
+  require_packed_and_apart(operands);
+}
+
 }  // namespace gp::ops

@@ -1,4 +1,4 @@
-// Sorting, and searching what is sorted. Both take real numbers, and all operands are contiguous.
+// Sorting and searching. These operations take real numbers, and all operands are contiguous.
 #pragma once
 
 #include "proto/ops/operation.hpp"
@@ -25,6 +25,18 @@ struct Search {
   static std::string_view name() { return "searchsorted"; }
   static void check(Operands operands);
   static Cost cost(Operands /*operands*/) { return {.passes = 10}; }
+};
+
+// The positions of the nonzero elements of a vector, from the running count of those elements.
+// Operands: the int64 positions, as many as the last count; the counts, which are int32 or int64.
+struct Nonzero {
+  static constexpr Properties kProperties{};
+
+  uint64_t unused = 0;
+
+  static std::string_view name() { return "nonzero"; }
+  static void check(Operands operands);
+  static Cost cost(Operands /*operands*/) { return {}; }
 };
 
 }  // namespace gp::ops

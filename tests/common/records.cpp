@@ -38,6 +38,7 @@ Records samples(ops::Nrm2 op) { return {job(op, {{0, {}}, {1, {3}}})}; }
 Records samples(ops::Reduce /*op*/) { return {job(ops::Reduce{kAdd.function, kF4}, {{0, {2, 1, 3}}, {1, {2, 5, 3}}})}; }
 Records samples(ops::Scan /*op*/) { return {job(ops::Scan{kAdd.function, kF4}, {{0, {2, 5, 3}}, {1, {2, 5, 3}}})}; }
 Records samples(ops::Sort op) { return {job_on(op, {{kF4, {2, 5}}, {kF4, {2, 5}}, {kI8, {2, 5}}})}; }
+Records samples(ops::Nonzero op) { return {job_on(op, {{kI8, {3}}, {DType::kInt32, {7}}})}; }
 Records samples(ops::Search op) { return {job(op, {{0, {3}}, {1, {3}}, {2, {7}}}, Access::kWrite, kI8)}; }
 Records samples(ops::Gather op) { return {job_on(op, {{kF4, {2, 3}}, {kI8, {2, 3}}, {kF4, {2, 3, 4}}})}; }
 Records samples(ops::Scatter /*op*/) {

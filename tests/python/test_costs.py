@@ -15,7 +15,7 @@ CALLS = {
     "take": (1, 0, lambda xp, a, i: xp.take(a, i, 0)),
     "two index arrays": (3, 0, lambda xp, a, i: a[i, i]),
     "choose": (1, 0, lambda xp, a, i: xp.choose(i, a[:, :4])),
-    "extract": (7, 1, lambda xp, a, i: xp.extract(a > 0, a)),
+    "extract": (6, 1, lambda xp, a, i: xp.extract(a > 0, a)),
     "ravel_multi_index": (2, 0, lambda xp, a, i: xp.ravel_multi_index((i, i), (6, 8))),
     "unravel_index": (2, 0, lambda xp, a, i: xp.unravel_index(i, (3, 2))),
     "an integer power": (1, 0, lambda xp, a, i: i**i),
@@ -43,7 +43,7 @@ CALLS = {
     "solve": (2, 1, lambda xp, a, i: xp.linalg.solve(a[:2, :2], a[2:4])),
     "cholesky": (2, 1, lambda xp, a, i: xp.linalg.cholesky(a[:1, :1])),
     "qr": (1, 0, lambda xp, a, i: xp.linalg.qr(a[:, :2])[1]),
-    "unique": (11, 1, lambda xp, a, i: xp.unique(a)),
+    "unique": (10, 1, lambda xp, a, i: xp.unique(a)),
     "isin": (4, 0, lambda xp, a, i: xp.isin(a, a[0])),
 }
 

@@ -195,6 +195,9 @@ VALUES = {
         for mode in ("full", "same", "valid")
     ],
     "correlate keeps a NaN from the ends": lambda xp: xp.correlate([1, nan], [1.0, 2, 3, 4], "full"),
+    "ldexp rounds once": lambda xp: xp.ldexp(
+        xp.asarray([3, 5, 7, 1, 1, 0], "f4"), xp.asarray([-150, -151, -151, 2**40, -(2**40), 2**40])
+    ),
     "interp beside infinite values": lambda xp: xp.interp([0.5, 1.5, 2.5, nan], [0, 1, 2, 3], [inf, inf, 1, 2]),
     "interp between infinite places": lambda xp: xp.interp([-5, 5], [-inf, 0, inf], [1, 2, 3]),
     "arange steps by its first two elements": lambda xp: xp.arange(1000, 2000, 0.1, "f4"),

@@ -173,11 +173,13 @@ TEST(Nvrtc, EveryFunctorCompilesForEveryKindOfDTypeAndLayout) {
 }
 
 TEST(Nvrtc, PortableKernelsCompileInHalfAndDoublePrecision) {
+  std::set<size_t> compiled;  // an operation's samples share one kernel
   for (const test::Record& record : test::sample_records()) {
     Job job;
     decode(record, 0, job);
     const auto is_portable = []<class Op>(const Op& /*op*/) { return ops::HasPortableKernel<Op>; };
-    if (job.is_transfer() || !std::visit(is_portable, job.operation)) continue;
+    if (job.is_transfer() || !std::visit(is_portable, job.operation) || !compiled.insert(job.operation.index()).second)
+      continue;
     for (const DType dtype : {DType::kFloat16, DType::kBFloat16, DType::kFloat64}) {
       std::vector<Layout> layouts;
       layouts.reserve(job.operands.size());

@@ -20,12 +20,9 @@ if TYPE_CHECKING:
 
 __all__ = ["bitwise_count", "divmod", "float_power", "frexp", "i0", "ldexp", "modf", "packbits", "unpackbits"]
 
+_BLOCK_THREADS = 256  # with the default of 128, starting the blocks takes longer than reading a large array
 _frexp = ElementwiseKernel(
     "T x", "T mantissa, int32 exponent", "mantissa = frexp(x, &exponent); if (x - x != 0) exponent = 0", "split_float"
-)
-# An exponent beyond these bounds gives zero or infinity too, but might not fit an int.
-_ldexp = ElementwiseKernel(
-    "T x, I n", "T y", "y = ldexp(x, (int)max(-32768LL, min(32768LL, (long long)n)))", "scale_float"
 )
 _count_bits = ElementwiseKernel("T x", "uint8 y", "y = __popcll(x > 0 ? x : 0 - (unsigned long long)x)", "count_bits")
 
@@ -65,17 +62,18 @@ def float_power(x1: _Operand, x2: _Operand) -> ndarray:
 def frexp(x: _Operand) -> tuple[ndarray, ndarray]:
     """Return the mantissas, from 0.5 up to 1, and the exponents of 2."""
     values, dtype = _floats(x, "frexp")
-    mantissas, exponents = _frexp(values)
+    mantissas, exponents = _frexp(values, block_size=_BLOCK_THREADS)
     return asarray(mantissas, dtype), exponents
 
 
 @Composed
 def ldexp(x1: _Operand, x2: _Operand) -> ndarray:
     """Return `x1` times 2 to the power `x2`."""
-    (values, dtype), exponents = _floats(x1, "ldexp"), asarray(x2)
+    values, exponents = asarray(x1), asarray(x2)
     if not np.can_cast(exponents.dtype, np.int64):
         raise TypeError(f"ldexp takes exponents that fit int64, not {exponents.dtype}")
-    return asarray(_ldexp(values, exponents), dtype)
+    shape = _core.broadcast_arrays((values, exponents))[0].shape
+    return apply("ldexp", (values, exponents), _core.empty(shape, np.promote_types(values.dtype, np.float16), values))
 
 
 @Composed
@@ -84,7 +82,7 @@ def bitwise_count(x: _Operand) -> ndarray:
     x = asarray(x)
     if x.dtype.kind not in "biu":
         raise TypeError(f"bitwise_count is not defined for {x.dtype}")
-    return asarray(_count_bits(x))
+    return asarray(_count_bits(x, block_size=_BLOCK_THREADS))
 
 
 def i0(x: _Operand) -> ndarray:

@@ -93,6 +93,13 @@ def gradient(f: _Operand, *varargs: _Operand, axis: _Axes = None, edge_order: in
     return results[0] if len(results) == 1 else tuple(results)
 
 
+def _single_value(value: _Operand, like: ndarray) -> ndarray:
+    """Return the value as an array of no dimensions, with the dtype and the device of `like`."""
+    single = _core.empty((), like.dtype, like)
+    single[...] = value
+    return single
+
+
 def interp(
     x: _Operand,
     xp: _Operand,
@@ -114,7 +121,7 @@ def interp(
         xp, fp = (_core.take(points, order, 0, WRAP) for points in (xp, fp))
         xp = _core.concatenate([xp[-1:] - period, xp, xp[:1] + period], 0)
         fp = _core.concatenate([fp[-1:], fp, fp[:1]], 0)
-    beyond = [None if value is None else asarray(value, fp.dtype) for value in (left, right)]
+    beyond = [None if value is None else _single_value(value, fp) for value in (left, right)]
     if fp.dtype.kind != "c":
         return _core.interp(x, xp, fp, *beyond)
     result = _core.empty(x.shape, fp.dtype, x)

@@ -43,6 +43,7 @@ void run(const Checked<ops::Scan>& job, const Prepared& prepared);
 uint64_t workspace_bytes(const Checked<ops::Sort>& job);
 void run(const Checked<ops::Sort>& job, const Prepared& prepared);
 void run(const Checked<ops::Search>& job, const Prepared& prepared);
+void run(const Checked<ops::Nonzero>& job, const Prepared& prepared);
 
 void run(const Checked<ops::Gather>& job, const Prepared& prepared);
 void run(const Checked<ops::Scatter>& job, const Prepared& prepared);

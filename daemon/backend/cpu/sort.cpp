@@ -57,4 +57,17 @@ void run(const Checked<ops::Search>& job, const Prepared& /*prepared*/) {
   });
 }
 
+void run(const Checked<ops::Nonzero>& job, const Prepared& /*prepared*/) {
+  const std::span positions(reinterpret_cast<int64_t*>(job.operands[0].data), job.operands[0].count());
+  const Operand& counts = job.operands[1];
+  const auto find_in = [&]<class Count>(Count) {
+    for (int64_t index = 0; index < counts.shape[0]; ++index) {
+      const auto place =
+          ops::place_among_nonzero(reinterpret_cast<const Count*>(counts.data), index, std::ssize(positions));
+      if (place >= 0) positions[place] = index;
+    }
+  };
+  counts.dtype == DType::kInt32 ? find_in(int32_t{}) : find_in(int64_t{});
+}
+
 }  // namespace gp::cpu

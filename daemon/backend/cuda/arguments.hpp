@@ -156,6 +156,11 @@ struct SearchArgs {
   unsigned after_equals;
 };
 
+struct NonzeroArgs {
+  UInt64 positions, counts;
+  UInt64 found, count;
+};
+
 struct GenerateArgs {
   UInt64 out, count;
   ops::Sequence sequence;

@@ -32,6 +32,7 @@ size_t scalar_count(const FusedKernel& fused_kernel) {
 
 std::string body_of(CheckedJob job) {
   const FusedKernel& fused_kernel = job->fused_kernel;
+  std::string loads;  // they come first, since a branch in the arithmetic would keep a later load from starting
   std::string work;
   std::string stores;
   for (size_t position = 0; const FusedKernel::Step& step : fused_kernel.steps) {
@@ -50,7 +51,7 @@ std::string body_of(CheckedJob job) {
     if (step.kind == Kind::kStore) {
       stores += cat(operand, " = v", step.inputs[0], "; ");
     } else {
-      work += cat("    const auto v", position, " = ", value, ";\n");
+      (step.kind == Kind::kLoad ? loads : work) += cat("    const auto v", position, " = ", value, ";\n");
     }
     ++position;
   }
@@ -58,7 +59,7 @@ std::string body_of(CheckedJob job) {
       cat("<", fused_kernel.shape.size(), ", ", fused_kernel.operands.size(), ", ", scalar_count(fused_kernel), ">");
   return cat("struct Body {\n  using Args = FusedKernelArgs", sizes,
              ";\n  static auto at(const Args& args, unsigned element) {\n", "    const Element", sizes,
-             " e(args, element);\n", work, "    return ",
+             " e(args, element);\n", loads, work, "    return ",
              reduces(job) ? cat("v", fused_kernel.steps.size() - 1) : cat("[=] { ", stores, "}"), ";\n  }\n};\n");
 }
 

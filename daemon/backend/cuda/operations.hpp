@@ -59,9 +59,11 @@ void enqueue(const Launcher& launch, const Checked<ops::Scan>& job);
 
 Variant variant_of(const Checked<ops::Sort>& job);
 Variant variant_of(const Checked<ops::Search>& job);
+Variant variant_of(const Checked<ops::Nonzero>& job);
 uint64_t workspace_bytes(const Checked<ops::Sort>& job);
 void enqueue(const Launcher& launch, const Checked<ops::Sort>& job);
 void enqueue(const Launcher& launch, const Checked<ops::Search>& job);
+void enqueue(const Launcher& launch, const Checked<ops::Nonzero>& job);
 
 Variant variant_of(const Checked<ops::Gather>& job);
 Variant variant_of(const Checked<ops::Scatter>& job);

@@ -35,6 +35,14 @@ struct SearchVariant {
   DType dtype;
 };
 
+struct NonzeroVariant {
+  ModuleSource source() const {
+    return {{kernel_header("elementwise")}, {{"NonzeroArgs", cat("nonzero<", type_name(counts), ">(args)")}}};
+  }
+
+  DType counts;
+};
+
 // The layout of a radix sort's workspace. The areas that must start as zeros come first.
 struct Areas {
   explicit Areas(const Checked<ops::Sort>& job) {
@@ -107,6 +115,16 @@ void enqueue(const Launcher& launch, const Checked<ops::Search>& job) {
   const uint64_t sorted_count = job.operands[2].count();
   launch(0, blocks_for(count), kBlockThreads,
          SearchArgs{address(0), address(1), address(2), count, sorted_count, job.op.after_equals != 0 ? 1U : 0U});
+}
+
+Variant variant_of(const Checked<ops::Nonzero>& job) { return Variant(NonzeroVariant{job.operands[1].dtype}); }
+
+void enqueue(const Launcher& launch, const Checked<ops::Nonzero>& job) {
+  const Operand& positions = job.operands[0];
+  const Operand& counts = job.operands[1];
+  launch(0, blocks_for(counts.count()), kBlockThreads,
+         NonzeroArgs{device_pointer(positions.data), device_pointer(counts.data),
+                     static_cast<UInt64>(positions.count()), static_cast<UInt64>(counts.count())});
 }
 
 }  // namespace gp::cuda

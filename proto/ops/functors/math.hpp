@@ -84,6 +84,16 @@ struct NextAfter {
   }
 };
 
+// The exponent has been cast to the loop's dtype like the other input.
+struct Ldexp {
+  static constexpr Traits kTraits{"ldexp", 2, kFloats};
+  template <class T>
+  static T apply(T a, T exponent) {
+    constexpr T kMost = 32768;  // a larger exponent gives zero or infinity too, but might not fit an int
+    return ldexp(a, convert<Int32>(fabs(exponent) > kMost ? copysign(kMost, exponent) : exponent));
+  }
+};
+
 struct LogAddExp {
   static constexpr Traits kTraits = folding("logaddexp", kFloats, Folds::kFromMinusInfinity);
   template <class T>

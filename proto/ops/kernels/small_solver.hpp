@@ -18,10 +18,11 @@ struct TeamMatrix {
 // Shares out the elements from the given row and column on, and calls `visit(row, column)` for this thread's.
 template <class Team, class Visit>
 void for_each_from(const Team& team, const TeamMatrix& matrix, UInt32 top, UInt32 left, const Visit& visit) {
-  UInt32 across = 1;  // the threads form a grid that is about square
-  while (across * across < team.lanes) across *= 2;
-  for (UInt32 row = top + team.lane / across; row < matrix.height; row += team.lanes / across) {
-    for (UInt32 column = left + team.lane % across; column < matrix.width; column += across) visit(row, column);
+  // The threads form a grid that is about square, and whose width is a power of two.
+  const UInt32 log_across = team.lanes > 64 ? 4 : team.lanes > 16 ? 3 : team.lanes > 1 ? 1 : 0;
+  const UInt32 across = 1U << log_across;
+  for (UInt32 row = top + (team.lane >> log_across); row < matrix.height; row += team.lanes >> log_across) {
+    for (UInt32 column = left + (team.lane & (across - 1)); column < matrix.width; column += across) visit(row, column);
   }
 }
 

@@ -69,7 +69,7 @@ struct Pending {
   T* place;
 };
 
-// For each element, `read(element)` gives a Pending and `write` stores it. A thread's reads all come before its writes,
+// For each element, `write` stores what follows from `read(element)`. A thread's reads all come before its writes,
 // since the compiler must assume that the output overlaps the inputs.
 template <class Read, class Write>
 void for_each_element(UInt64 count, const Read& read, const Write& write) {
@@ -94,16 +94,22 @@ void for_each_element(UInt64 count, const Read& read) {
   for_each_element(count, read, [](auto result) { *result.place = result.value; });
 }
 
-// kInput counts from 1.
+// kInput counts from 1. The function is applied only after all of a thread's loads: a branch in it, such as a
+// division's, would keep the next element's loads from starting.
 template <class Functor, class Loop, class Out, class... In, class Args, unsigned... kInput>
 void elementwise(const Args& args, Positions<kInput...>) {
-  for_each_element(args.count, [&](UInt64 element) {
+  struct Loaded {
+    Loop inputs[sizeof...(In)];
+    Out* place;
+  };
+  const auto read = [&](UInt64 element) {
     Int64 offsets[] = {static_cast<Int64>(Args::kFlat ? element * sizeof(Out) : 0),
                        static_cast<Int64>(Args::kFlat ? element * sizeof(In) : 0)...};
     if constexpr (!Args::kFlat) locate(args, element, offsets);
-    return Pending<Out>{
-        ops::convert<Out>(ops::evaluate<Functor>(load<Loop, In>(args.operands[kInput], offsets[kInput])...)),
-        &at<Out>(args.operands[0], offsets[0])};
+    return Loaded{{load<Loop, In>(args.operands[kInput], offsets[kInput])...}, &at<Out>(args.operands[0], offsets[0])};
+  };
+  for_each_element(args.count, read, [](const Loaded& loaded) {
+    *loaded.place = ops::convert<Out>(ops::evaluate<Functor>(loaded.inputs[kInput - 1]...));
   });
 }
 
@@ -240,6 +246,17 @@ void search(const SearchArgs& args) {
         ops::search_sorted<T>(reinterpret_cast<const Bits*>(args.sorted), args.sorted_count,
                               reinterpret_cast<const Bits*>(args.values)[element], args.after_equals != 0),
         reinterpret_cast<Int64*>(args.out) + element};
+  });
+}
+
+template <class Count>
+void nonzero(const NonzeroArgs& args) {
+  const auto read = [&](UInt64 element) {
+    const Int64 place = ops::place_among_nonzero(reinterpret_cast<const Count*>(args.counts), element, args.found);
+    return Pending<UInt64>{element, place >= 0 ? reinterpret_cast<UInt64*>(args.positions) + place : nullptr};
+  };
+  for_each_element(args.count, read, [](Pending<UInt64> result) {
+    if (result.place != nullptr) *result.place = result.value;
   });
 }
 

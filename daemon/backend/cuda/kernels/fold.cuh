@@ -152,12 +152,29 @@ T from_lane(T value, unsigned lane) {
   return value;
 }
 
+// Scans each of kCount elements across kLanes threads. The scans are independent, so their shuffles overlap.
+template <class Rule, unsigned kLanes, unsigned kCount, class In>
+void scan_across_lanes(const In* elements, typename Rule::Total* totals) {
+  const unsigned lane = threadIdx.x % kLanes;
+#pragma unroll
+  for (unsigned i = 0; i < kCount; ++i) totals[i] = Rule::start(elements[i], 0);
+#pragma unroll
+  for (unsigned distance = 1; distance < kLanes; distance *= 2) {
+#pragma unroll
+    for (unsigned i = 0; i < kCount; ++i) {
+      const auto earlier = from_lane(totals[i], lane - distance);
+      if (lane >= distance) totals[i] = Rule::combine(earlier, totals[i]);
+    }
+  }
+}
+
 // A warp (kAlong) or a thread scans one part of a line. The output may be the input.
 template <class Rule, class In, class Out, bool kAlong>
 void scan(const FoldArgs& args) {
   using Total = typename Rule::Total;
   constexpr unsigned kLanes = kAlong ? kWarp : 1;
   constexpr unsigned kInFlight = kAlong && sizeof(Total) <= 4 ? 16 : 8;
+  constexpr unsigned kAtOnce = kAlong ? 4 : 1;
   const unsigned lane = threadIdx.x % kLanes;
   const UInt64 task = (UInt64{blockIdx.x} * kBlockThreads + threadIdx.x) / kLanes;
   const UInt64 part = task / args.lines;
@@ -177,15 +194,12 @@ void scan(const FoldArgs& args) {
       const UInt64 index = first + i * kLanes + lane;
       loaded[i] = index < end ? in.at<In>(index) : In{};
     }
+    Total totals[kInFlight];
 #pragma unroll
     for (unsigned i = 0; i < kInFlight; ++i) {
       if (first + i * kLanes >= end) break;
-      Total total = Rule::start(loaded[i], 0);
-#pragma unroll
-      for (unsigned distance = 1; distance < kLanes; distance *= 2) {
-        const Total earlier = from_lane(total, lane - distance);
-        if (lane >= distance) total = Rule::combine(earlier, total);
-      }
+      if (i % kAtOnce == 0) scan_across_lanes<Rule, kLanes, kAtOnce>(&loaded[i], &totals[i]);
+      Total total = totals[i];
       if (first + i != 0) total = Rule::combine(carry, total);
       if constexpr (kAlong) {
         carry = from_lane(total, kWarp - 1);
