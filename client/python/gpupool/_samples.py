@@ -126,8 +126,8 @@ def interp(
         return _core.interp(x, xp, fp, *beyond)
     result = _core.empty(x.shape, fp.dtype, x)
     for part in ("real", "imag"):  # an infinity in one part must not spoil the other
-        parts = [None if each is None else getattr(each, part) for each in (fp, *beyond)]
-        setattr(result, part, _core.interp(x, xp, *parts))
+        ends = [None if value is None else getattr(value, part) for value in beyond]
+        setattr(result, part, _core.interp(x, xp, getattr(fp, part), *ends))
     return result
 
 
