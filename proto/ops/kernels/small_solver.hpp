@@ -41,8 +41,8 @@ bool factorise_cholesky(const Team& team, const TeamMatrix& a) {
     for (UInt32 row = step + 1 + team.lane; row < a.height; row += team.lanes) a(row, step) /= root;
     team.sync();
     if (team.lane == 0) a(step, step) = root;
-    for_each_from(team, a, step + 1, step + 1, [&](UInt32 row, UInt32 column) {
-      if (column <= row) a(row, column) -= a(row, step) * a(column, step);
+    for_each_from(team, a, step + 1, step + 1, [&](UInt32 i, UInt32 j) {
+      if (j <= i) a(i, j) -= a(i, step) * a(j, step);
     });
     team.sync();
   }
