@@ -147,8 +147,10 @@ test::Record on_array(Opcode opcode, const auto& params, uint32_t slot, Access a
 
 // The last one makes the offer.
 std::vector<test::Record> bystanders_records() {
-  return {allocate(0, kArrayBytes), allocate(1, kArrayBytes), test::job(ops::Generate{}, {{0, {kArrayBytes / 4}}}),
-          test::job(ops::Generate{}, {{1, {kArrayBytes / 4}}}),
+  ops::Generate write;
+  write.sequence.kind = ops::Sequence::Kind::kClock;  // it is never fused, so the Inspector sees two jobs
+  return {allocate(0, kArrayBytes), allocate(1, kArrayBytes), test::job(write, {{0, {kArrayBytes / 4}}}),
+          test::job(write, {{1, {kArrayBytes / 4}}}),
           on_array(Opcode::kShare, wire::Share{kSecret, wire::Passing::kValue, 1}, 0, Access::kRead)};
 }
 
