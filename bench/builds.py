@@ -1,7 +1,6 @@
 """Compare this build with another, in turns: the five jobs, and updates in place beside custom kernels."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -11,8 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the jobs use no BLAS on the host, and its idle threads would spin
 
 import in_place
 import workloads

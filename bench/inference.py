@@ -212,7 +212,6 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that MPS and the daemon are stopped
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses NumPy's BLAS, whose idle threads would spin
     paths = ({"yunet": str(arguments.yunet)} if arguments.yunet else {}) | exported_models(arguments.models)
     bench = Bench(arguments, paths)
     report = Report(rehearsal=not bench.on_gpu)

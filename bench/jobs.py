@@ -15,9 +15,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-# The jobs use no BLAS on the host, and its idle threads would spin.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import jobs_report
 import psutil
 import workloads

@@ -6,7 +6,6 @@ encodes video. The frame rate is for eight frames in flight, and the latency is 
 
 import argparse
 import json
-import os
 import re
 import signal
 import statistics
@@ -150,7 +149,6 @@ def main() -> int:
     if not arguments.yunet.is_file():
         parser.error(f"--yunet: {arguments.yunet} is not a file")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the pipelines are stopped
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the stages' matrices are tiny, and idle threads would spin
 
     bench, on_gpu = Bench(arguments), arguments.provider == "cuda"
     pairs = [(bench.measure("cupy" if on_gpu else "numpy"), bench.measure("gpupool")) for _ in range(arguments.runs)]
