@@ -27,14 +27,18 @@ void run_blocks(const Kernel& kernel, const ops::Teams& teams) {
                  [&] { run_teams<double>(TeamArgs<Kernel>{kernel, teams}); });
 }
 
-// The inputs are float64, and are small integers, so that maxima tie.
+// The inputs are float64, and are small integers, so that maxima tie. `shift` is added to the diagonals of operand 1.
 template <class Op>
-void expect_layouts_like_the_cpu(const Op& op, const std::vector<Layout>& layouts) {
+void expect_layouts_like_the_cpu(const Op& op, const std::vector<Layout>& layouts, double shift = 0) {
   Job job = test::checked_job(op, layouts);
   std::mt19937 random(test::seed());
   std::vector<std::vector<double>> on_cpu;
   for (const Layout& layout : layouts) {
     std::ranges::generate(on_cpu.emplace_back(layout.count()), [&] { return static_cast<double>(random() % 20); });
+  }
+  const int64_t side = layouts[1].shape.back();
+  for (int64_t row = 0; row < layouts[1].count() / side && shift != 0; ++row) {
+    on_cpu[1][row * side + row % side] += shift;
   }
   auto in_blocks = on_cpu;
   std::vector<double> scratch(kKiB);
@@ -47,8 +51,8 @@ void expect_layouts_like_the_cpu(const Op& op, const std::vector<Layout>& layout
   op.launch(job.operands, bind(in_blocks), [](const auto& kernel, const auto& teams) { run_blocks(kernel, teams); });
   for (size_t i = 0; i < on_cpu.size(); ++i) {
     const auto agree = [&](double a, double b) {
-      if (std::bit_cast<int64_t>(a) == std::bit_cast<int64_t>(b)) return true;
-      return layouts[i].dtype == DType::kFloat64 && (std::abs(a - b) <= 1e-10 || (std::isnan(a) && std::isnan(b)));
+      return is_integer(layouts[i].dtype) ? std::bit_cast<int64_t>(a) == std::bit_cast<int64_t>(b)
+                                          : std::abs(a - b) <= 1e-10;
     };
     EXPECT_TRUE(std::ranges::equal(on_cpu[i], in_blocks[i], agree)) << cat(op.name(), layouts[1].shape, " operand ", i);
   }
@@ -116,6 +120,8 @@ TEST(Teams, Interpolation) { expect_like_the_cpu(ops::Interpolation{}, {{2500}, 
 TEST(Teams, SmallFactorisations) {
   using enum ops::Factorisation;
   using enum DType;
+  constexpr double kMakesDefinite = 300;  // more than the sum of any row
+  constexpr double kMakesRegular = 0.5;   // no matrix of integers has an eigenvalue of -0.5
   for (const auto& [batch, side] : {std::pair<int64_t, int64_t>{300, 1}, {40, 3}, {2, 13}}) {
     const auto matrices = [&](int64_t rows, int64_t columns) {
       return Layout::contiguous(kFloat64, {batch, rows, columns});
@@ -123,10 +129,10 @@ TEST(Teams, SmallFactorisations) {
     const Layout square = matrices(side, side);
     const Layout wide = matrices(side, side + 2);
     const Layout failures = Layout::contiguous(kInt64, {batch});
-    expect_layouts_like_the_cpu(ops::SmallSolver{kCholesky}, {square, square, failures});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kCholesky}, {square, square, failures}, kMakesDefinite);
     expect_layouts_like_the_cpu(ops::SmallSolver{kLu}, {square, square, Layout::contiguous(kInt32, {batch, side})});
-    expect_layouts_like_the_cpu(ops::SmallSolver{kSolve}, {square, square, failures});
-    expect_layouts_like_the_cpu(ops::SmallSolver{kSolve}, {wide, square, failures, wide});
+    expect_layouts_like_the_cpu(ops::SmallSolver{kSolve}, {square, square, failures}, kMakesRegular);
+    expect_layouts_like_the_cpu(ops::SmallSolver{kSolve}, {wide, square, failures, wide}, kMakesRegular);
     expect_layouts_like_the_cpu(ops::SmallSolver{kQr}, {wide, wide, square});
   }
 }
