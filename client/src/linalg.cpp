@@ -31,10 +31,9 @@ Array checked_matrices(const Array& a) {
 Array conjugate(const Array& a) { return is_complex(a.dtype) ? apply(Function::kConjugate, a) : a; }
 Array adjoint(const Array& a) { return conjugate(checked_matrices(a)).swap_last_axes(); }
 
-// The iterative methods may never end on a matrix that has an infinity or a NaN.
 void check_finite(const Array& a) {
   if (read_integer(reduce(Function::kLogicalAnd, apply(Function::kIsFinite, a))) == 0) {
-    fail(Code::kLinAlg, "the array must not contain infinities or NaNs");
+    ops::fail_on_non_finite_element();
   }
 }
 
@@ -79,9 +78,7 @@ std::vector<Array> factorise(const ops::Solver& solver, const Array& a, DType dt
   std::vector<Array> operands;
   wire::RecordBuilder record(solver);
   for (const Layout& layout : layouts) {
-    Dims shape = batch;
-    for (size_t axis = 1; axis < layout.rank(); ++axis) shape.push_back(layout.shape[axis]);
-    const Array stored = a.empty_beside(layout.dtype, shape);
+    const Array stored = empty_with_batch_of(a, layout);
     const Array* initial = operands.empty() ? &a : b;
     operands.push_back(layout.rank() == 3 ? stored.swap_last_axes() : stored);
     if (initial != nullptr) assign(operands.back(), *initial);
@@ -224,15 +221,24 @@ std::vector<Array> qr(const Array& a, bool complete) {
 
 std::vector<Array> svd(const Array& a, bool vectors, bool complete) {
   const bool wide = checked_matrices(a).rows() < a.columns();
-  const std::vector<Array> factors = factorise(kSvd, wide ? adjoint(a) : a, vectors, complete);
-  if (!vectors) return {factors[1]};
-  return {factors[1], contiguous(factors[wide ? 3 : 2]), contiguous(adjoint(factors[wide ? 2 : 3]))};
+  const Array tall = wide ? adjoint(a) : a;
+  const ops::Jacobi jacobi{kSvd, static_cast<uint8_t>(vectors), static_cast<uint8_t>(complete)};
+  const auto results = [&](const Array& values, const Array& u, const Array& v) {
+    return std::vector{values, contiguous(wide ? v : u), contiguous(adjoint(wide ? u : v))};
+  };
+  if (const auto small = diagonalise_if_small(jacobi, tall, solver_dtype(a.dtype))) {
+    return vectors ? results((*small)[0], (*small)[2], adjoint((*small)[1])) : *small;
+  }
+  const std::vector<Array> factors = factorise(kSvd, tall, vectors, complete);
+  return vectors ? results(factors[1], factors[2], factors[3]) : std::vector{factors[1]};
 }
 
 std::vector<Array> hermitian_eig(const Array& a, bool vectors, bool upper) {
+  const Array lower = upper ? adjoint(a) : checked_matrices(a);
+  const ops::Jacobi jacobi{kHermitianEig, static_cast<uint8_t>(vectors)};
+  if (auto small = diagonalise_if_small(jacobi, lower, solver_dtype(a.dtype))) return std::move(*small);
   // The other triangle may hold anything, a NaN too.
-  const std::vector<Array> factors =
-      factorise(kHermitianEig, triangle(upper ? adjoint(a) : checked_matrices(a), false, 0), vectors);
+  const std::vector<Array> factors = factorise(kHermitianEig, triangle(lower, false, 0), vectors);
   if (!vectors) return {factors[1]};
   return {factors[1], contiguous(factors[0])};
 }

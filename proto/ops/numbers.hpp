@@ -12,9 +12,9 @@ namespace gp::ops {
 #ifndef __CUDACC_RTC__
 using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh, std::cbrt, std::ceil,
     std::copysign, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::fabs, std::floor,
-    std::fmod, std::hypot, std::isfinite, std::isinf, std::isnan, std::ldexp, std::lgamma, std::log, std::log10,
-    std::log1p, std::log2, std::nextafter, std::pow, std::rint, std::signbit, std::sin, std::sinh, std::sqrt, std::tan,
-    std::tanh, std::trunc;
+    std::fmax, std::fmod, std::hypot, std::ilogb, std::isfinite, std::isinf, std::isnan, std::ldexp, std::lgamma,
+    std::log, std::log10, std::log1p, std::log2, std::nextafter, std::pow, std::rint, std::signbit, std::sin, std::sinh,
+    std::sqrt, std::tan, std::tanh, std::trunc;
 #endif
 
 using Int8 = signed char;

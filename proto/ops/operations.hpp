@@ -14,6 +14,7 @@
 #include "proto/ops/image_rules.hpp"
 #include "proto/ops/indexed.hpp"
 #include "proto/ops/interpolation.hpp"
+#include "proto/ops/jacobi.hpp"
 #include "proto/ops/normalisation.hpp"
 #include "proto/ops/pooling.hpp"
 #include "proto/ops/small_solver.hpp"
@@ -29,7 +30,7 @@ using Table = std::variant<Ops...>;
 // A record names an operation by its position here.
 using Operation = Table<Elementwise, Fft, Gemm, Gemv, Axpy, Scal, Dot, Nrm2, Reduce, Scan, Sort, Search, Gather,
                         Scatter, Generate, Solver, ImageFilter, Resample, Convolution, Pool, Normalise, Softmax,
-                        Attention, SmallSolver, Interpolation, Nonzero>;
+                        Attention, SmallSolver, Interpolation, Nonzero, Jacobi>;
 
 inline constexpr size_t kOperationCount = std::variant_size_v<Operation>;
 

@@ -1,24 +1,17 @@
 #include "proto/ops/small_solver.hpp"
 
 #include <algorithm>
-#include <bit>
+
+#include "proto/ops/small_matrices.hpp"
 
 namespace gp::ops {
 namespace {
 
 using enum Factorisation;
 
-// With fewer threads than this in all, a GPU has idle room, and a larger team finishes its matrix sooner.
-constexpr int64_t kWantedThreads = 1 << 16;
-
 // The matrix, the further columns, and a weight for each of QR's reflections.
 int64_t doubles_needed(int64_t rows, int64_t columns, int64_t more_columns) {
   return rows * (columns + more_columns) + std::min(rows, columns);
-}
-
-SmallSolverKernel::Stack stack_of(const Operand& matrices) {
-  const int64_t item = itemsize(matrices.dtype);
-  return {matrices.data, matrices.strides[0] / item, matrices.strides[1] / item, matrices.strides[2] / item};
 }
 
 }  // namespace
@@ -47,26 +40,19 @@ void SmallSolver::check(Operands operands) const {
   require(factorisation <= kQr, operands, "there is no such factorisation of small matrices");
   const bool has_b = factorisation == kSolve && operands.size() == 4;
   require(has_b || operands.size() == 3, operands, "wrong number of operands");
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const bool is_output = i % 2 == 0;
-    require_operand(operands, i, is_output ? wire::Access::kWrite : wire::Access::kRead);
-    if (is_output) require_packed_and_apart(operands, i);
-  }
-  require_float(operands, 1);
-  const Operand& a = operands[1];
-  require(a.rank() == 3 && operands[0].rank() == 3, operands, "an operand has the wrong rank");
+  const Operand& a = checked_stack(operands);
+  require(operands[0].rank() == 3, operands, "an operand has the wrong rank");
   const int64_t rows = a.shape[1];
   const int64_t columns = a.shape[2];
   const int64_t more_columns = more_columns_of(operands);
-  require(a.shape[0] <= INT32_MAX && fits(rows, columns, more_columns), operands, "the matrices are too large");
+  require(fits(rows, columns, more_columns), operands, "the matrices are too large");
   require(factorisation == kQr ? more_columns == rows || more_columns == std::min(rows, columns) : rows == columns,
           operands, "the shapes do not match");
-  const auto is_like = [&](size_t i, const Layout& wanted) {
-    return operands[i].dtype == wanted.dtype && operands[i].shape == wanted.shape;
-  };
-  const auto [first, second] = outputs(a, more_columns);
-  require(is_like(0, first) && is_like(2, second) && (!has_b || is_like(3, first)), operands,
-          "the shapes or dtypes do not match");
+  require_outputs(operands, outputs(a, more_columns));
+  if (!has_b) return;
+  require_operand(operands, 3, wire::Access::kRead);
+  require(operands[3].dtype == a.dtype && operands[3].shape == operands[0].shape, operands,
+          "b must be like the solution");
 }
 
 Cost SmallSolver::cost(Operands operands) {
@@ -84,7 +70,7 @@ SmallSolverKernel SmallSolver::kernel_for(Operands operands) const {
   return {operands[0].data,
           operands[2].data,
           stack_of(a),
-          operands.size() == 4 ? stack_of(operands[3]) : SmallSolverKernel::Stack{},
+          operands.size() == 4 ? stack_of(operands[3]) : MatrixStack{},
           static_cast<UInt32>(a.shape[1]),
           static_cast<UInt32>(a.shape[2]),
           static_cast<UInt32>(more_columns_of(operands)),
@@ -93,10 +79,7 @@ SmallSolverKernel SmallSolver::kernel_for(Operands operands) const {
 
 Teams SmallSolver::teams_for(Operands operands) const {
   const Dims& shape = operands[1].shape;
-  const int64_t doubles = doubles_needed(shape[1], shape[2], more_columns_of(operands));
-  const auto for_memory = static_cast<UInt32>((doubles + Teams::kDoublesPerLane - 1) / Teams::kDoublesPerLane);
-  const UInt32 for_speed = Teams::lanes_for(std::min(2 * doubles, 4 * kWantedThreads / shape[0]));
-  return {static_cast<UInt32>(shape[0]), std::max(std::bit_ceil(for_memory), for_speed), 0};
+  return teams_for_matrices(shape[0], doubles_needed(shape[1], shape[2], more_columns_of(operands)));
 }
 
 }  // namespace gp::ops

@@ -47,6 +47,8 @@ void fail_on_matrix(Factorisation factorisation, int64_t matrix, int64_t batch) 
                                                  : " did not converge");
 }
 
+void fail_on_non_finite_element() { fail(Code::kLinAlg, "the array must not contain infinities or NaNs"); }
+
 void Solver::check(Operands operands) const {
   require_operand(operands, 0, wire::Access::kReadWrite);
   require(operands[0].rank() == 3, operands, "an operand has the wrong rank");

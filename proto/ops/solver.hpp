@@ -43,5 +43,7 @@ std::vector<Layout> other_operands(const Solver& solver, const Layout& a, int64_
 
 // Throws kLinAlg: this matrix of the batch is singular, is not positive definite, or did not converge.
 [[noreturn]] void fail_on_matrix(Factorisation factorisation, int64_t matrix, int64_t batch);
+// Throws kLinAlg for an infinity or a NaN, on which the iterative factorisations might never end.
+[[noreturn]] void fail_on_non_finite_element();
 
 }  // namespace gp::ops

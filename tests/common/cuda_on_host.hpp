@@ -29,6 +29,14 @@ using std::min;
 inline int __ffs(unsigned bits) { return std::countr_zero(bits) + 1; }
 inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
 inline void __syncthreads() { running_fiber->yield(); }
+inline int __syncthreads_or(int condition) {
+  static std::array<int, kBlockThreads> conditions;
+  conditions[threadIdx.x] = condition;
+  __syncthreads();
+  const int greatest = std::ranges::max(conditions);
+  __syncthreads();
+  return greatest;
+}
 inline void wait_for_warp() {
   waits_for_warp = true;
   running_fiber->yield();

@@ -105,6 +105,16 @@ Records samples(ops::SmallSolver /*op*/) {
           job_on(ops::SmallSolver{kSolve}, {columns, squares, failures, columns}),
           job_on(ops::SmallSolver{kQr}, {columns, columns, squares})};
 }
+Records samples(ops::Jacobi /*op*/) {
+  using enum ops::Factorisation;
+  const std::pair values{kF4, Dims{2, 2}};
+  const std::pair squares{kF4, Dims{2, 2, 2}};
+  const std::pair tall{kF4, Dims{2, 3, 2}};
+  const std::pair failures{kI8, Dims{2}};
+  return {job_on(ops::Jacobi{kSvd}, {values, tall, failures}),
+          job_on(ops::Jacobi{kSvd, 1}, {values, tall, failures, squares, tall}),
+          job_on(ops::Jacobi{kHermitianEig, 1}, {values, squares, failures, squares})};
+}
 Records samples(ops::Interpolation op) {
   const auto doubles = [](int64_t count) { return std::pair{DType::kFloat64, Dims{count}}; };
   return {job_on(op, {doubles(5), {kF4, {5}}, doubles(3), doubles(3), doubles(1), doubles(1)})};

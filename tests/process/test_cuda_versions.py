@@ -31,7 +31,7 @@ def libraries_in_use(site):
 def test_the_driver_picks_between_two_versions(card, site, packages, driver, chosen, wanted):
     card.start(version=driver, env={"PYTHONPATH": packages, "GPUPOOL_CUDA_MAJOR": chosen})
     assert libraries_in_use(site).startswith(wanted)
-    np.testing.assert_array_equal(gp.linalg.eigvalsh(gp.empty((3, 4, 4))).get(), np.ones((3, 4)))
+    np.testing.assert_array_equal(gp.linalg.eigvalsh(gp.empty((3, 40, 40))).get(), np.ones((3, 40)))
 
 
 def test_the_version_that_onnx_runtime_was_built_for_is_preferred(card, site, packages):

@@ -43,6 +43,8 @@ CALLS = {
     "solve": (2, 1, lambda xp, a, i: xp.linalg.solve(a[:2, :2], a[2:4])),
     "cholesky": (2, 1, lambda xp, a, i: xp.linalg.cholesky(a[:1, :1])),
     "qr": (1, 0, lambda xp, a, i: xp.linalg.qr(a[:, :2])[1]),
+    "svdvals": (2, 1, lambda xp, a, i: xp.linalg.svdvals(a[:, :2])),
+    "eigvalsh": (2, 1, lambda xp, a, i: xp.linalg.eigvalsh(a[:2, :2])),
     "unique": (10, 1, lambda xp, a, i: xp.unique(a)),
     "isin": (4, 0, lambda xp, a, i: xp.isin(a, a[0])),
 }

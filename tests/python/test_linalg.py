@@ -5,10 +5,21 @@ import gpupool as gp
 from arrays import BLAS_DTYPES, assert_near, assert_same, random, scatter, wide
 
 la = gp.linalg
-# Real matrices of up to 46 rows, or 65 for some functions, go to gpupool's own kernel. On a GPU, the others go to a
-# library's routines for one matrix or for a batch.
-SQUARES = [(1, 1), (5, 5), (46, 46), (65, 65), (70, 70), (2, 3, 4, 4), (3, 40, 40), (2, 66, 66)]
-RECTANGLES = [(1, 1), (6, 4), (4, 6), (70, 33), (300, 2), (2, 3, 5, 3), (3, 4, 4), (2, 20, 40)]
+# Real matrices of up to 32, 46 or 65 rows, depending on the function, go to gpupool's own kernels. On a GPU, the others
+# go to a library's routines for one matrix or for a batch.
+SQUARES = [(1, 1), (5, 5), (46, 46), (65, 65), (70, 70), (2, 3, 4, 4), (2, 32, 32), (3, 40, 40), (2, 66, 66)]
+RECTANGLES = [
+    (1, 1),
+    (6, 4),
+    (4, 6),
+    (70, 33),
+    (300, 2),
+    (2, 3, 5, 3),
+    (3, 4, 4),
+    (2, 20, 40),
+    (2, 600, 3),
+    (2, 32, 32),
+]
 pytestmark = pytest.mark.parametrize("dtype", BLAS_DTYPES)
 
 
@@ -130,6 +141,51 @@ def test_elements_whose_squares_do_not_fit(dtype, rng):
         assert_near(la.svdvals(a * scale) / scale, np.linalg.svdvals(wide(a)), a.real.dtype, 64)
 
 
+def test_a_subnormal_column_of_a_small_real_matrix_leaves_the_vectors_orthonormal(dtype, rng):
+    a = random(rng, (20, 4, 3), dtype).real
+    a[..., 2] *= 64 * np.finfo(dtype).smallest_subnormal
+    assert_orthonormal(la.qr(a).Q.get())
+    assert_orthonormal(la.svd(a).U.get())
+
+
+def hard_matrices(rng, side, dtype):
+    """Return a stack of symmetric matrices whose values are zero, repeated, close together or far apart."""
+    turn = np.linalg.qr(rng.standard_normal((side, side)))[0]
+    places = np.arange(side)
+    spectra = [places == 0, places % 2, (-1.0) ** places, 1 + 1e-9 * places, 0.1**places, 0 * places]
+    without_last_row = np.pad(np.ones((side - 1, side - 1)) + np.eye(side - 1), (0, 1))
+    plain = [np.ones((side, side)), np.eye(side)[::-1], np.diag(10.0 ** -(places % 30)), without_last_row]
+    a = np.stack([(turn * spectrum) @ turn.T for spectrum in spectra] + plain).astype(dtype)
+    return (a + a.mT) / 2
+
+
+@pytest.mark.parametrize("side", [2, 3, 8, 31])
+def test_stacks_with_repeated_and_vanishing_values(side, dtype, rng):
+    stack = hard_matrices(rng, side, dtype)
+    for a, values, vectors in zip(stack, *(each.get() for each in la.eigh(stack)), strict=True):
+        assert_near(values, np.linalg.eigvalsh(wide(a)), values.dtype, 256)
+        assert_near(vectors * values @ adjoint(vectors), wide(a), dtype, 256)
+        assert_orthonormal(vectors)
+    for matrices in (stack, stack[..., 1:], stack[:, 1:]):
+        for a, u, s, vh in zip(matrices, *(each.get() for each in la.svd(matrices)), strict=True):
+            assert_near(s, np.linalg.svdvals(wide(a)), s.dtype, 256)
+            assert_near(u[:, : len(s)] * s @ vh[: len(s)], wide(a), dtype, 256)
+            assert_orthonormal(u)
+            assert_orthonormal(vh)
+
+
+def test_a_small_real_matrix_has_the_same_bits_in_any_stack(dtype, rng):
+    stack = hard_matrices(rng, 5, dtype).real
+    for function in (la.svd, la.eigh):
+        for together, alone in zip(function(stack), function(stack[4:5]), strict=True):
+            assert_same(together[4], alone[0].get())
+
+
+def test_tiny_singular_values_keep_their_relative_accuracy(dtype):
+    values = np.finfo(dtype).smallest_normal ** np.array([0, 0.25, 0.75], np.finfo(dtype).dtype)
+    assert_same(la.svdvals(np.diag(values)[::-1]), values)
+
+
 def test_a_stack_longer_than_one_batch(dtype, rng):
     a = regular(rng, (17_000, 2, 2), dtype)
     assert_near(la.inv(a), np.linalg.inv(wide(a)), dtype)
@@ -162,6 +218,9 @@ def test_a_matrix_that_does_not_suit_raises_at_the_call(dtype):
         (lambda: la.det(ones[0]), "at least two-dimensional"),
         (lambda: la.svd(spoiled), "infinities or NaNs"),
         (lambda: la.eigh(spoiled), "infinities or NaNs"),
+        (lambda: la.svdvals(gp.stack([ones, ones * np.inf])), "infinities or NaNs"),
+        (lambda: la.eigh(gp.stack([spoiled, ones])), "infinities or NaNs"),
+        (lambda: la.eigvalsh(ones[:2]), "2 by 3 is not square"),
         (lambda: la.eig(spoiled), "infinities or NaNs"),
     ]:
         with pytest.raises(np.linalg.LinAlgError, match=message):

@@ -137,6 +137,19 @@ TEST(Teams, SmallFactorisations) {
   }
 }
 
+TEST(Teams, Jacobi) {
+  using enum ops::Factorisation;
+  constexpr double kMakesRegular = 300.5;  // the vectors of a zero singular value would depend on rounding
+  for (const auto& [batch, side] : {std::pair<int64_t, int64_t>{300, 1}, {40, 3}, {5, 4}, {1, 9}}) {
+    for (const ops::Jacobi& op : {ops::Jacobi{kSvd}, ops::Jacobi{kSvd, 1, 1}, ops::Jacobi{kHermitianEig, 1}}) {
+      const Layout a = Layout::contiguous(DType::kFloat64, {batch, op.factorisation == kSvd ? side + 2 : side, side});
+      std::vector<Layout> layouts = op.outputs(a);
+      layouts.insert(layouts.begin() + 1, a);
+      expect_layouts_like_the_cpu(op, layouts, kMakesRegular);
+    }
+  }
+}
+
 TEST(Teams, Softmax) {
   for (const Dims& shape : {Dims{5, 600, 1}, Dims{2, 100, 3}, Dims{1, 70, 40}}) {
     expect_like_the_cpu(ops::Softmax{}, {shape, shape});

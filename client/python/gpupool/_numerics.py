@@ -105,7 +105,8 @@ def packbits(a: _Operand, axis: int | None = None, bitorder: str = "big") -> nda
     lines = moveaxis(a, axis, -1)
     *others, length = lines.shape
     bits = _core.empty((*others, -(-length // 8) * 8), np.uint8, a)
-    bits[..., :length], bits[..., length:] = lines != 0, 0
+    apply("not_equal", (lines, 0), bits[..., :length])
+    bits[..., length:] = 0
     packed = (bits.reshape(*others, bits.shape[-1] // 8, 8) << _bit_shifts(bitorder)).sum(-1, np.uint8)
     return moveaxis(packed, -1, axis)
 

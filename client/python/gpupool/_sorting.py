@@ -83,6 +83,8 @@ def lexsort(keys: Iterable[_Operand], axis: int = -1) -> ndarray:
 def _partitioned(a: _Operand, kth: int | Sequence[int], axis: int | None) -> tuple[ndarray, int]:
     a = asarray(a)
     a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
+    if type(kth) is int and 0 <= kth < a.shape[axis]:
+        return a, axis
     places = np.atleast_1d(on_host(kth))
     if places.dtype.kind == "b" or places.ndim > 1:
         raise ValueError(f"kth is a position or a list of them, not {kth}")

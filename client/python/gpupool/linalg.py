@@ -1,4 +1,4 @@
-"""Linear algebra on stacks of matrices, with the signatures of numpy.linalg. On a GPU the first use loads cuSOLVER.
+"""Linear algebra on stacks of matrices, with the signatures of numpy.linalg. On a GPU, large ones load cuSOLVER.
 
 A function that can raise LinAlgError waits for its result.
 """
@@ -190,7 +190,8 @@ def _pseudo_inverse(a: ndarray, rtol: _Operand | None, element_error: float = 0)
 
     A singular value is also dropped if a relative error of `element_error` in each element could account for it.
     """
-    u, values, vh = svd(a, full_matrices=False)
+    # The vectors' signs cancel here, so a lone matrix can go as a stack, for which the SVD of small ones is faster.
+    u, values, vh = (each[0] for each in svd(a[None], False)) if a.ndim == 2 else svd(a, False)
     kept = _significant(a, values, rtol)
     if element_error:
         # To first order, such errors move a singular value by at most element_error * |u|' |a| |v|, for its u and v.

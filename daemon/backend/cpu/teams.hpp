@@ -16,6 +16,7 @@ struct TeamOfOne {
 
   double* memory() const { return doubles; }
   static void sync() {}
+  static bool any_in_block(bool condition) { return condition; }
 
   ops::UInt32 index;
   double* doubles;

@@ -29,6 +29,4 @@ struct Launcher {
   }
 };
 
-constexpr uint64_t divide_up(uint64_t value, uint64_t divisor) { return (value + divisor - 1) / divisor; }
-
 }  // namespace gp::cuda

@@ -11,12 +11,11 @@ struct SoftmaxKernel {
     const UInt32 outer = inner.quotient(team.index);
     const UInt64 first = UInt64{outer} * length * inner.value + (team.index - outer * inner.value);
     const auto position = [&](UInt32 i) { return first + UInt64{i} * inner.value; };
-    const auto larger = [](Real a, Real b) { return a < b ? b : a; };
 
     // The largest element is subtracted, so that no exponential overflows. A NaN spreads through the sum.
     Real top = load<Real, T>(in, first);
-    for (UInt32 i = team.lane; i < length; i += team.lanes) top = larger(top, load<Real, T>(in, position(i)));
-    top = team.reduce(top, larger);
+    for (UInt32 i = team.lane; i < length; i += team.lanes) top = fmax(top, load<Real, T>(in, position(i)));
+    top = greatest_over(team, top);
 
     Real total = 0;
     for (UInt32 i = team.lane; i < length; i += team.lanes) total += exp(load<Real, T>(in, position(i)) - top);

@@ -14,9 +14,11 @@
 //   memory()                fast memory of the team's own: Teams::kDoublesPerLane doubles for each lane that the launch
 //                           asks for
 //   sync()                  waits for the team's other threads, whose writes to that memory can then be read
+//   any_in_block(condition) as sync(), and returns whether the condition holds for any thread of any team in the block.
+//                           With it, teams whose work differs in length can all repeat a loop equally often
 //
-// Every thread of every team must make the same calls of `reduce` and `sync`. Two teams may be given the same index, so
-// a kernel must not read its outputs.
+// Every thread of every team must make the same calls of `reduce`, `sync` and `any_in_block`. Two teams may be given
+// the same index, so a kernel must not read its outputs.
 #pragma once
 
 #include "proto/ops/divisor.hpp"
@@ -56,6 +58,11 @@ void store(void* array, UInt64 position, Real value) {
 template <class Team, class Real>
 Real sum_over(const Team& team, Real value) {
   return team.reduce(value, [](Real a, Real b) { return a + b; });
+}
+
+template <class Team, class Real>
+Real greatest_over(const Team& team, Real value) {
+  return team.reduce(value, [](Real a, Real b) { return a < b ? b : a; });
 }
 
 }  // namespace gp::ops

@@ -236,5 +236,6 @@ def _square_root(cov: ndarray, method: str) -> ndarray:
         return _core.cholesky(cov, False)
     if method not in ("svd", "eigh"):
         raise ValueError(f"method must be 'svd', 'eigh' or 'cholesky', not {method!r}")
-    values, vectors, *_ = _core.svd(cov, True, True) if method == "svd" else _core.eigh(cov, True, False)
-    return vectors * apply("sqrt", (abs(values),))
+    stack = cov[None]  # a small matrix is factorised faster in a stack
+    values, vectors, *_ = _core.svd(stack, True, True) if method == "svd" else _core.eigh(stack, True, False)
+    return vectors[0] * apply("sqrt", (abs(values),))

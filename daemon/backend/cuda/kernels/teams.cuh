@@ -29,6 +29,7 @@ struct BlockTeam {
   }
 
   static void sync() { __syncthreads(); }
+  static bool any_in_block(bool condition) { return __syncthreads_or(condition ? 1 : 0) != 0; }
 
   unsigned index, lane, lanes;
   unsigned lane_stride;     // the difference in threadIdx between neighbouring lanes of the team
