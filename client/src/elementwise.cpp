@@ -226,9 +226,9 @@ Array reshape(const Array& array, Dims shape) {
   const Dims asked = shape;
   const auto unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) *unknown = 1;
-  const int64_t known = checked_bytes(shape, DType::kUInt8);
+  const int64_t known = checked_count(shape);
   if (unknown != shape.end() && known != 0) *unknown = array.count() / known;
-  if (checked_bytes(shape, DType::kUInt8) != array.count() || (unknown != shape.end() && known == 0)) {
+  if (checked_count(shape) != array.count() || (unknown != shape.end() && known == 0)) {
     fail(Code::kInvalidValue, "cannot reshape array of size ", array.count(), " into shape ", asked);
   }
   if (auto view = array.try_reshape(shape)) return std::move(*view);

@@ -62,8 +62,7 @@ Layout batched(const Array& array, size_t axes) {
 // rows cuFFT is slower than transposing there and back.
 bool suits_columns(const Array& array, const Transform& step, DType dtype) {
   const int64_t row_bytes = checked_bytes(array.shape.part(step.axis + 1, array.rank() - step.axis - 1), dtype);
-  return array.count() != 0 && checked_bytes(array.shape.part(0, step.axis), DType::kUInt8) == 1 &&
-         row_bytes % 128 == 0;
+  return array.count() != 0 && checked_count(array.shape.part(0, step.axis)) == 1 && row_bytes % 128 == 0;
 }
 
 Array transform_columns(const Array& array, const Transform& step, DType dtype, bool inverse) {

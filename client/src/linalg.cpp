@@ -71,7 +71,7 @@ Array identity_beside(const Array& a, DType dtype) {
 // values). `b` is for kSolve.
 std::vector<Array> factorise(const ops::Solver& solver, const Array& a, DType dtype, const Array* b = nullptr) {
   const Dims batch = checked_matrices(a).batch_shape();
-  const Layout stack = Layout::contiguous(dtype, {checked_bytes(batch, DType::kUInt8), a.columns(), a.rows()});
+  const Layout stack = Layout::contiguous(dtype, {checked_count(batch), a.columns(), a.rows()});
   std::vector<Layout> layouts = ops::other_operands(solver, stack, b != nullptr ? b->columns() : 0);
   layouts.insert(layouts.begin(), stack);
 

@@ -8,7 +8,7 @@ namespace gp {
 // The stride, in elements, of one axis of a contiguous array. Unlike Layout's strides, it is also right for an axis of
 // length 1.
 inline int stride_of(const Dims& shape, size_t axis) {
-  return static_cast<int>(checked_bytes(shape.part(axis + 1, shape.size() - axis - 1), DType::kUInt8));
+  return static_cast<int>(checked_count(shape.part(axis + 1, shape.size() - axis - 1)));
 }
 
 template <class T>

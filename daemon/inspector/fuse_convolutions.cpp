@@ -63,7 +63,7 @@ std::optional<Convolution> convolution_of(const GraphEditor& graph, onnx::Node* 
   found.is_depthwise = groups == (*weights)[0] && (*weights)[1] == 1;
   const int64_t terms = (*weights)[1] * window[0] * window[1];
   const std::optional<Dims> result = graph.fixed_shape(node->output(0));
-  const bool is_small = result && checked_bytes(*result, DType::kUInt8) * terms <= kSmallLayerProducts;
+  const bool is_small = result && checked_count(*result) * terms <= kSmallLayerProducts;
   found.suits_own_kernel = terms <= FusedConvolution::kMostTerms &&
                            (found.is_depthwise ? is_small || terms <= kFewDepthwiseTerms : groups == 1);
   return found;

@@ -21,7 +21,7 @@ bool suits_kernel(const GraphEditor& graph, const onnx::Node& node, const Dims& 
   if (!result || !graph.is_float32(node.output(0))) return false;
   const int64_t terms = weights[is_transposed ? 1 : 0];
   const int64_t columns = weights[is_transposed ? 0 : 1];
-  const int64_t count = checked_bytes(*result, DType::kUInt8);
+  const int64_t count = checked_count(*result);
   return terms % FusedLinear::kTermStep == 0 && (is_transposed || columns % FusedLinear::kColumnStep == 0) &&
          terms <= kMostTerms && count / columns >= kLeastRows && count * terms <= kMostProducts;
 }

@@ -73,7 +73,7 @@ inline int element_number_of(DType dtype) {
 
 // The size of a tensor's data. Throws if the shape is not valid.
 inline uint64_t tensor_bytes(const ElementType& type, const Dims& shape) {
-  return (static_cast<uint64_t>(checked_bytes(shape, DType::kUInt8)) * type.bits + 7) / 8;
+  return (static_cast<uint64_t>(checked_count(shape)) * type.bits + 7) / 8;
 }
 
 // From a repeated field of a message.

@@ -11,8 +11,6 @@
 namespace gp::onnx {
 namespace {
 
-int64_t count_of(const Dims& shape) { return checked_bytes(shape, DType::kUInt8); }
-
 // One run of one layer. A kernel's arguments are made from the shapes that its tensors really have, or checked against
 // those, so no model can make it reach outside of them.
 class LayerRun {
@@ -34,14 +32,14 @@ class LayerRun {
     if (layer.last().weights() != 0) shape = convolve(shape, arguments.window);
     constexpr int64_t kMostInImage = INT_MAX - 1024;  // the kernels number its elements, and a few more, in an int
     for (const Dims& each : {image.shape, shape}) {
-      if (each[0] > INT_MAX || count_of(each.part(1, 3)) > kMostInImage) {
+      if (each[0] > INT_MAX || checked_count(each.part(1, 3)) > kMostInImage) {
         fail(Code::kUnsupported, "a convolution's tensor of the shape ", each, " is too large");
       }
     }
     arguments.input = image.data;
     arguments.last = stage(layer.last(), shape[1]);
     arguments.is_depthwise = layer.is_depthwise();
-    arguments.residual = optional_input(layer.residual(), count_of(shape));
+    arguments.residual = optional_input(layer.residual(), checked_count(shape));
     arguments.puts_channels_last = layer.puts_channels_last();
     arguments.images = static_cast<int>(shape[0]);
     arguments.input_channels = static_cast<int>(image.shape[1]);
@@ -68,7 +66,7 @@ class LayerRun {
         0) {
       fail(Code::kInternal, "a linear layer's tensors are not aligned");
     }
-    const int64_t rows = count_of(matrix.shape) / terms;
+    const int64_t rows = checked_count(matrix.shape) / terms;
     return {matrix.data,
             stage(layer.stage(), columns),
             layer.is_transposed(),
@@ -117,7 +115,7 @@ class LayerRun {
   const float* optional_input(uint32_t position, int64_t count) const {
     if (position == 0) return nullptr;
     const auto [data, shape] = input(position);
-    if (count_of(shape) != count) {
+    if (checked_count(shape) != count) {
       fail(Code::kInvalidValue, "a tensor has the shape ", shape, ", but needs ", count, " elements");
     }
     return data;
@@ -126,7 +124,7 @@ class LayerRun {
   // The layer may end with a Reshape of its result.
   float* output(const Dims& result_shape) const {
     const Dims shape = layer_.output_shape().empty() ? result_shape : dims_of(layer_.output_shape());
-    if (count_of(shape) != count_of(result_shape)) {
+    if (checked_count(shape) != checked_count(result_shape)) {
       fail(Code::kInvalidValue, "a tensor of the shape ", result_shape, " cannot be reshaped to ", shape);
     }
     auto* value =

@@ -109,7 +109,7 @@ class Decoder {
       std::ranges::copy(std::as_bytes(std::span(data)), data_of(runtime_, result.get()));
       return result;
     }
-    const auto count = static_cast<size_t>(checked_bytes(shape, DType::kUInt8));
+    const auto count = static_cast<size_t>(checked_count(shape));
     if (count > rest_.size() / 8) refuse("it is cut short");
     Value result = allocate_on_host(runtime_, element, shape);
     for (size_t index = 0; index < count; ++index) {
@@ -173,7 +173,7 @@ class Encoder {
       std::copy_n(reinterpret_cast<const char*>(data_of(runtime_, source)), bytes, reserve(bytes));
       return;
     }
-    const auto count = static_cast<size_t>(checked_bytes(shape, DType::kUInt8));
+    const auto count = static_cast<size_t>(checked_count(shape));
     for (size_t index = 0; index < count; ++index) {
       const auto bytes = runtime_.get<size_t>(api_.GetStringTensorElementLength, source, index);
       runtime_.check(api_.GetStringTensorElement(source, bytes, index, reserve(bytes)));

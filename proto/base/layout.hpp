@@ -15,6 +15,8 @@ inline constexpr int64_t kMaxBytes = int64_t{1} << 56;
 
 // The size of an array of this shape. Throws if a length is negative or the size exceeds kMaxBytes.
 int64_t checked_bytes(const Dims& shape, DType dtype);
+// Likewise, the number of elements.
+inline int64_t checked_count(const Dims& shape) { return checked_bytes(shape, DType::kUInt8); }
 
 // Where an array's elements lie in its buffer. Strides are in bytes, and may be zero or negative.
 struct Layout {

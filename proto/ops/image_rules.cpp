@@ -6,8 +6,8 @@
 namespace gp::ops {
 namespace {
 
-int64_t checked_count(const Dims& shape) {
-  const int64_t count = checked_bytes(shape, DType::kUInt8);
+int64_t checked_image_count(const Dims& shape) {
+  const int64_t count = checked_count(shape);
   if (count >= kMaxImageElements) fail(Code::kUnsupported, "an image has fewer than 2^30 elements, not shape ", shape);
   return count;
 }
@@ -33,8 +33,8 @@ void check_filter(const Filter& filter, const Dims& shape, const Dims& weights) 
     fail(Code::kInvalidValue, "there is no such kind of filter or border");
   }
   check_axes(weights.size(), "a filter may span");
-  checked_count(shape);
-  const int64_t taps = checked_count(weights);
+  checked_image_count(shape);
+  const int64_t taps = checked_image_count(weights);
   if (taps == 0) fail(Code::kInvalidValue, "the weights are empty");
   if (filter.kind == Filter::Kind::kRank && (filter.rank < 0 || filter.rank >= taps)) {
     fail(Code::kInvalidValue, "rank ", filter.rank, " is not within a footprint of ", taps);
@@ -70,8 +70,9 @@ void check_sampling(const Sampling& sampling, const Dims& output, const Dims& in
     for (const int64_t length : points) wanted.push_back(length);
   }
   if (map != wanted) fail(Code::kInvalidValue, "the map has shape ", map, " but must have ", wanted);
-  if (checked_count(input) == 0 && checked_count(output) != 0) fail(Code::kInvalidValue, "the input is empty");
-  checked_count(output);
+  if (checked_image_count(input) == 0 && checked_image_count(output) != 0)
+    fail(Code::kInvalidValue, "the input is empty");
+  checked_image_count(output);
 }
 
 void ImageFilter::check(Operands operands) const {

@@ -13,7 +13,7 @@ inline DType checked_float(DType dtype) {
 
 // The number of elements in the axes from `first` up to `end`.
 inline int64_t volume_of(const Dims& shape, size_t first, size_t end) {
-  return checked_bytes(shape.part(first, end - first), DType::kUInt8);
+  return checked_count(shape.part(first, end - first));
 }
 
 // A value for each of `axes` axes. With no `defaults`, the setting must be given.
