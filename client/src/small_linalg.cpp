@@ -10,6 +10,10 @@ namespace {
 
 using enum ops::Factorisation;
 
+// Jacobi's kernel gives a matrix one block of threads. A larger matrix that has the GPU to itself is faster in
+// cuSOLVER.
+constexpr int64_t kMostElementsAlone = 1024;
+
 // Whether the kernels take these matrices at all, whatever their size.
 bool are_real_and_countable(const Array& a, DType dtype) {
   return a.count() != 0 && !is_complex(dtype) && a.count() / (a.rows() * a.columns()) <= INT32_MAX;
@@ -67,9 +71,11 @@ std::optional<std::vector<Array>> factorise_if_small(ops::Factorisation which, c
 }
 
 std::optional<std::vector<Array>> diagonalise_if_small(const ops::Jacobi& jacobi, const Array& a, DType dtype) {
-  // The two methods choose different signs for vectors. Those of a lone matrix come from the library, as in CuPy.
+  // The two methods choose different signs for vectors. Unless there is a stack, they are the library's, as in CuPy.
   const bool needs_librarys_signs = jacobi.vectors != 0 && a.rank() == 2;
-  if (needs_librarys_signs || !are_real_and_countable(a, dtype) || !jacobi.fits(a.rows(), a.columns())) {
+  const bool is_large_and_alone = a.count() > kMostElementsAlone && a.count() == a.rows() * a.columns();
+  if (needs_librarys_signs || is_large_and_alone || !are_real_and_countable(a, dtype) ||
+      !jacobi.fits(a.rows(), a.columns())) {
     return std::nullopt;
   }
   const Array stack = as_stack(a, dtype);

@@ -7,8 +7,8 @@ namespace {
 
 using enum Factorisation;
 
-// For a wider matrix, Jacobi's method on one block is slower than cuSOLVER on the whole GPU.
-constexpr int64_t kMostColumns = 32;
+// For wider matrices cuSOLVER is faster, even with the hand-over to a library thread.
+constexpr int64_t kMostColumns = 16;
 
 }  // namespace
 

@@ -129,7 +129,7 @@ def test_free_all_blocks_returns_memory_at_once(site):
 
 def test_a_factorisation_holds_up_only_its_own_client_which_may_die_meanwhile(site):
     def factorise():
-        a = gp.random.rand(300, 20, 20).astype("c8")  # a small real matrix needs no library thread
+        a = gp.random.rand(300, 20, 20)
         print(flush=True)
         while True:
             gp.linalg.svd(a)

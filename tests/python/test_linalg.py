@@ -5,21 +5,22 @@ import gpupool as gp
 from arrays import BLAS_DTYPES, assert_near, assert_same, random, scatter, wide
 
 la = gp.linalg
-# Real matrices of up to 32, 46 or 65 rows, depending on the function, go to gpupool's own kernels. On a GPU, the others
+# Real matrices of up to 16, 46 or 65 rows, depending on the function, go to gpupool's own kernels. On a GPU, the others
 # go to a library's routines for one matrix or for a batch.
-SQUARES = [(1, 1), (5, 5), (46, 46), (65, 65), (70, 70), (2, 3, 4, 4), (2, 32, 32), (3, 40, 40), (2, 66, 66)]
-RECTANGLES = [
+SQUARES = [
     (1, 1),
-    (6, 4),
-    (4, 6),
-    (70, 33),
-    (300, 2),
-    (2, 3, 5, 3),
-    (3, 4, 4),
-    (2, 20, 40),
-    (2, 600, 3),
+    (5, 5),
+    (46, 46),
+    (65, 65),
+    (70, 70),
+    (2, 3, 4, 4),
+    (2, 16, 16),
     (2, 32, 32),
+    (3, 40, 40),
+    (2, 66, 66),
 ]
+RECTANGLES = [(1, 1), (6, 4), (4, 6), (70, 33), (300, 2), (2, 3, 5, 3), (3, 4, 4), (2, 20, 40)]
+RECTANGLES += [(2, 600, 3), (2, 16, 16), (2, 32, 32)]
 pytestmark = pytest.mark.parametrize("dtype", BLAS_DTYPES)
 
 
@@ -159,7 +160,7 @@ def hard_matrices(rng, side, dtype):
     return (a + a.mT) / 2
 
 
-@pytest.mark.parametrize("side", [2, 3, 8, 31])
+@pytest.mark.parametrize("side", [2, 3, 8, 15, 31])
 def test_stacks_with_repeated_and_vanishing_values(side, dtype, rng):
     stack = hard_matrices(rng, side, dtype)
     for a, values, vectors in zip(stack, *(each.get() for each in la.eigh(stack)), strict=True):

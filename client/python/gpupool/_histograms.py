@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["bincount", "histogram", "histogram2d", "histogramdd"]
 
 _MOST_TOTALS = 2**16
-_LEAST_VALUES_PER_TOTAL = 1024
+_LEAST_VALUES_PER_TOTAL = 256
 
 
 def _tally(bins: ndarray, count: int, weights: ndarray | None, dtype: _DType) -> ndarray:

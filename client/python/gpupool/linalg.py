@@ -1,4 +1,4 @@
-"""Linear algebra on stacks of matrices, with the signatures of numpy.linalg. On a GPU, large ones load cuSOLVER.
+"""Linear algebra on stacks of matrices, with the signatures of numpy.linalg. On a GPU, most of it uses cuSOLVER.
 
 A function that can raise LinAlgError waits for its result.
 """

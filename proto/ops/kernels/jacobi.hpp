@@ -204,7 +204,7 @@ struct JacobiKernel {
                     [&](UInt32 row, UInt32 column) { return ldexp(work.values(row, column), exponent); });
     if (v == nullptr) return;
     if (is_symmetric) return store_matrix<T>(team, v, columns, columns, work.v);
-    store_matrix<T>(team, v, columns, columns, [&](UInt32 row, UInt32 column) { return work.v(column, row); });
+    store_matrix<T>(team, v, columns, columns, [&](UInt32 i, UInt32 j) { return work.v(j, i); });
     store_left_vectors<T>(team, work.a, {work.rotations.end(), rows, columns_of_u});
   }
 
